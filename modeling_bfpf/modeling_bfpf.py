@@ -1,0 +1,311 @@
+"""The backbone and its heads. Saving copies this file and its imports, so any checkpoint opens under any head.
+
+Shapes: B rows, L positions, H hidden size, V vocabulary size.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers.modeling_outputs import (
+    BaseModelOutputWithPooling,
+    MaskedLMOutput,
+    NextSentencePredictorOutput,
+    SequenceClassifierOutput,
+)
+from transformers.utils import ModelOutput, can_return_tuple
+
+from .base import BfpfPreTrainedModel
+from .configuration_bfpf import BfpfConfig
+from .encoder import Embeddings, Encoder, Hook, Packing
+from .heads import SegmentMatch, WordHead
+from .prompt import Answers, PromptEncoder
+from .template import ANSWER, default_template, fill
+
+IGNORE = -100
+
+
+@dataclass
+class BfpfForPreTrainingOutput(ModelOutput):
+    """`prediction_logits` is (B, L, V), or (labelled positions, V) when training with labels."""
+
+    loss: Tensor | None = None
+    prediction_logits: Tensor | None = None
+    seq_relationship_logits: Tensor | None = None
+
+
+def _inputs(ids: Tensor, mask: Tensor | None, types: Tensor | None, extra: dict[str, Any]) -> tuple[Tensor, ...]:
+    for name in ("inputs_embeds", "position_ids", "output_attentions"):
+        if extra.get(name) is not None and extra[name] is not False:
+            raise ValueError(f"BFPF does not support {name}: it places the prompt itself and uses fused attention.")
+    return (
+        ids,
+        torch.ones_like(ids, dtype=torch.bool) if mask is None else mask.bool(),
+        torch.zeros_like(ids) if types is None else types,
+    )
+
+
+def _scatter(packed: Tensor, where: Tensor) -> Tensor:
+    rows = packed.new_zeros(*where.shape, packed.shape[-1])
+    rows[where] = packed
+    return rows
+
+
+def _first(mask: Tensor) -> Tensor:
+    return mask & (mask.cumsum(1) == 1)
+
+
+class _Recorder:
+    """A `before_layer` that keeps each layer's input, or the last one's alone."""
+
+    def __init__(self, keep_all: bool = False) -> None:
+        self.layers: list[Tensor] = []
+        self.keep_all = keep_all
+
+    def __call__(self, depth: int, states: Tensor) -> Tensor:
+        self.layers = [*self.layers, states] if self.keep_all else [states]
+        return states
+
+
+class BfpfModel(BfpfPreTrainedModel):
+    """The backbone with its prompt. The slots go in after `[CLS]` and come out again: outputs match `input_ids`."""
+
+    _auto_class = "AutoModel"
+    _keys_to_ignore_on_load_unexpected = [r"^cls\.", r"prompt_encoder\.(answers|tags)\.", "position_ids"]
+
+    def __init__(self, config: BfpfConfig) -> None:
+        super().__init__(config)
+        self.embeddings = Embeddings(config)
+        self.prompt_encoder = PromptEncoder(config)
+        self.encoder = Encoder(config)
+        self.pooler = nn.ModuleDict({"dense": nn.Linear(config.hidden_size, config.hidden_size)})
+        self.post_init()
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.embeddings.word_embeddings
+
+    def set_input_embeddings(self, value: nn.Embedding) -> None:
+        self.embeddings.word_embeddings = value
+
+    def _encode(
+        self, ids: Tensor, mask: Tensor, types: Tensor, positions: Tensor, wanted: Tensor, before_layer: Hook | None
+    ) -> Tensor:
+        """Packed states of the `wanted` tokens. Negative `ids` are prompt slots; all inputs are (B, L)."""
+        # A row of the full length has no positions left for the slots, so its last tokens share one.
+        positions = positions[mask].clamp(max=self.config.max_position_embeddings - 1)
+        tokens = ids[mask]
+        slots = self.prompt_encoder().index_select(0, (-1 - tokens).clamp(min=0))
+        words = torch.where(tokens[:, None] < 0, slots, self.embeddings.word_embeddings(tokens.clamp(min=0)))
+        return self.encoder(self.embeddings(words, positions, types[mask]), mask, wanted, before_layer)
+
+    def _encode_with_prompt(
+        self, ids: Tensor, mask: Tensor, types: Tensor, wanted: Tensor, before_layer: Hook | None = None
+    ) -> Tensor:
+        """`_encode` with the slots in the positions after `[CLS]`. `before_layer` sees the input's tokens only."""
+        limit = self.config.max_position_embeddings
+        if not torch.jit.is_tracing() and ids.shape[1] > limit:
+            raise ValueError(f"The input has {ids.shape[1]} tokens and the model reads {limit}. Pass truncation=True.")
+        count = self._task()["prompt_length"]
+        numbers = torch.arange(1, count + 1, device=ids.device) + torch.zeros_like(ids[:, :1])
+        rank = mask.cumsum(1) - 1
+        whole, absent = torch.cat([mask, numbers > 0], 1), numbers < 0
+
+        def on_text(depth: int, states: Tensor) -> Tensor:
+            assert before_layer
+            text = torch.cat([mask, absent], 1)[whole]
+            return states.index_put((text,), before_layer(depth, states[text]).to(states.dtype))
+
+        return self._encode(
+            ids=torch.cat([ids, -numbers], 1),
+            mask=whole,
+            types=torch.cat([types, numbers * 0], 1),
+            positions=torch.cat([rank + count * (rank > 0), numbers], 1),
+            wanted=torch.cat([wanted, absent], 1),
+            before_layer=on_text if before_layer else None,
+        )
+
+    def _pool(self, first: Tensor) -> Tensor:
+        return self.pooler["dense"](first).tanh()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> BaseModelOutputWithPooling:
+        ids, mask, types = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
+        seen = _Recorder(keep_all=True)
+        keep = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        states = _scatter(self._encode_with_prompt(ids, mask, types, mask, seen if keep else None), mask)
+        return BaseModelOutputWithPooling(
+            last_hidden_state=states,
+            pooler_output=self._pool(states[_first(mask)]),
+            hidden_states=(*(_scatter(layer, mask) for layer in seen.layers), states) if keep else None,
+        )
+
+
+class _BfpfWithHeads(BfpfPreTrainedModel):
+    """Every head keeps the pre-training layers, so nothing is lost when one head saves and another loads."""
+
+    _keys_to_ignore_on_load_unexpected = [
+        r"cls\.predictions\.decoder",  # BERT's copy of the word embeddings
+        r"prompt_encoder\.(answers|tags)\.",
+        "position_ids",
+    ]
+
+    def __init__(self, config: BfpfConfig) -> None:
+        super().__init__(config)
+        self.bert = BfpfModel(config)
+        self.cls = nn.ModuleDict(
+            {
+                "predictions": WordHead(config),
+                "seq_relationship": nn.Linear(config.hidden_size, 2),
+                "seq_match": SegmentMatch(config),
+            }
+        )
+        self._add_task_layers(config)
+        self.post_init()
+
+    def _add_task_layers(self, config: BfpfConfig) -> None:
+        """Pre-training needs none."""
+
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:
+        embeddings = super().resize_token_embeddings(*args, **kwargs)
+        head = self.cls["predictions"]
+        head.bias = nn.Parameter(F.pad(head.bias.data, (0, embeddings.num_embeddings - len(head.bias))))
+        return embeddings
+
+    def _word_scores(self, states: Tensor) -> Tensor:
+        head = self.cls["predictions"]
+        return F.linear(head(states), self.bert.embeddings.word_embeddings.weight, head.bias)
+
+    def _pretraining(
+        self, ids: Tensor, mask: Tensor, types: Tensor, labels: Tensor | None, scored: Tensor | None = None
+    ) -> tuple[Tensor | None, Tensor, Tensor]:
+        """The MLM loss, word scores and next-sentence scores. With `scored` (B, L), only there, and packed."""
+        if scored is None and self.training and labels is not None:
+            scored = labels != IGNORE
+        where = mask if scored is None else scored & mask
+        first = _first(mask)
+        wanted = where | first
+        seen = _Recorder()
+        states = self.bert._encode_with_prompt(ids, mask, types, wanted, seen)
+        words = self._word_scores(states[where[wanted]])
+        loss = None
+        if labels is not None:  # not the stock mean, which is NaN when nothing is masked
+            loss = F.cross_entropy(words, labels[where], reduction="sum") / (labels[where] != IGNORE).sum().clamp(min=1)
+        following = self.cls["seq_relationship"](self.bert._pool(states[first[wanted]]))
+        segments = torch.stack([mask & (types == 0), mask & (types != 0)], 1).to(states.dtype)  # (B, 2, L)
+        means = segments @ _scatter(seen.layers[-1], mask) / segments.sum(2, keepdim=True).clamp(min=1)
+        following = following + self.cls["seq_match"](means)
+        return loss, _scatter(words, mask) if scored is None else words, following
+
+
+class BfpfForPreTraining(_BfpfWithHeads):
+    """Masked-LM loss plus next-sentence loss. As in BERT, `next_sentence_label` 0 means that the pair follows."""
+
+    _auto_class = "AutoModelForPreTraining"
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        next_sentence_label: Tensor | None = None,
+        **kwargs: Any,
+    ) -> BfpfForPreTrainingOutput:
+        loss, words, following = self._pretraining(*_inputs(input_ids, attention_mask, token_type_ids, kwargs), labels)
+        if next_sentence_label is not None:
+            loss = F.cross_entropy(following, next_sentence_label.view(-1)) + (0 if loss is None else loss)
+        return BfpfForPreTrainingOutput(loss=loss, prediction_logits=words, seq_relationship_logits=following)
+
+
+class BfpfForMaskedLM(_BfpfWithHeads):
+    """`logits` is (B, L, V), or (labelled positions, V) when training with labels."""
+
+    _auto_class = "AutoModelForMaskedLM"
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        **kwargs: Any,
+    ) -> MaskedLMOutput:
+        loss, words, _ = self._pretraining(*_inputs(input_ids, attention_mask, token_type_ids, kwargs), labels)
+        return MaskedLMOutput(loss=loss, logits=words)
+
+
+class BfpfForNextSentencePrediction(_BfpfWithHeads):
+    _auto_class = "AutoModelForNextSentencePrediction"
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        **kwargs: Any,
+    ) -> NextSentencePredictorOutput:
+        ids, mask, types = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
+        _, _, logits = self._pretraining(ids, mask, types, None, scored=torch.zeros_like(mask))
+        loss = None if labels is None else F.cross_entropy(logits, labels.view(-1))
+        return NextSentencePredictorOutput(loss=loss, logits=logits)
+
+
+class BfpfForSequenceClassification(_BfpfWithHeads):
+    """Puts the text into its template and scores the labels from the answer slots and the mean state.
+
+    `labels` is (B,) indices or (B, labels) probabilities; `config.problem_type` may ask for another loss.
+    """
+
+    _auto_class = "AutoModelForSequenceClassification"
+
+    def _add_task_layers(self, config: BfpfConfig) -> None:
+        slots = (config.template_ids or default_template(config)).count(ANSWER)
+        self.bert.prompt_encoder.answers = Answers(config.num_labels, slots, config.hidden_size)
+
+    def _text_limit(self) -> int:
+        task = self._task()
+        template = task["template_ids"] or default_template(self.config)
+        return min(task["max_text_length"], self.config.max_position_embeddings - len(template) - 2)
+
+    def _features(self, ids: Tensor, mask: Tensor, types: Tensor) -> Tensor:
+        """(B, answer slots + 1, H): each slot in the space of the word embeddings, then the row's mean state."""
+        template = self._task()["template_ids"] or default_template(self.config)
+        filled = fill(template, self._text_limit(), self.config, ids, mask, types, spell=not torch.jit.is_tracing())
+        seen = _Recorder()
+        positions = filled.mask.cumsum(1) - 1
+        states = self.bert._encode(filled.ids, filled.mask, filled.types, positions, filled.answers, seen)
+        slots = self.cls["predictions"](states).view(-1, template.count(ANSWER), self.config.hidden_size)
+        return torch.cat([slots, Packing(filled.mask).mean(seen.layers[-1])], 1)
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        **kwargs: Any,
+    ) -> SequenceClassifierOutput:
+        logits = self.prompt.answers(self._features(*_inputs(input_ids, attention_mask, token_type_ids, kwargs)))
+        if labels is None:
+            loss = None
+        elif self.config.problem_type == "regression" or logits.shape[1] == 1:
+            loss = F.mse_loss(logits, labels.view_as(logits).to(logits.dtype))
+        elif self.config.problem_type == "multi_label_classification":
+            loss = F.binary_cross_entropy_with_logits(logits, labels.to(logits.dtype))
+        else:
+            loss = F.cross_entropy(logits, labels)
+        return SequenceClassifierOutput(loss=loss, logits=logits)

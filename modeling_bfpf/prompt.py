@@ -1,0 +1,66 @@
+"""The prompt encoder, which also holds all else that belongs to one task.
+
+PEFT copies, switches and saves this one module (`modules_to_save=["prompt_encoder"]`). Keeping the task's output
+layer, template and label names inside it is what lets adapters with different labels share a backbone.
+"""
+
+import json
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .configuration_bfpf import MAX_SLOTS, BfpfConfig, check_format
+
+_TASK_SETTINGS = ("format_version", "id2label", "prompt_length", "template_ids", "max_text_length")
+
+
+class Answers(nn.Module):
+    """Scores each label by its own vector for each answer slot, and one for the mean state."""
+
+    def __init__(self, labels: int, slots: int, hidden_size: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(labels, (slots + 1) * hidden_size))
+        self.bias = nn.Parameter(torch.empty(labels))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return F.linear(features.flatten(1), self.weight, self.bias)
+
+
+class PromptEncoder(nn.Module):
+    """Trainable vectors for `[unused1]`, `[unused2]`, …, and an MLP over their whole sequence that links them."""
+
+    answers: Answers  # attached by the classifier
+
+    def __init__(self, config: BfpfConfig) -> None:
+        super().__init__()
+        joined = MAX_SLOTS * config.prompt_width
+        self.slots = nn.Embedding(MAX_SLOTS, config.hidden_size)
+        self.narrow = nn.Linear(config.hidden_size, config.prompt_width)
+        self.link = nn.Linear(joined, joined)
+        self.widen = nn.Linear(config.prompt_width, config.hidden_size)
+        self.task: dict[str, Any] = {name: getattr(config, name) for name in _TASK_SETTINGS}
+
+    def forward(self) -> Tensor:
+        """(MAX_SLOTS, H)."""
+        slots = self.slots.weight
+        linked = F.gelu(self.link(F.gelu(self.narrow(slots)).flatten()))
+        return slots + self.widen(linked.view(MAX_SLOTS, -1))
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        # A whole model has its settings in config.json. An adapter's copy has no such file, so they go in as bytes.
+        if not prefix.endswith(("prompt_encoder.", "original_module.")):
+            destination[prefix + "task"] = torch.tensor(list(json.dumps(self.task).encode()), dtype=torch.uint8)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        if prefix + "task" in state_dict:
+            task = json.loads(bytes(state_dict.pop(prefix + "task").tolist()))
+            check_format(task["format_version"])
+            self.task = {**task, "id2label": {int(index): name for index, name in task["id2label"].items()}}
+            for name, parameter in self.named_parameters():  # the task's own number of labels and answer slots
+                saved = state_dict.get(prefix + name, parameter)
+                if saved.shape != parameter.shape and name.startswith(("answers.", "tags.")):
+                    parameter.data = parameter.new_empty(saved.shape)
+        super()._load_from_state_dict(state_dict, prefix, *args)
