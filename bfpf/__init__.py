@@ -1,0 +1,28 @@
+"""Few-shot Chinese text models on a CPU: a 3-layer BERT with a learned prompt."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .messages import InputError
+
+if TYPE_CHECKING:
+    from .classification.train import train_classifier
+    from .hub import push
+    from .loading import load
+    from .pretraining.train import pretrain
+
+__all__ = ["InputError", "load", "pretrain", "push", "train_classifier"]
+
+# Imported on first use, so that `bfpf --help` does not wait for torch.
+_HOMES = {
+    "load": "loading",
+    "pretrain": "pretraining.train",
+    "push": "hub",
+    "train_classifier": "classification.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bfpf' has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,0 +1,67 @@
+"""The model card of a saved folder. It holds label names and scores, never texts or paths."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import ModelCardData
+
+PLACEHOLDER = "path-or-repo-id"
+
+_KINDS = {
+    "pretrained": ("fill-mask", "pre-trained with masked-LM and next-sentence losses", "今天天[MASK]很好。"),
+    "cut": ("feature-extraction", "cut from a deeper BERT and not trained further", "今天天气很好。"),
+    "classifier": ("text-classification", "tuned to classify text", "物流很快，质量也好"),
+}
+_SECTIONS = {
+    "train": "Training text",
+    "held_out": "Held-out text",
+    "child": "This model, on the evaluation file",
+    "parent": "Its parent, on the evaluation file",
+    "tfidf": "TF-IDF baseline, on the evaluation file",
+}
+
+
+def write(folder: Path, config: Any, kind: str, metrics: dict[str, Any], labels: list[str] | None = None) -> None:
+    task, purpose, example = _KINDS[kind]
+    is_adapter = (folder / "adapter_config.json").exists()
+    source = getattr(config, "cut_from", None)
+    metadata = ModelCardData(
+        language="zh" if source and "chinese" in source else None,
+        library_name="peft" if is_adapter else "transformers",
+        pipeline_tag=task,
+        base_model=None if is_adapter else source,
+        tags=["bfpf", "prompt-tuning", "custom_code"],
+    )
+    parts = [
+        f"---\n{metadata.to_yaml()}\n---",
+        f"# BFPF {'adapter' if is_adapter else 'model'} for {task}",
+        f"A {config.num_hidden_layers}-layer BERT with a learned prompt, {purpose}."
+        + (" This is a PEFT adapter; `adapter_config.json` names its backbone." if is_adapter else ""),
+        "## Use",
+        "```python\nfrom transformers import pipeline\n\n"
+        f'model = pipeline("{task}", "{PLACEHOLDER}", trust_remote_code=True)\nprint(model("{example}"))\n```',
+        f'With the `bfpf` package: `bfpf.load("{PLACEHOLDER}").predict("{example}")`.',
+    ]
+    if labels:
+        parts += ["## Labels", "\n".join(f"- {_literal(label)}" for label in labels)]
+    parts += ["## Scores", _scores(metrics)]
+    parts += [f"![{picture.stem}]({picture.name})" for picture in sorted(folder.glob("*.png"))]
+    parts += ["## Limits", "Scores hold for text like that which was measured. Check the model on your own."]
+    (folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def _scores(metrics: dict[str, Any]) -> str:
+    rows = {title: metrics[key] for key, title in _SECTIONS.items() if key in metrics}
+    if not rows:
+        return "Not measured. Train with `--eval FILE`, or run `bfpf evaluate`."
+    names = [name for name, value in next(iter(rows.values())).items() if isinstance(value, float)]
+    table = [["", *names], ["---"] * (len(names) + 1)]
+    table += [[title, *(f"{row[name]:.3f}" for name in names)] for title, row in rows.items()]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in table)
+
+
+def _literal(text: str) -> str:
+    """A code span, inside which neither Markdown nor HTML is read."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(text.split())} {fence}"
