@@ -1,0 +1,52 @@
+"""What the benchmark scripts share."""
+
+import argparse
+import json
+import multiprocessing
+import resource
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+BERT = "google-bert/bert-base-chinese"
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="see docs/benchmarks.md")
+    parser.add_argument("--out", type=Path, default=Path("runs"), help="where trained models go")
+    return parser
+
+
+def json_lines(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines() if line.strip()]
+
+
+def report(**row: Any) -> None:
+    print(json.dumps(row, ensure_ascii=False), flush=True)
+
+
+def isolated(function: Callable[..., Any], *args: Any, **options: Any) -> dict[str, float]:
+    """Calls `function` in a new process and returns its minutes and peak memory."""
+    start = time.perf_counter()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        peak = pool.submit(_peak_gb, function, args, options).result()
+    return {"minutes": round((time.perf_counter() - start) / 60, 1), "peak_gb": round(peak, 2)}
+
+
+def _peak_gb(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> float:
+    function(*args, **options)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def in_turns(contenders: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
+    """Median seconds of each, timed in turns so that a change in the machine's speed hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, run in contenders.items():
+            start = time.perf_counter()
+            run()
+            times[name].append(time.perf_counter() - start)
+    return {name: sorted(seconds)[len(seconds) // 2] for name, seconds in times.items()}

@@ -1,0 +1,66 @@
+"""Pre-training on the lore.
+
+accuracy  ten minutes on biographies.txt, every tenth document held out
+scratch   the same from a new 192-wide model
+memory    peak memory on ten times the text
+step      one optimiser step beside stock 12-layer BertForPreTraining, on the same batches
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from common import BERT, arguments, in_turns, isolated, report
+
+import bfpf
+
+
+def step_seconds(corpus: Path) -> dict[str, float]:
+    import torch
+    from transformers import BertForPreTraining
+
+    from bfpf.backend import tensors
+    from bfpf.checkpoints import load_base
+    from bfpf.pretraining.pairs import TRAINING, Batches, Segments
+    from bfpf.rows import Columns
+
+    ours, tokenizer = load_base(BERT)
+    ours.get_input_embeddings().requires_grad_(False)  # as in `bfpf pretrain`
+    with tempfile.TemporaryDirectory() as folder:
+        pairs = Segments([corpus], Columns(), 96, Path(folder, "lore.arrow")).pairs()
+        draw = Batches(pairs, tokenizer, TRAINING, 192, seed=0)
+        batches = [tensors(draw(range(start, start + 8)), ours) for start in range(0, 40, 8)]
+
+    def stepper(model):
+        optimizer = torch.optim.AdamW([p for p in model.train().parameters() if p.requires_grad], 1e-5, fused=True)
+        queue = iter(batches[:1] + batches)
+
+        def step():
+            model(**next(queue)).loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+        step()  # warm up
+        return step
+
+    return in_turns({"bfpf": stepper(ours), "bert": stepper(BertForPreTraining.from_pretrained(BERT))}, len(batches))
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("part", choices=["accuracy", "scratch", "memory", "step"])
+    args = parser.parse_args()
+    corpus, out = args.data / "lol/biographies.txt", args.out / f"lore-{args.part}"
+    if args.part == "step":
+        seconds = step_seconds(corpus)
+        report(seconds=seconds, speed_up=seconds["bert"] / seconds["bfpf"])
+    elif args.part == "memory":
+        report(**isolated(bfpf.pretrain, [corpus] * 10, out, max_steps=20))
+    else:
+        cost = isolated(bfpf.pretrain, corpus, out, minutes=10, from_scratch=args.part == "scratch")
+        metrics = json.loads((out / "metrics.json").read_text())
+        report(**{key: metrics[key] for key in ("train", "held_out", "steps")}, **cost)
+
+
+if __name__ == "__main__":
+    main()
