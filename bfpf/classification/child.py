@@ -1,0 +1,60 @@
+"""The child's part: learning from the examples and from what the parent labelled."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..rows import Row
+from ..runs import Hyperparameters
+from ..teaching import mixture
+from ..training import Plan
+from . import answers
+from .learner import Learner
+from .lesson import balanced, sharpened
+
+_BATCH_SIZE, _EPOCHS, _RATE = 16, 1.5, 1.5e-4
+_BOOSTS = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))
+_SLOT_WEIGHT = 0.2  # an untuned child's answer slot says little; its mean state says more
+_START_ROWS, _MOST_START_EXAMPLES, _KEPT_BACK = 600, 2500, 100
+
+
+def train_child(
+    child: Learner,
+    examples: list[Row],
+    targets: Tensor,
+    pool: list[Row],
+    logits: Tensor,
+    shares: Tensor,
+    chosen: Hyperparameters,
+    folder: Path,
+    wrap: Callable[[Any], Any],
+) -> Any:
+    """Returns the model to save, which is `wrap` of the child's: itself, or itself under PEFT."""
+    generator = torch.Generator().manual_seed(chosen.seed)
+    order = torch.randperm(len(pool), generator=generator).tolist()
+    kept_back = order[: min(len(pool) // 20, _KEPT_BACK)]
+    taught = order[len(kept_back) :]
+    taught = [taught[index] for index in balanced(sharpened(logits[taught]), shares, chosen.seed)]
+    rows = examples + [pool[index] for index in taught]
+    wanted = torch.cat([targets, sharpened(logits[taught])])
+
+    start = torch.randperm(len(examples), generator=generator)[:_MOST_START_EXAMPLES].tolist()
+    start += range(len(examples), min(len(rows), _START_ROWS))
+    found = child.features([rows[index] for index in start], "Child reads texts")
+    child.fit_answers(found, wanted[start], _SLOT_WEIGHT, penalty=40.0 if taught else 2.0)
+
+    model = wrap(child.model)
+    steps = chosen.steps(mixture(len(examples), len(taught), chosen.seed)[0], _BATCH_SIZE, _EPOCHS, at_least=12)
+    if not kept_back:
+        plan = Plan("Training the child", steps, _BATCH_SIZE, _RATE / 5, boosts=_BOOSTS)
+        child.tune_halfway(rows, wanted, [rows[index] for index in start[:_KEPT_BACK]], plan, chosen, folder, model)
+        return model
+    plan = Plan("Training the child", steps, _BATCH_SIZE, _RATE, boosts=_BOOSTS)
+    child.tune(rows, wanted, len(examples), plan, chosen, folder, model)
+    # Back to the parent's confidence, which its left-out examples calibrated.
+    own = child.logits(child.features([pool[index] for index in kept_back], "Calibrating"))
+    child.scale(answers.temperature(own, logits[kept_back].softmax(1)))
+    return model

@@ -1,0 +1,59 @@
+"""Turns a parent and a pool of texts into the child's training targets. Shapes: N texts, C labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
+from torch import Tensor
+
+from ..rows import Row
+from ..teaching import affordable
+from .answers import spread
+from .parent import Parent
+from .scores import joined, ngram_vectorizer
+
+POOL_TOKENS = 110_000
+_ENOUGH_FOR_NGRAMS = 200
+_MOST_REPEATS = 4
+
+
+def sharpened(logits: Tensor) -> Tensor:
+    return (2 * logits).softmax(1)
+
+
+def label_pool(parent: Parent, pool: list[Row], shares: Tensor, most: int | None) -> tuple[list[Row], Tensor]:
+    """The texts that the parent had time for, and their logits. `shares` is how common each label should be.
+
+    The first third is drawn blindly. A quick n-gram model learns from it which of the other texts are likely to
+    have the rarer labels, so that the parent's time goes to those.
+    """
+    lengths = parent.learner.lengths(pool)
+    count = min(most or affordable(lengths, POOL_TOKENS), len(pool))
+    if count < _ENOUGH_FOR_NGRAMS or pool[0].pair is not None:  # n-grams say nothing of how two texts relate
+        return pool[:count], parent.label(pool[:count])
+
+    ngrams = ngram_vectorizer(max_features=50_000).fit_transform([text[:500] for text in joined(pool)])
+    first = count // 3
+    logits = parent.label(pool[:first], "Parent labels texts (1 of 2)")
+    guessed = Ridge().fit(ngrams[:first], sharpened(logits).numpy()).predict(ngrams[first:])
+    guesses = (guessed - guessed.mean(0)).argmax(1)
+    rarity = shares.numpy()[guesses] / np.bincount(guesses)[guesses]
+    luck = np.random.default_rng(0).exponential(size=len(guesses))
+    picked = [*range(first), *(first + np.argsort(luck / rarity)).tolist()]
+    picked = picked[: most or max(count // 2, affordable([lengths[index] for index in picked], POOL_TOKENS))]
+    rows = [pool[index] for index in picked]
+    logits = torch.cat([logits, parent.label(rows[first:], "Parent labels texts (2 of 2)")])
+
+    # A second opinion: what the parent said of other texts with the same words.
+    second = torch.from_numpy(cross_val_predict(Ridge(), ngrams[picked], sharpened(logits).numpy())).float()
+    return rows, (logits + second * spread(logits) / spread(second)) / 2
+
+
+def balanced(targets: Tensor, shares: Tensor, seed: int) -> Sequence[int]:
+    """Indices into `targets` (N, C), repeated or dropped so that the labels are as common as `shares` says."""
+    weights = targets @ (shares / targets.mean(0).clamp(min=1e-6))
+    luck = torch.rand(len(targets), generator=torch.Generator().manual_seed(seed))
+    repeats = (weights.clamp(max=_MOST_REPEATS) + luck).long()
+    return torch.arange(len(targets)).repeat_interleave(repeats).tolist()

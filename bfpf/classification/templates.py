@@ -1,0 +1,61 @@
+"""Templates as people write them, and the ones used when they write none."""
+
+import re
+from typing import Any
+
+from modeling_bfpf.configuration_bfpf import MAX_SLOTS
+from modeling_bfpf.template import ANSWER, PAIR, TEXT, slot_id
+
+from ..messages import InputError
+
+_MARKS = {"{text}": TEXT, "{text_pair}": PAIR, "[MASK]": ANSWER}
+_PART = re.compile(r"(\{\w*\}|\[MASK\]|\[unused\d+\])")
+_MOST_ANSWERS = 8
+
+# The parent is shown sentences that it can complete untuned. The examples decide among them.
+_FOR_PARENT = {
+    ("zh", False): ["{text}。这是[MASK][MASK]方面的内容。", "{text}。真是太[MASK]了！"],
+    ("zh", True): ["{text}？[MASK]，{text_pair}", "「{text}」和「{text_pair}」的意思[MASK]同。"],
+    ("en", False): ["{text}. This is about [MASK].", "{text}. It was [MASK]!"],
+    ("en", True): ["{text}? [MASK], {text_pair}"],
+}
+
+
+def for_child(prompt_length: int, pairs: bool) -> str:
+    """As short as can be, since every token of it is paid for in every prediction."""
+    slots = "".join(f"[unused{number + 1}]" for number in range(prompt_length))
+    return slots + "[MASK]{text}" + ("[SEP]{text_pair}" if pairs else "")
+
+
+def for_parent(tokenizer: Any, pairs: bool) -> list[str]:
+    reads_chinese = tokenizer.unk_token not in tokenizer.tokenize("这是方面的内容")
+    return _FOR_PARENT["zh" if reads_chinese else "en", pairs]
+
+
+def check(template: str, pairs: bool) -> None:
+    marks = _PART.findall(template)
+    problems = [f"{mark} means nothing" for mark in marks if mark[0] == "{" and mark not in _MARKS]
+    if marks.count("{text}") != 1:
+        problems.append("it needs {text} once")
+    if not 1 <= marks.count("[MASK]") <= _MOST_ANSWERS:
+        problems.append(f"it needs from 1 to {_MOST_ANSWERS} [MASK] for the answer")
+    if marks.count("{text_pair}") > pairs:
+        problems.append("{text_pair} may stand once, and only if the examples are pairs")
+    if any(mark.startswith("[unused") and not 1 <= int(mark[7:-1]) <= MAX_SLOTS for mark in marks):
+        problems.append(f"slots run from [unused1] to [unused{MAX_SLOTS}]")
+    if problems:
+        raise InputError(f"--template {template!r}: {problems[0]}. An example: '[unused1]很[MASK]。{{text}}'.")
+
+
+def compile_template(template: str, tokenizer: Any) -> list[int]:
+    ids = []
+    for part in _PART.split(template):
+        if part in _MARKS:
+            ids.append(_MARKS[part])
+        elif _PART.fullmatch(part):
+            ids.append(slot_id(int(part[7:-1])))
+        else:
+            ids += tokenizer.encode(part, add_special_tokens=False)
+    if len(ids) > tokenizer.model_max_length // 2:
+        raise InputError(f"--template is {len(ids)} tokens long and leaves little room for the text. Shorten it.")
+    return ids

@@ -1,0 +1,64 @@
+"""Parent teaches child: what the classifier and the tagger share."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from .backend import batch_tokens
+from .batching import Batch, Encoded, by_length, collate
+from .checkpoints import default_parent
+from .folders import Name
+from .messages import log, progress
+from .runs import shared_out
+from .training import shuffled
+
+MOST_POOL_ROWS = 20_000
+
+
+def choose_parent(parent: Name | None, base: Name) -> Name:
+    found = parent or default_parent(base)
+    if not found:
+        log.warning(f"{base} does not say which BERT it was cut from, so it teaches itself. --parent does better.")
+    return found or base
+
+
+def affordable(lengths: Sequence[int], tokens: int) -> int:
+    """How many of the first texts fit in a budget of tokens; at least one."""
+    return max(1, sum(total <= tokens for total in accumulate(lengths)))
+
+
+def report_pool(used: int, offered: int) -> None:
+    if used < offered:
+        log.info(f"Using {used:,} of the {offered:,} unlabelled texts, to bound the time. --max-unlabeled sets this.")
+
+
+def run_batches(description: str, run: Callable[[Batch], Any], rows: Sequence[Encoded], model: Any) -> list[Any]:
+    """One result of `run` for each row, in order, with the batches shared out among the processes."""
+    batches = list(by_length(rows, batch_tokens(model)))
+
+    def work(share: list[list[int]]) -> list[list[Any]]:
+        results = []
+        with progress(description, len(share)) as bar:
+            for indices in share:
+                results.append(list(run(collate([rows[index] for index in indices]))))
+                bar.update()
+        return results
+
+    found = {
+        index: result
+        for indices, results in zip(batches, shared_out(work, batches), strict=True)
+        for index, result in zip(indices, results, strict=True)
+    }
+    return [found[index] for index in range(len(rows))]
+
+
+def mixture(examples: int, pool: int, seed: int) -> tuple[int, Callable[[int], int]]:
+    """The size of an epoch, and the item for each draw. Items are the examples and then the pool.
+
+    The examples are repeated up to three times, so that a large pool does not drown them.
+    """
+    repeats = int(np.clip(pool // (8 * max(1, examples)), 1, 3))
+    items = [*range(examples)] * repeats + [*range(examples, examples + pool)]
+    return len(items), lambda draw: items[shuffled(draw, len(items), seed)]
