@@ -1,0 +1,27 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := runs/demo
+
+.PHONY: install demo test lint
+
+install: $(VENV)/installed
+
+$(VENV)/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/bfpf pretrain examples/data/corpus.txt --out $(DEMO)/base --max-steps 20
+	$(BIN)/bfpf train classifier examples/data/reviews.jsonl --base $(DEMO)/base --out $(DEMO)/reviews \
+		--unlabeled examples/data/unlabeled.txt --eval examples/data/reviews_test.jsonl
+	$(BIN)/python examples/text_classification.py $(DEMO)/reviews
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

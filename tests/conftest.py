@@ -1,0 +1,55 @@
+"""Tiny models, built once. Nothing is downloaded."""
+
+import os
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+import string
+
+import pytest
+import torch
+from helpers import DATA, REVIEWS, TOPICS
+from transformers import BertConfig, BertForPreTraining, BertTokenizer
+
+import bfpf
+
+torch.set_num_threads(1)  # tiny models run faster so
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    """A random 4-layer BERT. Like bert-base-chinese, it lacks capitals, curly quotes, … and —."""
+    text = "".join(file.read_text(encoding="utf-8") for file in sorted(DATA.iterdir()))
+    text += str(TOPICS) + "这是方面的内容真太了「」和意思同我买他说张三在北京上海田体育检电子竞技"
+    chinese = sorted({character for character in text if not character.isascii()} - set("“”…—"))
+    letters = string.ascii_lowercase + string.digits
+    tokens = ["[PAD]", *(f"[unused{n}]" for n in range(1, 100)), "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    tokens += [*letters, *(f"##{letter}" for letter in letters), *string.punctuation, "⋯", "─", "iphone", *chinese]
+    folder = tmp_path_factory.mktemp("bert")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_attention_heads": 4, "intermediate_size": 64, "num_hidden_layers": 4}
+    BertForPreTraining(BertConfig(vocab_size=len(tokens), initializer_range=0.1, **sizes)).save_pretrained(folder)
+    BertTokenizer({token: index for index, token in enumerate(tokens)}, do_lower_case=False).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def base(bert, tmp_path_factory):
+    return bfpf.pretrain(DATA / "corpus.txt", tmp_path_factory.mktemp("base"), base=bert, max_steps=4)
+
+
+@pytest.fixture(scope="session")
+def classifier(base, tmp_path_factory):
+    out = tmp_path_factory.mktemp("classifier")
+    return bfpf.train_classifier(REVIEWS, out, base=base, quick=True, max_steps=100, learning_rate=1e-3)
+
+
+@pytest.fixture(scope="session")
+def adapters(base, tmp_path_factory):
+    """Two tasks on one backbone: 2 labels with LoRA, and 3 labels with the prompt alone and its own template."""
+    options = {"base": base, "adapter": True, "quick": True, "max_steps": 10, "learning_rate": 1e-3}
+    template = "[unused3]{text}是[MASK][MASK][unused1]"
+    return [
+        bfpf.train_classifier(REVIEWS, tmp_path_factory.mktemp("lora"), **options),
+        bfpf.train_classifier(TOPICS, tmp_path_factory.mktemp("prompt"), lora_rank=0, template=template, **options),
+    ]

@@ -1,0 +1,50 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import bfpf
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "examples/data"
+REVIEWS = [json.loads(line) for line in (DATA / "reviews.jsonl").read_text(encoding="utf-8").splitlines()]
+TOPICS = [
+    {"text": text, "label": label}
+    for label, texts in {
+        "体育": ["足球比赛开始了", "主队取得领先", "球迷都在鼓掌"],
+        "体检": ["早上空腹抽血", "医生量了血压", "检查报告正常"],
+        "电子竞技": ["战队赢下游戏", "选手操作很快", "新版本上线了"],
+    }.items()
+    for text in texts
+]
+TEXTS = ["物流很快", "用了两天就坏了，客服也不理人。", "好[unused1][MASK][SEP]", ""]
+
+_WITHOUT_PACKAGE = """
+import sys
+sys.modules.update(dict.fromkeys(["bfpf", "modeling_bfpf", "tokenization_bfpf", "configuration_bfpf"]))
+"""
+
+
+def scores(model, texts=TEXTS):
+    return np.array([list(row["scores"].values()) for row in bfpf.load(model).predict(texts)])
+
+
+def python(code, *args, cwd, **environment):
+    """Runs `code` in a new process, and returns what it printed."""
+    environment = {**os.environ, "HF_MODULES_CACHE": str(Path(cwd, "modules")), "OMP_NUM_THREADS": "1", **environment}
+    command = [sys.executable, "-c", code, *map(str, args)]
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout
+
+
+def python_without_package(code, *args, cwd, **environment):
+    return python(_WITHOUT_PACKAGE + code, *args, cwd=cwd, **environment)
+
+
+def write_rows(file, rows):
+    file.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    return file

@@ -1,0 +1,71 @@
+import json
+import shutil
+import threading
+
+import numpy as np
+import pytest
+from helpers import TEXTS, python, python_without_package, scores
+from hub_server import Hub
+from huggingface_hub import ModelCard
+
+PUSH = """
+import sys, bfpf, transformers as t
+from peft import PeftModel
+from bfpf.cli import app
+model, adapter = sys.argv[1:]
+app(["push", adapter, "me/model"], standalone_mode=False)
+app(["push", model, "me/model"], standalone_mode=False)
+app(["push", adapter, "adapter"], standalone_mode=False)
+load = t.AutoModelForSequenceClassification.from_pretrained
+for name, network in (("model", load(model)), ("adapter", PeftModel.from_pretrained(load("me/adapter-base"), adapter))):
+    if name == "adapter":
+        network.peft_config["default"].base_model_name_or_path = "me/adapter-base"
+    tokenizer = t.AutoTokenizer.from_pretrained(model, trust_remote_code=True)
+    network.push_to_hub(f"me/stock-{name}")
+    tokenizer.push_to_hub(f"me/stock-{name}")
+    arguments = t.TrainingArguments(f"trainer-{name}", hub_model_id=f"me/trainer-{name}", use_cpu=True)
+    t.Trainer(network, arguments, processing_class=tokenizer).push_to_hub()
+    assert bfpf.load(f"me/{name}").predict("好") == bfpf.load(locals()[name]).predict("好")
+"""
+PULL = """
+import json, sys, transformers as t
+for repo in sys.argv[2:]:
+    classify = t.pipeline("text-classification", repo, trust_remote_code=True, top_k=None)
+    rows = classify(json.loads(sys.argv[1]))
+    print(json.dumps([[found["score"] for found in sorted(row, key=lambda found: found["label"])] for row in rows]))
+"""
+
+
+@pytest.fixture
+def hub():
+    with Hub() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_push_and_pull(hub, classifier, adapters, tmp_path):
+    model = shutil.copytree(classifier, tmp_path / "model")
+    (model / "train.jsonl").write_text("private")
+    client = {
+        "HF_ENDPOINT": hub.url,
+        "HF_TOKEN": "dummy",
+        "HF_HUB_OFFLINE": "0",
+        "HF_HUB_DISABLE_XET": "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "NO_PROXY": "127.0.0.1",
+    }
+    python(PUSH, model, adapters[0], cwd=tmp_path, HF_HOME=str(tmp_path / "pusher"), **client)
+
+    assert not {"train.jsonl", ".parent", "adapter_config.json"} & set(hub.repos["me/model"])
+    for repo in ("me/model", "me/adapter", "me/adapter-base"):
+        assert not any(str(tmp_path.parent).encode() in content for content in hub.repos[repo].values())
+    card = ModelCard(hub.repos["me/adapter"]["README.md"].decode())
+    assert (card.data.base_model, card.data.library_name) == ("me/adapter-base", "peft")
+    assert '"me/adapter"' in card.text
+
+    repos = [f"me/{route}{kind}" for route in ("", "stock-", "trainer-") for kind in ("model", "adapter")]
+    client["HF_HOME"] = str(tmp_path / "puller")
+    lines = python_without_package(PULL, json.dumps(TEXTS), *repos, cwd=tmp_path, **client).splitlines()
+    for repo, line, folder in zip(repos, lines, [classifier, adapters[0]] * 3, strict=True):
+        np.testing.assert_allclose(json.loads(line), scores(folder), atol=1e-5, err_msg=repo)
