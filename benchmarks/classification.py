@@ -61,8 +61,16 @@ def load_task(data: Path, task: str, split: int, dev: bool = False) -> tuple[lis
     return train, pool, test
 
 
-def train(labelling: Path, reuse: bool, *args, **options) -> None:
-    """Keeps the parent's labelling, which is the same whatever the child, so that other children can reuse it."""
+def train(labelling: Path, reuse: bool, readings: Path | None, *args, **options) -> None:
+    """`bfpf.train_classifier`, with two short cuts that leave its result as it is.
+
+    The parent's `labelling` does not depend on the child, so other children can `reuse` it. An untuned parent's
+    features of a text do not depend on the examples, so other splits can take them from `readings`.
+    """
+    import torch
+
+    from bfpf.adapters import checksum
+    from bfpf.classification.learner import Learner
     from bfpf.runs import Run
 
     def stage(run: Run, name: str, compute) -> dict:
@@ -70,8 +78,20 @@ def train(labelling: Path, reuse: bool, *args, **options) -> None:
             labelling.write_text(json.dumps(compute()))
         return json.loads(labelling.read_text())
 
-    with patch.object(Run, "stage", stage):
+    read, known = Learner.features, torch.load(readings) if readings and readings.exists() else {}
+
+    def features(learner: Learner, rows, description: str):
+        if not readings or learner.model.config.num_hidden_layers == 3:
+            return read(learner, rows, description)
+        own = known.setdefault((checksum(learner.model), learner.model.config.template), {})
+        if new := [row for row in rows if (row.text, row.pair) not in own]:
+            own.update(zip([(row.text, row.pair) for row in new], read(learner, new, description), strict=True))
+        return torch.stack([own[row.text, row.pair] for row in rows])
+
+    with patch.object(Run, "stage", stage), patch.object(Learner, "features", features):
         bfpf.train_classifier(*args, **options)
+    if readings:
+        torch.save(known, readings)
 
 
 def main() -> None:
@@ -84,7 +104,9 @@ def main() -> None:
     parser.add_argument("--peers", action="store_true", help="also score the parent and TF-IDF; adds to the time")
     parser.add_argument("--first", type=int, help="score on a fixed random sample of this many test rows")
     parser.add_argument("--max-unlabeled", type=int)
+    parser.add_argument("--share", action="store_true", help="reuse features between runs; later times are too low")
     args = parser.parse_args()
+    args.out.mkdir(exist_ok=True)
     for split in args.splits:
         for task in args.tasks:
             examples, pool, test = load_task(args.data, task, split, args.dev)
@@ -95,6 +117,7 @@ def main() -> None:
                 train,
                 args.out / f"{task}-{'taught' if args.mode == 'adapter' else args.mode}-{split}.json",
                 args.mode == "adapter",
+                args.out / f"{task}-readings.pt" if args.share else None,
                 None if zero else examples,
                 out,
                 base=args.base,

@@ -7,18 +7,22 @@ from .messages import InputError
 
 if TYPE_CHECKING:
     from .classification.train import train_classifier
+    from .exporting import export
     from .hub import push
     from .loading import load
+    from .ner.train import train_ner
     from .pretraining.train import pretrain
 
-__all__ = ["InputError", "load", "pretrain", "push", "train_classifier"]
+__all__ = ["InputError", "export", "load", "pretrain", "push", "train_classifier", "train_ner"]
 
 # Imported on first use, so that `bfpf --help` does not wait for torch.
 _HOMES = {
+    "export": "exporting",
     "load": "loading",
     "pretrain": "pretraining.train",
     "push": "hub",
     "train_classifier": "classification.train",
+    "train_ner": "ner.train",
 }
 
 

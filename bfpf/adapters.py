@@ -11,26 +11,27 @@ from peft.utils.constants import DUMMY_TARGET_MODULES
 from safetensors import safe_open
 
 from . import cards
-from .checkpoints import link_parent, load_whole, reading, save
+from .checkpoints import link_parent, load_base, load_whole, reading, save
 from .folders import Name, check_out, locate, publish, read_json, read_metrics
 from .messages import InputError, log
 
 _LINEAR_LAYERS = r".*encoder\.layer\.\d+\..*(query|key|value|dense)"
 
 
-def backbone_for(model: Any, tokenizer: Any, base: Name, out: Path, write: bool) -> str:
-    """The name of the checkpoint that an adapter for `model` sits on.
+def backbone_for(base: Name, layers: int | None, out: Path, write: bool) -> str:
+    """The name of the checkpoint that an adapter for `base` sits on.
 
     A BERT cut on the fly is no checkpoint yet, so it is saved as `<out>-base`.
     """
     saved = read_json(locate(base) / "config.json")
-    if saved["model_type"] == "bfpf" and saved["num_hidden_layers"] == model.config.num_hidden_layers:
+    if saved["model_type"] == "bfpf" and layers in (None, saved["num_hidden_layers"]):
         if Path(base).resolve() == out:
             raise InputError(f"{out}: the adapter would replace its own backbone. Choose another --out.")
         return str(Path(base).resolve() if Path(base).is_dir() else base)
     folder = check_out(out.with_name(out.name + "-base"))
     if not write:
         return str(folder)
+    model, tokenizer = load_base(base, layers)
     if (folder / "config.json").exists():
         if checksum(load_whole(type(model), folder, ("prompt_encoder.",))) != checksum(model):
             raise InputError(f"{folder}: holds another model, which adapters may need. Move it, or change --out.")

@@ -12,6 +12,10 @@ from modeling_bfpf.template import PAIR
 from .batching import BATCH_TOKENS, Batch, plain_copy
 
 
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def supports_bfloat16() -> bool:
     """CUDA only: on a CPU without native support, bfloat16 products are a hundred times slower."""
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -32,15 +36,26 @@ def tensors(batch: Batch, model: Any) -> dict[str, torch.Tensor]:
     return {name: torch.from_numpy(part).to(model.device) for name, part in batch.items()}
 
 
+def raw_scores(
+    model: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor
+) -> torch.Tensor:
+    """A classifier's logits (rows, labels), or a tagger's emissions (tokens of text, tags)."""
+    if hasattr(model, "_emissions"):
+        return model._emissions(input_ids, attention_mask.bool())
+    return model(input_ids, attention_mask, token_type_ids).logits
+
+
 class TorchBackend:
     def __init__(self, model: Any, tokenizer: Any) -> None:
-        self.model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self.model = model.to(best_device()).eval()
         self.tokenizer = plain_copy(tokenizer.backend_tokenizer)
         self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
         self.max_length: int = model._text_limit()
         self.needs_pair = PAIR in (model.config.template_ids or [])
         self.batch_tokens = batch_tokens(model)
+        is_tagger = hasattr(model, "_transitions")
+        self.transitions = [part.detach().cpu().numpy() for part in model._transitions()] if is_tagger else []
 
     def __call__(self, batch: Batch) -> np.ndarray:
         with inference(self.model):
-            return self.model(**tensors(batch, self.model)).logits.float().cpu().numpy()
+            return raw_scores(self.model, **tensors(batch, self.model)).float().cpu().numpy()

@@ -22,6 +22,7 @@ class Backend(Protocol):
     max_length: int
     needs_pair: bool
     batch_tokens: int
+    transitions: list[np.ndarray]  # a tagger's: start, step and end
 
     def __call__(self, batch: Batch) -> np.ndarray: ...
 

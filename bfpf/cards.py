@@ -10,6 +10,7 @@ PLACEHOLDER = "path-or-repo-id"
 
 _KINDS = {
     "pretrained": ("fill-mask", "pre-trained with masked-LM and next-sentence losses", "今天天[MASK]很好。"),
+    "tagger": ("token-classification", "tuned to find named entities", "张伟在北京大学工作。"),
     "cut": ("feature-extraction", "cut from a deeper BERT and not trained further", "今天天气很好。"),
     "classifier": ("text-classification", "tuned to classify text", "物流很快，质量也好"),
 }
@@ -24,6 +25,8 @@ _SECTIONS = {
 
 def write(folder: Path, config: Any, kind: str, metrics: dict[str, Any], labels: list[str] | None = None) -> None:
     task, purpose, example = _KINDS[kind]
+    # For an adapter, a pipeline would take the backbone's tokenizer, which does not split words into characters.
+    grouping = f', tokenizer="{PLACEHOLDER}", aggregation_strategy="simple"' if kind == "tagger" else ""
     is_adapter = (folder / "adapter_config.json").exists()
     source = getattr(config, "cut_from", None)
     metadata = ModelCardData(
@@ -40,7 +43,8 @@ def write(folder: Path, config: Any, kind: str, metrics: dict[str, Any], labels:
         + (" This is a PEFT adapter; `adapter_config.json` names its backbone." if is_adapter else ""),
         "## Use",
         "```python\nfrom transformers import pipeline\n\n"
-        f'model = pipeline("{task}", "{PLACEHOLDER}", trust_remote_code=True)\nprint(model("{example}"))\n```',
+        f'model = pipeline("{task}", "{PLACEHOLDER}", trust_remote_code=True{grouping})\n'
+        f'print(model("{example}"))\n```',
         f'With the `bfpf` package: `bfpf.load("{PLACEHOLDER}").predict("{example}")`.',
     ]
     if labels:

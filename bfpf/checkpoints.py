@@ -83,7 +83,7 @@ def load_whole(head: Any, folder: Path, may_lack: tuple[str, ...] = (), **settin
     fresh = sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
     if lacking := [key for key in fresh if not any(part in key for part in may_lack)]:
         raise InputError(f"{folder}: {lacking[0]} is missing or has the wrong shape. Copy or download the model again.")
-    if not may_lack and any(".layer." in key for key in report["unexpected_keys"]):
+    if "num_hidden_layers" not in settings and any("bert.encoder.layer." in key for key in report["unexpected_keys"]):
         raise InputError(f"{folder}: the weights have more layers than config.json says. Copy the model again.")
     if any("cls.predictions" in key for key in fresh):
         log.warning(f"{folder} has no masked-LM head, so a new one is trained. Label words will help less.")
@@ -113,11 +113,14 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
         "id2label": None,
         "label2id": None,
         "problem_type": None,
+        "lexicon_size": 0,
+        "pbert": False,
         **token_settings(tokenizer),
     }
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)  # every cut of one BERT is the same model
-        may_lack = ("prompt_encoder.", "pooler.", "cls.") if is_bert else ("prompt_encoder.answers.",)
+        may_lack: tuple[str, ...] = ("cls.",) if saved.get("architectures") == ["BfpfModel"] else ()
+        may_lack += ("prompt_encoder.", "pooler.", "cls.") if is_bert else ()
         model = load_whole(BfpfForPreTraining, folder, may_lack, **settings)
     if is_bert:
         model.config.cut_from = None if Path(name).is_dir() else str(name)

@@ -129,20 +129,52 @@ def classifier(
     _report(bfpf.train_classifier(**locals()))
 
 
+@train.command()
+def ner(
+    data: Annotated[Path, Argument(metavar="FILE", help="Tagged texts: CoNLL columns, or JSON with spans.")],
+    out: Out,
+    base: Base = DEFAULT_BASE,
+    layers: Layers = None,
+    unlabeled: Unlabeled = None,
+    parent: Parent = None,
+    source: Annotated[Path | None, Option(help="Train PCBERT, with this large tagged file or trained tagger.")] = None,
+    lexicon: Annotated[str | None, Option(help="A word list, word2vec text vectors, or `jieba`.")] = None,
+    label_words: LabelWords = None,
+    adapter: Adapter = False,
+    eval: Eval = None,
+    lora_rank: LoraRank = 16,
+    max_unlabeled: MaxUnlabeled = None,
+    max_length: MaxLength = 128,
+    text_column: TextColumn = None,
+    seed: Seed = 0,
+    learning_rate: LearningRate = None,
+    batch_size: BatchSize = None,
+    epochs: Epochs = None,
+    max_steps: MaxSteps = None,
+    save_steps: SaveSteps = None,
+    compile: Compile = False,
+) -> None:
+    """Tune a named-entity tagger."""
+    _report(bfpf.train_ner(**locals()))
+
+
 @app.command()
 def predict(
     model: Model,
     file: Annotated[str, Argument(help="Texts, or - for standard input.")],
     threshold: Annotated[float, Option(min=0, max=1, help="Abstain when the score is below this.")] = 0.0,
+    highlight: Annotated[bool, Option("--highlight", help="Show a tagger's entities in their text, not JSON.")] = False,
     base: Backbone = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
 ) -> None:
     """Print one JSON line for each input row, in order."""
+    from .display import show_entities
+
     _require_file(file)
     predictor = bfpf.load(model, base=base)
     for result in predictor.stream(file, threshold=threshold, text_column=text_column, pair_column=pair_column):
-        _print(result)
+        (show_entities if highlight else _print)(result)
 
 
 @app.command()
@@ -158,6 +190,18 @@ def evaluate(
     _require_file(file)
     predictor = bfpf.load(model, base=base)
     _print(predictor.evaluate(file, text_column=text_column, pair_column=pair_column, label_column=label_column))
+
+
+@app.command()
+def export(
+    model: Model,
+    out: Out,
+    float32: Annotated[bool, Option("--float32", help="Do not quantise to int8.")] = False,
+    eval: Annotated[Path | None, Option(help="Texts on which to check the export against the model.")] = None,
+    base: Backbone = None,
+) -> None:
+    """Write a classifier or tagger as ONNX, which `predict` and `evaluate` run without torch."""
+    _print(bfpf.export(**locals()))
 
 
 @app.command()

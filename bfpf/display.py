@@ -1,9 +1,16 @@
 """Results as a person reads them in a terminal."""
 
+import re
+import zlib
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
+
+from .messages import InputError
+
+_COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "red")
 
 
 def show_scores(metrics: dict[str, Any]) -> None:
@@ -16,3 +23,21 @@ def show_scores(metrics: dict[str, Any]) -> None:
         if isinstance(value, float):
             table.add_row(metric, *(f"{part[metric]:.3f}" for part in parts.values()))
     Console(stderr=True).print(table)
+
+
+def show_entities(result: dict[str, Any]) -> None:
+    """`[张伟 PER]在[北京 LOC]`, in colour on a terminal."""
+    if "entities" not in result:
+        raise InputError("--highlight shows entities, and this model is not a tagger. Leave it out.")
+    text, line, done = result["text"], Text(), 0
+    for entity in result["entities"]:
+        colour = _COLOURS[zlib.crc32(entity["label"].encode()) % len(_COLOURS)]
+        line.append(_harmless(text[done : entity["start"]]))
+        line.append(_harmless(f"[{entity['text']} {entity['label']}]"), f"bold {colour}")
+        done = entity["end"]
+    Console(soft_wrap=True).print(line.append(_harmless(text[done:])))
+
+
+def _harmless(text: str) -> str:
+    """Control characters would be obeyed by the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -11,6 +11,7 @@ from .messages import InputError
 
 DEFAULT_BASE = "google-bert/bert-base-chinese"
 METRICS = "metrics.json"
+EXPORT = "export.json"
 PARENT_LINK = ".parent"
 Name = str | os.PathLike[str]
 
@@ -18,10 +19,10 @@ Name = str | os.PathLike[str]
 MODEL_FILES = [
     *("README.md", METRICS, "curves.png", "confusion.png"),
     *("config.json", "model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json"),
-    *("adapter_config.json", "adapter_model.safetensors"),
+    *("adapter_config.json", "adapter_model.safetensors", EXPORT, "model.onnx"),
     *("tokenizer.json", "tokenizer_config.json", "vocab.txt", "special_tokens_map.json"),
     *("configuration_bfpf.py", "modeling_bfpf.py", "tokenization_bfpf.py"),
-    *("base.py", "encoder.py", "heads.py", "prompt.py", "template.py"),
+    *("base.py", "encoder.py", "heads.py", "prompt.py", "template.py", "crf.py", "pcbert.py", "tagging.py"),
 ]
 
 
@@ -74,7 +75,7 @@ def check_out(out: Name) -> Path:
     if not next(folder for folder in (path, *path.parents) if folder.exists()).is_dir():
         raise InputError(f"{out}: a file is in the way. Choose another --out.")
     clashes = [file.name for pattern in MODEL_FILES for file in path.glob(pattern)]
-    if clashes and not any((path / mark).exists() for mark in ("tokenization_bfpf.py", "export.json")):
+    if clashes and not any((path / mark).exists() for mark in ("tokenization_bfpf.py", EXPORT)):
         raise InputError(f"{out}: holds {clashes[0]} and is not a BFPF model folder. Choose another --out.")
     return path
 

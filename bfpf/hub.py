@@ -57,7 +57,7 @@ def _upload(folder: Path, repo_id: str, private: bool, base_repo: str | None) ->
             text = (staging / "README.md").read_text(encoding="utf-8").replace(PLACEHOLDER, address.repo_id)
             card = ModelCard(text)
             if base_repo:
-                card.data.base_model = base_repo
+                card.data["base_model"] = base_repo
             card.save(staging / "README.md")
         # A model left over from an earlier push would be loaded in place of this one.
         api.upload_folder(repo_id=address.repo_id, folder_path=staging, delete_patterns=MODEL_FILES)

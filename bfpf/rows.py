@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import tables
+from . import conll, tables
 from .messages import InputError, listed, log
 from .textfile import MAX_LINE, lines, on_disk, open_text
 
@@ -68,8 +68,7 @@ def source_name(source: Source) -> str:
 def read_rows(source: Source, columns: Columns | None = None) -> Iterator[Row]:
     columns = columns or Columns()
     if not isinstance(source, str | os.PathLike):
-        records = source.to_dict("records") if hasattr(source, "iloc") and hasattr(source, "columns") else source
-        for number, record in enumerate(records, 1):
+        for number, record in enumerate(_records(source), 1):
             yield _row(record, f"row {number}", columns)
         return
     with on_disk(Path(source)) as path:
@@ -107,10 +106,7 @@ def read_mapping(source: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str
             parsed = _parse_json(content, source)
             entries = list(parsed.items()) if isinstance(parsed, dict) else [(name, name) for name in parsed]
         else:
-            cells = [re.split(r"\s*[\t,，;:：=]\s*", line.strip(), maxsplit=1) for line in content.split("\n")]
-            entries = [(row[0].strip('"'), row[-1].strip('"') or row[0]) for row in cells if row[0]]
-            if entries and entries[0][0].casefold() in _NAMES["label"]:
-                del entries[0]
+            entries = _word_lines(content, source)
     words: dict[str, str] = {}
     for label, word in entries:
         if not isinstance(word, str) or not word.strip():
@@ -118,6 +114,21 @@ def read_mapping(source: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str
         if words.setdefault(str(label).strip(), word.strip()) != word.strip():
             raise InputError(f"{source_name(source)}: {label!r} has two words. Keep one.")
     return words
+
+
+def _word_lines(content: str, path: object) -> list[tuple[str, str]]:
+    """Each line is a label and its word, or each is a label alone."""
+    rows = {
+        number: [cell.strip().strip('"') for cell in re.split("\t" if "\t" in line else "[,，;:：=]", line.strip())]
+        for number, line in enumerate(content.split("\n"), 1)
+        if line.strip(" \t,;")
+    }
+    has_words = any(len(row) > 1 for row in rows.values())
+    for number, row in rows.items():
+        if has_words and len(row) < 2:
+            raise InputError(f"{path}, row {number}: {row[0]!r} has no word. Write `label<TAB>word`, or remove it.")
+    entries = [(row[0], row[has_words] or row[0]) for row in rows.values()]
+    return entries[1:] if entries and entries[0][0].casefold() in _NAMES["label"] else entries
 
 
 def as_text(value: Any, where: str, role: str) -> str:
@@ -133,6 +144,20 @@ def as_text(value: Any, where: str, role: str) -> str:
     return text
 
 
+def _records(source: Any) -> Iterable[Any]:
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return source.to_dict("records")
+    # A dataset stores class labels as numbers, and their names apart.
+    kinds = {name: getattr(kind, "feature", kind) for name, kind in (getattr(source, "features", None) or {}).items()}
+    named = {name: kind for name, kind in kinds.items() if hasattr(kind, "int2str")}
+    if not named:
+        return source
+    return (
+        {**record, **{name: None if record[name] == -1 else kind.int2str(record[name]) for name, kind in named.items()}}
+        for record in source
+    )
+
+
 def _row(record: Any, where: str, columns: Columns) -> Row:
     if isinstance(record, Row):
         return record
@@ -142,9 +167,23 @@ def _row(record: Any, where: str, columns: Columns) -> Row:
         return Row(as_text(record[0], where, "text"), as_text(record[1], where, "pair"), where, {})
     if not isinstance(record, Mapping):
         raise InputError(f'{where}: expected a text or an object such as {{"text": "很好"}}, not {record!r:.40}.')
+    if not columns.matches("text", record):
+        record = _with_text(record, where)
     pair = columns.value("pair", record, where)
     text = as_text(columns.value("text", record, where), where, "text")
     return Row(text, None if pair is None else as_text(pair, where, "pair"), where, record)
+
+
+def _with_text(record: Mapping[str, Any], where: str) -> Mapping[str, Any]:
+    """Finds the text where annotation tools and token lists keep it."""
+    data = record.get("data")
+    if isinstance(data, Mapping):  # Label Studio
+        return {**data, **record}
+    if isinstance(data, str):  # doccano
+        return {**record, "text": data}
+    if isinstance(record.get("tokens"), list):
+        return {**record, "text": conll.join([as_text(token, where, "token") for token in record["tokens"]])[0]}
+    return record
 
 
 def _file_records(path: Path, columns: Columns) -> Iterable[tuple[int, Any]]:
@@ -153,6 +192,8 @@ def _file_records(path: Path, columns: Columns) -> Iterable[tuple[int, Any]]:
         return tables.read_workbook(path, columns.score)
     if suffix in (".xls", ".ods", ".docx", ".pdf", ".parquet", ".gz", ".zip"):
         raise InputError(f"{path}: {suffix} files are not read. Save it as .csv, .xlsx or .jsonl.")
+    if suffix not in (".csv", ".json", ".jsonl") and conll.recognises(path):
+        return conll.read(path)
     if suffix in (".csv", ".tsv"):
         return tables.read_delimited(path, columns.score)
     with open_text(path) as text:

@@ -10,11 +10,25 @@ from .backend import batch_tokens
 from .batching import Batch, Encoded, by_length, collate
 from .checkpoints import default_parent
 from .folders import Name
-from .messages import log, progress
+from .messages import InputError, log, progress
+from .rows import Columns, Row, Source, sample_rows
 from .runs import shared_out
 from .training import shuffled
 
-MOST_POOL_ROWS = 20_000
+_MOST_POOL_ROWS = 20_000
+
+
+def read_pool(unlabeled: Source | None, columns: Columns, most: int | None, seed: int) -> tuple[list[Row], int]:
+    """A shuffled sample of the unlabelled texts to choose from, and how many there are in all."""
+    return ([], 0) if unlabeled is None else sample_rows(unlabeled, columns, max(most or 0, _MOST_POOL_ROWS), seed)
+
+
+def without_test(pool: list[Row], test: set[tuple[str, str | None]]) -> list[Row]:
+    """So that the closing report is on text that training never saw."""
+    kept = [row for row in pool if (row.text, row.pair) not in test]
+    if pool and not kept:
+        raise InputError("Every unlabelled text is also in --eval. Give other texts, or leave out --eval.")
+    return kept
 
 
 def choose_parent(parent: Name | None, base: Name) -> Name:

@@ -8,6 +8,7 @@ from .modeling_bfpf import (
     BfpfForNextSentencePrediction,
     BfpfForPreTraining,
     BfpfForSequenceClassification,
+    BfpfForTokenClassification,
     BfpfModel,
 )
 
@@ -17,6 +18,7 @@ __all__ = [
     "BfpfForNextSentencePrediction",
     "BfpfForPreTraining",
     "BfpfForSequenceClassification",
+    "BfpfForTokenClassification",
     "BfpfModel",
 ]
 

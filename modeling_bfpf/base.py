@@ -8,6 +8,7 @@ from transformers import PreTrainedModel, initialization
 from transformers.utils.loading_report import LoadStateDictInfo
 
 from .configuration_bfpf import BfpfConfig
+from .crf import Tags
 from .heads import SegmentMatch
 from .prompt import Answers, PromptEncoder
 
@@ -19,13 +20,13 @@ class BfpfPreTrainedModel(PreTrainedModel):
     accepts_loss_kwargs = False  # every loss is a mean
     _supports_sdpa = True
     _no_split_modules = ["Layer", "PromptEncoder"]
-    # BERT's decoder is the word embeddings, which are read directly here.
-    _keys_to_ignore_on_load_unexpected = [r"cls\.predictions\.decoder", "position_ids"]
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
-        if isinstance(module, Answers):
+        if isinstance(module, Answers | Tags):
             initialization.normal_(module.weight, std=self.config.initializer_range)
+        if isinstance(module, Tags):
+            initialization.zeros_(module.moves)
         if isinstance(module, SegmentMatch):
             initialization.zeros_(module.gain)
             initialization.zeros_(module.centres)

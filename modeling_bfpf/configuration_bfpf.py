@@ -7,7 +7,7 @@ from transformers import PreTrainedConfig
 FORMAT_VERSION = 1
 MAX_SLOTS = 16
 
-_HEADS = ("PreTraining", "MaskedLM", "NextSentencePrediction", "SequenceClassification")
+_HEADS = ("PreTraining", "MaskedLM", "NextSentencePrediction", "SequenceClassification", "TokenClassification")
 
 
 def check_format(version: int) -> None:
@@ -25,6 +25,9 @@ class BfpfConfig(PreTrainedConfig):
         max_text_length: The classifier cuts a text, or a pair, to this many tokens.
         spelled_tokens: Pairs of a special token's id and the ids that spell its name. A classifier reads
             `[MASK]` inside a text as those.
+        window: The tagger reads a longer text in overlapping windows of this many tokens.
+        lexicon_size: Words in the tagger's lexicon adapter; with 0 it has none.
+        pbert: Whether the tagger holds a frozen P-BERT and the layers that fuse it in.
     """
 
     model_type = "bfpf"
@@ -52,6 +55,11 @@ class BfpfConfig(PreTrainedConfig):
     template_ids: list[int] | None = None
     max_text_length: int = 510
     spelled_tokens: list[tuple[int, list[int]]] | None = None
+    window: int = 128
+    lexicon_size: int = 0
+    lexicon_types: int = 1
+    lexicon_vector_size: int = 0
+    pbert: bool = False
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:

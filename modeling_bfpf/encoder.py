@@ -96,10 +96,17 @@ class SelfAttention(nn.Module):
         value projection can follow the average. No token but the queries meets a weight matrix.
         """
         key, value = (layer.weight.view(self.heads, self.head_size, -1) for layer in (self.key, self.value))
-        probes = torch.einsum("baqd,adh->baqh", query * self.head_size**-0.5, key)
-        scores = torch.einsum("baqh,blh->baql", probes, states).masked_fill(~mask, -torch.inf)
-        average = torch.einsum("baql,blh->baqh", scores.softmax(-1), states)
-        return torch.einsum("baqh,adh->baqd", average, value) + self.value.bias.view(self.heads, 1, -1)
+        rows, heads, count, _ = query.shape
+
+        def by_head(values: Tensor, weights: Tensor) -> Tensor:
+            """(B, A, queries, in) times (A, in, out), as one product a head."""
+            product = values.transpose(0, 1).flatten(1, 2) @ weights
+            return product.view(heads, rows, count, -1).transpose(0, 1)
+
+        probes = by_head(query * self.head_size**-0.5, key).flatten(1, 2)  # (B, A × queries, H)
+        scores = (probes @ states.transpose(1, 2)).masked_fill(~mask[:, 0], -torch.inf)
+        average = (scores.softmax(-1) @ states).view(rows, heads, count, -1)
+        return by_head(average, value.transpose(1, 2)) + self.value.bias.view(self.heads, 1, -1)
 
 
 class Layer(nn.Module):

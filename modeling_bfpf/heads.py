@@ -42,5 +42,14 @@ class SegmentMatch(nn.Module):
         """(B, 2 segments, H) to (B, 2): follows, does not follow."""
         if self.training:
             self.centres.lerp_(means.detach().mean(0).to(self.centres.dtype), 0.1 if self.centres.any() else 1.0)
-        likeness = F.cosine_similarity(*(means - self.centres).unbind(1))
+        first, second = (means - self.centres).unbind(1)
+        likeness = F.cosine_similarity(first, second)
         return F.pad((self.gain * likeness + self.bias)[:, None], (0, 1))
+
+
+class PreTrainingHeads(nn.Module):
+    def __init__(self, config: BfpfConfig) -> None:
+        super().__init__()
+        self.predictions = WordHead(config)
+        self.seq_relationship = nn.Linear(config.hidden_size, 2)
+        self.seq_match = SegmentMatch(config)

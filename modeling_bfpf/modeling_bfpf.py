@@ -14,15 +14,19 @@ from transformers.modeling_outputs import (
     MaskedLMOutput,
     NextSentencePredictorOutput,
     SequenceClassifierOutput,
+    TokenClassifierOutput,
 )
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .base import BfpfPreTrainedModel
 from .configuration_bfpf import BfpfConfig
+from .crf import Tags, Transitions
 from .encoder import Embeddings, Encoder, Hook, Packing
-from .heads import SegmentMatch, WordHead
+from .heads import PreTrainingHeads
+from .pcbert import CLOZE_SLOTS, Fusion, LexiconAdapter, cloze_input
 from .prompt import Answers, PromptEncoder
-from .template import ANSWER, default_template, fill
+from .tagging import crf_loss, in_windows, max_marginals
+from .template import ANSWER, default_template, fill, inner
 
 IGNORE = -100
 
@@ -36,7 +40,9 @@ class BfpfForPreTrainingOutput(ModelOutput):
     seq_relationship_logits: Tensor | None = None
 
 
-def _inputs(ids: Tensor, mask: Tensor | None, types: Tensor | None, extra: dict[str, Any]) -> tuple[Tensor, ...]:
+def _inputs(
+    ids: Tensor, mask: Tensor | None, types: Tensor | None, extra: dict[str, Any]
+) -> tuple[Tensor, Tensor, Tensor]:
     for name in ("inputs_embeds", "position_ids", "output_attentions"):
         if extra.get(name) is not None and extra[name] is not False:
             raise ValueError(f"BFPF does not support {name}: it places the prompt itself and uses fused attention.")
@@ -54,7 +60,7 @@ def _scatter(packed: Tensor, where: Tensor) -> Tensor:
 
 
 def _first(mask: Tensor) -> Tensor:
-    return mask & (mask.cumsum(1) == 1)
+    return mask & (mask.long().cumsum(1) == 1)
 
 
 class _Recorder:
@@ -109,7 +115,7 @@ class BfpfModel(BfpfPreTrainedModel):
             raise ValueError(f"The input has {ids.shape[1]} tokens and the model reads {limit}. Pass truncation=True.")
         count = self._task()["prompt_length"]
         numbers = torch.arange(1, count + 1, device=ids.device) + torch.zeros_like(ids[:, :1])
-        rank = mask.cumsum(1) - 1
+        rank = mask.long().cumsum(1) - 1
         whole, absent = torch.cat([mask, numbers > 0], 1), numbers < 0
 
         def on_text(depth: int, states: Tensor) -> Tensor:
@@ -125,6 +131,10 @@ class BfpfModel(BfpfPreTrainedModel):
             wanted=torch.cat([wanted, absent], 1),
             before_layer=on_text if before_layer else None,
         )
+
+    def _cloze_states(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """As P-BERT: (tokens of text, 4 slots × H)."""
+        return self._encode(*cloze_input(ids, mask, inner(mask)), None).view(-1, CLOZE_SLOTS * self.config.hidden_size)
 
     def _pool(self, first: Tensor) -> Tensor:
         return self.pooler["dense"](first).tanh()
@@ -161,13 +171,7 @@ class _BfpfWithHeads(BfpfPreTrainedModel):
     def __init__(self, config: BfpfConfig) -> None:
         super().__init__(config)
         self.bert = BfpfModel(config)
-        self.cls = nn.ModuleDict(
-            {
-                "predictions": WordHead(config),
-                "seq_relationship": nn.Linear(config.hidden_size, 2),
-                "seq_match": SegmentMatch(config),
-            }
-        )
+        self.cls = PreTrainingHeads(config)
         self._add_task_layers(config)
         self.post_init()
 
@@ -176,12 +180,12 @@ class _BfpfWithHeads(BfpfPreTrainedModel):
 
     def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:
         embeddings = super().resize_token_embeddings(*args, **kwargs)
-        head = self.cls["predictions"]
+        head = self.cls.predictions
         head.bias = nn.Parameter(F.pad(head.bias.data, (0, embeddings.num_embeddings - len(head.bias))))
         return embeddings
 
     def _word_scores(self, states: Tensor) -> Tensor:
-        head = self.cls["predictions"]
+        head = self.cls.predictions
         return F.linear(head(states), self.bert.embeddings.word_embeddings.weight, head.bias)
 
     def _pretraining(
@@ -199,10 +203,10 @@ class _BfpfWithHeads(BfpfPreTrainedModel):
         loss = None
         if labels is not None:  # not the stock mean, which is NaN when nothing is masked
             loss = F.cross_entropy(words, labels[where], reduction="sum") / (labels[where] != IGNORE).sum().clamp(min=1)
-        following = self.cls["seq_relationship"](self.bert._pool(states[first[wanted]]))
+        following = self.cls.seq_relationship(self.bert._pool(states[first[wanted]]))
         segments = torch.stack([mask & (types == 0), mask & (types != 0)], 1).to(states.dtype)  # (B, 2, L)
         means = segments @ _scatter(seen.layers[-1], mask) / segments.sum(2, keepdim=True).clamp(min=1)
-        following = following + self.cls["seq_match"](means)
+        following = following + self.cls.seq_match(means)
         return loss, _scatter(words, mask) if scored is None else words, following
 
 
@@ -285,9 +289,9 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         template = self._task()["template_ids"] or default_template(self.config)
         filled = fill(template, self._text_limit(), self.config, ids, mask, types, spell=not torch.jit.is_tracing())
         seen = _Recorder()
-        positions = filled.mask.cumsum(1) - 1
+        positions = filled.mask.long().cumsum(1) - 1
         states = self.bert._encode(filled.ids, filled.mask, filled.types, positions, filled.answers, seen)
-        slots = self.cls["predictions"](states).view(-1, template.count(ANSWER), self.config.hidden_size)
+        slots = self.cls.predictions(states).view(-1, template.count(ANSWER), self.config.hidden_size)
         return torch.cat([slots, Packing(filled.mask).mean(seen.layers[-1])], 1)
 
     @can_return_tuple
@@ -309,3 +313,73 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         else:
             loss = F.cross_entropy(logits, labels)
         return SequenceClassifierOutput(loss=loss, logits=logits)
+
+
+class BfpfForTokenClassification(_BfpfWithHeads):
+    """A CRF tagger for texts of any length, and with `config.lexicon_size` and `config.pbert`, PCBERT.
+
+    `logits` are max-marginals, so their argmax is the best legal tag sequence. When training with labels they
+    are the emission scores instead.
+    """
+
+    _auto_class = "AutoModelForTokenClassification"
+
+    def _add_task_layers(self, config: BfpfConfig) -> None:
+        self.lexicon = LexiconAdapter(config) if config.lexicon_size else None
+        self.pbert = BfpfModel(config).requires_grad_(False) if config.pbert else None
+        self.fusion = Fusion(config) if config.pbert else None
+        self.dropout = nn.Dropout(config.hidden_dropout_prob)
+        self.bert.prompt_encoder.tags = Tags(
+            self.fusion.width if self.fusion else config.hidden_size, config.num_labels
+        )
+
+    def _text_limit(self) -> int:
+        task = self._task()
+        return min(task["window"], self.config.max_position_embeddings - task["prompt_length"] - 2)
+
+    def _transitions(self) -> Transitions:
+        names = self._task()["id2label"]
+        return self.prompt.tags.transitions([names[index] for index in range(len(names))])
+
+    def _emissions(self, ids: Tensor, mask: Tensor, cloze_states: Tensor | None = None) -> Tensor:
+        """(tokens of text, K), for rows that fit in a window."""
+        text = inner(mask)
+
+        def add_words(depth: int, states: Tensor) -> Tensor:
+            if self.lexicon and depth == min(1, self.config.num_hidden_layers - 1):
+                return self.lexicon(states, ids, mask, self.get_input_embeddings().weight)
+            return states
+
+        states = self.bert._encode_with_prompt(ids, mask, ids * 0, text, add_words if self.lexicon else None)
+        if self.pbert and self.fusion:
+            if cloze_states is None:
+                with torch.no_grad():
+                    cloze_states = self.pbert.eval()._cloze_states(ids, mask)
+            states = self.fusion(states, cloze_states, Packing(text))
+        return self.prompt.tags(self.dropout(states))
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        cloze_states: Tensor | None = None,
+        **kwargs: Any,
+    ) -> TokenClassifierOutput:
+        """`cloze_states` are P-BERT's features, if they have been computed already."""
+        ids, mask, _ = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
+        text, moves = inner(mask), self._transitions()
+        if not text.any():
+            packed = moves.start[None][:0]
+        elif ids.shape[1] - 2 <= self._text_limit():
+            packed = self._emissions(ids, mask, cloze_states)
+        else:
+            ids, mask, kept = in_windows(ids, mask, self._text_limit())
+            packed = self._emissions(ids, mask)[kept]
+        logits = _scatter(packed, text)
+        loss = None if labels is None else crf_loss(logits, labels, text & (labels != IGNORE), moves)
+        if labels is None or not self.training:
+            logits = _scatter(max_marginals(logits, text, moves), text)
+        return TokenClassifierOutput(loss=loss, logits=logits)

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .configuration_bfpf import MAX_SLOTS, BfpfConfig, check_format
+from .crf import Tags
 
-_TASK_SETTINGS = ("format_version", "id2label", "prompt_length", "template_ids", "max_text_length")
+_TASK_SETTINGS = ("format_version", "id2label", "prompt_length", "template_ids", "max_text_length", "window")
 
 
 class Answers(nn.Module):
@@ -32,6 +33,7 @@ class PromptEncoder(nn.Module):
     """Trainable vectors for `[unused1]`, `[unused2]`, …, and an MLP over their whole sequence that links them."""
 
     answers: Answers  # attached by the classifier
+    tags: Tags  # attached by the tagger
 
     def __init__(self, config: BfpfConfig) -> None:
         super().__init__()

@@ -39,15 +39,15 @@ def fill(
 
     The parts are found by position and segment, never by id, so nothing in a text can pose as structure.
     """
-    first = _inner(mask & (types == 0), skip=1)
-    second = _inner(mask & (types != 0), skip=0)
+    first = inner(mask & (types == 0))
+    second = inner(mask & (types != 0), skip=0)
     has_pair = (mask & (types != 0)).any(1, keepdim=True)
     if spell:
         ids, first, second = _spell_out(config, ids, first, second)
 
     # The longer part gives way first.
-    first = first & (first.cumsum(1) <= (limit - second.sum(1, keepdim=True)).clamp(min=(limit + 1) // 2))
-    second = second & (second.cumsum(1) <= limit - first.sum(1, keepdim=True))
+    first = first & (first.long().cumsum(1) <= (limit - second.sum(1, keepdim=True)).clamp(min=(limit + 1) // 2))
+    second = second & (second.long().cumsum(1) <= limit - first.sum(1, keepdim=True))
 
     always = torch.ones_like(has_pair)
     pieces: list[tuple[Tensor, Tensor, bool]] = []  # ids, mask, whether the template wrote it
@@ -66,7 +66,9 @@ def fill(
             pieces.append((ids, second, False))
 
     filled = torch.cat([piece for piece, _, _ in pieces], 1)
-    separators = torch.cat([(piece == config.sep_token_id) & kept & own for piece, kept, own in pieces], 1).long()
+    separators = torch.cat(
+        [((piece == config.sep_token_id) & kept).long() * int(own) for piece, kept, own in pieces], 1
+    )
     answers = filled == ANSWER
     return Filled(
         ids=filled.masked_fill(answers, config.mask_token_id),
@@ -76,8 +78,9 @@ def fill(
     )
 
 
-def _inner(segment: Tensor, skip: int) -> Tensor:
-    rank = segment.cumsum(1)
+def inner(segment: Tensor, skip: int = 1) -> Tensor:
+    """A segment's mask without its first `skip` tokens (`[CLS]`) and its last (`[SEP]`)."""
+    rank = segment.long().cumsum(1)
     return segment & (rank > skip) & (rank < segment.sum(1, keepdim=True))
 
 

@@ -1,14 +1,17 @@
 """Tiny models, built once. Nothing is downloaded."""
 
 import os
+import tempfile
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+_ASSETS = tempfile.TemporaryDirectory()
+os.environ["HF_ASSETS_CACHE"] = _ASSETS.name
 
 import string
 
 import pytest
 import torch
-from helpers import DATA, REVIEWS, TOPICS
+from helpers import DATA, ENTITIES, REVIEWS, TOPICS
 from transformers import BertConfig, BertForPreTraining, BertTokenizer
 
 import bfpf
@@ -53,3 +56,8 @@ def adapters(base, tmp_path_factory):
         bfpf.train_classifier(REVIEWS, tmp_path_factory.mktemp("lora"), **options),
         bfpf.train_classifier(TOPICS, tmp_path_factory.mktemp("prompt"), lora_rank=0, template=template, **options),
     ]
+
+
+@pytest.fixture(scope="session")
+def tagger(base, tmp_path_factory):
+    return bfpf.train_ner(ENTITIES, tmp_path_factory.mktemp("tagger"), base=base, learning_rate=3e-3)

@@ -10,7 +10,10 @@ import bfpf
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "examples/data"
-REVIEWS = [json.loads(line) for line in (DATA / "reviews.jsonl").read_text(encoding="utf-8").splitlines()]
+REVIEWS, ENTITIES = (
+    [json.loads(line) for line in (DATA / name).read_text(encoding="utf-8").splitlines()]
+    for name in ("reviews.jsonl", "entities.jsonl")
+)
 TOPICS = [
     {"text": text, "label": label}
     for label, texts in {
@@ -30,6 +33,10 @@ sys.modules.update(dict.fromkeys(["bfpf", "modeling_bfpf", "tokenization_bfpf", 
 
 def scores(model, texts=TEXTS):
     return np.array([list(row["scores"].values()) for row in bfpf.load(model).predict(texts)])
+
+
+def spans(row):
+    return [(entity["start"], entity["end"], entity["label"]) for entity in row["entities"]]
 
 
 def python(code, *args, cwd, **environment):

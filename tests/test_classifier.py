@@ -106,6 +106,7 @@ def test_pairs(train, caplog):
     first, second = model.predict([("好", "足球"), ("好", "医生")])
     assert first["text_pair"] == "足球" and first["scores"] != second["scores"]
     assert model.predict(("好", "足球"))["score"] == pytest.approx(first["score"], abs=1e-5)
+    caplog.clear()
     model.predict([("好" * 5000, "好" * 5000)] * 50)
     assert caplog.text.count("cut to 128") == 1
     with pytest.raises(bfpf.InputError, match="row 1: this model reads pairs"):
@@ -147,6 +148,7 @@ def test_an_unseen_label_counts_as_wrong(classifier, caplog):
     [
         (TOPICS[:3], {}, "only the label '体育'"),
         ([], {}, "no labelled texts"),
+        ([{**row, "text": " "} for row in TOPICS], {}, "no labelled texts"),
         (None, {"labels": ["好", "差"]}, "--unlabeled"),
         (None, {"labels": ["0", "1"], "unlabeled": ["好"]}, "need a word"),
         ([{"text": "好", "label": n} for n in range(1001)], {}, "limit is 1,000"),

@@ -44,7 +44,9 @@ def test_bad_input_exits_2_with_the_file_and_row(run, tmp_path):
     assert messages.startswith(f"error: {tmp_path / 'a.csv'}, row 3: no label.")
 
 
-@pytest.mark.parametrize(("command", "twin"), [(cli.pretrain, "pretrain"), (cli.classifier, "train_classifier")])
+@pytest.mark.parametrize(
+    ("command", "twin"), [(cli.pretrain, "pretrain"), (cli.classifier, "train_classifier"), (cli.ner, "train_ner")]
+)
 def test_commands_and_their_twins_have_the_same_options(command, twin):
     theirs = inspect.signature(getattr(bfpf, twin)).parameters
     ours = inspect.signature(command).parameters

@@ -110,10 +110,16 @@ def test_bad_files_name_the_place(tmp_path, name, content, message):
 
 
 @pytest.mark.parametrize(
-    "content", ['{"0": "差", "a b": "好"}', "0\t差\r\na b\t好\r\n", "标签,词\n0，差\n\na b: 好", '"0","差"\n"a b","好"']
+    "content",
+    ['{"0": "差", "a b": "好"}', "0\t差\r\na b\t好\r\n", "标签,词\n0，差\n\na b: 好", '"0","差",备注\n"a b","好",'],
 )
 def test_label_words(tmp_path, content):
     assert read_mapping(saved(tmp_path, "words", content)) == {"0": "差", "a b": "好"}
+
+
+def test_a_title_among_label_words_is_not_taken_for_a_label(tmp_path):
+    with pytest.raises(InputError, match="row 1: '词表' has no word"):
+        read_mapping(saved(tmp_path, "words", "词表\n0\t差\n"))
 
 
 def test_a_pool_is_drawn_from_the_whole_file():

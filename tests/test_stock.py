@@ -17,13 +17,14 @@ for script, *arguments in json.loads(sys.argv[1]):
 """
 
 
-def test_examples(base, classifier, adapters, tmp_path):
+def test_examples(base, classifier, adapters, tagger, tmp_path):
     runs = [
         ["auto_model.py", classifier, "copy"],
         ["auto_model.py", "copy", "second"],
         ["fill_mask.py", base],
         ["fill_mask.py", classifier],
         ["feature_extraction.py", classifier],
+        ["token_classification.py", tagger],
         ["plain_trainer.py", base, "tuned"],
         ["text_classification.py", "tuned"],
         ["switch_adapters.py", base, *adapters],
@@ -35,6 +36,8 @@ def test_examples(base, classifier, adapters, tmp_path):
     assert lines[0] == lines[1] == "3 layers, 2 prompt slots, output (1, 9, 32)"
     assert lines[2].split()[0] == bfpf.load(base).predict("物流很[MASK]，第二天就到了。")["masks"][0][0]["token"]
     assert lines[8] == "(1, 9, 32)"
+    found = bfpf.load(tagger).predict("张伟在北京的清华大学教书。")["entities"]
+    assert lines[9] == str([(entity["text"], entity["label"]) for entity in found])
     label, score, text = lines[-3].split()
     expected = bfpf.load(tmp_path / "tuned").predict(text)
     assert (label, float(score)) == (expected["label"], round(expected["score"], 3))

@@ -16,7 +16,9 @@ from .learner import Learner
 from .lesson import balanced, sharpened
 
 _BATCH_SIZE, _EPOCHS, _RATE = 16, 1.5, 1.5e-4
+_TOKENS = 250_000  # with more than these in all the epochs, there are fewer epochs
 _BOOSTS = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))
+_MANY_EXAMPLES = 1000  # with fewer and no parent, full tuning does worse than the closed form
 _SLOT_WEIGHT = 0.2  # an untuned child's answer slot says little; its mean state says more
 _START_ROWS, _MOST_START_EXAMPLES, _KEPT_BACK = 600, 2500, 100
 
@@ -47,14 +49,15 @@ def train_child(
     child.fit_answers(found, wanted[start], _SLOT_WEIGHT, penalty=40.0 if taught else 2.0)
 
     model = wrap(child.model)
-    steps = chosen.steps(mixture(len(examples), len(taught), chosen.seed)[0], _BATCH_SIZE, _EPOCHS, at_least=12)
-    if not kept_back:
+    epochs = max(1.0, min(_EPOCHS, _TOKENS / sum(child.lengths(rows))))
+    steps = chosen.steps(mixture(len(examples), len(taught), chosen.seed)[0], _BATCH_SIZE, epochs, at_least=12)
+    if not kept_back and len(examples) < _MANY_EXAMPLES:
         plan = Plan("Training the child", steps, _BATCH_SIZE, _RATE / 5, boosts=_BOOSTS)
         child.tune_halfway(rows, wanted, [rows[index] for index in start[:_KEPT_BACK]], plan, chosen, folder, model)
         return model
     plan = Plan("Training the child", steps, _BATCH_SIZE, _RATE, boosts=_BOOSTS)
     child.tune(rows, wanted, len(examples), plan, chosen, folder, model)
-    # Back to the parent's confidence, which its left-out examples calibrated.
-    own = child.logits(child.features([pool[index] for index in kept_back], "Calibrating"))
-    child.scale(answers.temperature(own, logits[kept_back].softmax(1)))
+    if kept_back:  # back to the parent's confidence, which its left-out examples calibrated
+        own = child.logits(child.features([pool[index] for index in kept_back], "Calibrating"))
+        child.scale(answers.temperature(own, logits[kept_back].softmax(1)))
     return model

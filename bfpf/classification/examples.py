@@ -36,6 +36,14 @@ def read_examples(source: Source, columns: Columns) -> Examples:
     return Examples(rows, labels)
 
 
+def read_training(source: Source, columns: Columns) -> Examples:
+    found = read_examples(source, columns)
+    if blank := [row for row in found.rows if not (row.text.strip() or row.pair)]:
+        log.warning(f"{blank[0].where}: a label without a text, so left out ({len(blank):,} such rows).")
+    kept = [index for index, row in enumerate(found.rows) if row.text.strip() or row.pair]
+    return Examples([found.rows[index] for index in kept], [found.labels[index] for index in kept])
+
+
 def read_test(source: Source, columns: Columns, known: Sequence[str]) -> Examples:
     test = read_examples(source, columns)
     if not test.rows:

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import cross_val_predict
 from torch import Tensor
 
 from ..rows import Row
 from ..teaching import affordable
-from .answers import spread
 from .parent import Parent
 from .scores import joined, ngram_vectorizer
 
-POOL_TOKENS = 110_000
+# With two labels the child soon equals its parent; with many, more text keeps helping.
+_TOKENS, _TOKENS_PER_FURTHER_LABEL, _MOST_TOKENS = 110_000, 12_000, 270_000
 _ENOUGH_FOR_NGRAMS = 200
 _MOST_REPEATS = 4
 
@@ -30,7 +29,8 @@ def label_pool(parent: Parent, pool: list[Row], shares: Tensor, most: int | None
     have the rarer labels, so that the parent's time goes to those.
     """
     lengths = parent.learner.lengths(pool)
-    count = min(most or affordable(lengths, POOL_TOKENS), len(pool))
+    budget = min(_MOST_TOKENS, _TOKENS + _TOKENS_PER_FURTHER_LABEL * (len(shares) - 2))
+    count = min(most or affordable(lengths, budget), len(pool))
     if count < _ENOUGH_FOR_NGRAMS or pool[0].pair is not None:  # n-grams say nothing of how two texts relate
         return pool[:count], parent.label(pool[:count])
 
@@ -42,13 +42,9 @@ def label_pool(parent: Parent, pool: list[Row], shares: Tensor, most: int | None
     rarity = shares.numpy()[guesses] / np.bincount(guesses)[guesses]
     luck = np.random.default_rng(0).exponential(size=len(guesses))
     picked = [*range(first), *(first + np.argsort(luck / rarity)).tolist()]
-    picked = picked[: most or max(count // 2, affordable([lengths[index] for index in picked], POOL_TOKENS))]
+    picked = picked[: most or max(count // 2, affordable([lengths[index] for index in picked], budget))]
     rows = [pool[index] for index in picked]
-    logits = torch.cat([logits, parent.label(rows[first:], "Parent labels texts (2 of 2)")])
-
-    # A second opinion: what the parent said of other texts with the same words.
-    second = torch.from_numpy(cross_val_predict(Ridge(), ngrams[picked], sharpened(logits).numpy())).float()
-    return rows, (logits + second * spread(logits) / spread(second)) / 2
+    return rows, torch.cat([logits, parent.label(rows[first:], "Parent labels texts (2 of 2)")])
 
 
 def balanced(targets: Tensor, shares: Tensor, seed: int) -> Sequence[int]:

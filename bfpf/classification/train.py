@@ -8,15 +8,16 @@ import torch
 from transformers import set_seed
 
 from .. import adapters, cards, plots
+from ..batching import encode
 from ..checkpoints import default_parent, link_parent, load_base, save
 from ..folders import DEFAULT_BASE, METRICS, Name, check_out, write_json
 from ..messages import InputError, log
-from ..rows import Columns, Row, Source, sample_rows, source_name
+from ..rows import Columns, Row, Source, source_name
 from ..runs import Hyperparameters, Run, fingerprint, require_positive
-from ..teaching import MOST_POOL_ROWS, choose_parent, report_pool
+from ..teaching import choose_parent, read_pool, report_pool, without_test
 from . import templates
 from .child import train_child
-from .examples import Examples, label_words_for, read_examples, read_test
+from .examples import Examples, label_words_for, read_test, read_training
 from .learner import Learner
 from .lesson import label_pool
 from .parent import Parent
@@ -65,13 +66,11 @@ def train_classifier(
         raise InputError("--quick trains on the examples alone. Leave out --quick, or --unlabeled and --parent.")
     out = check_out(out)
     columns = Columns(text_column, pair_column, label_column)
-    examples = read_examples([] if data is None else data, columns)
+    examples = read_training([] if data is None else data, columns)
     words = label_words_for(examples, labels, label_words, source_name([] if data is None else data))
     if not examples.rows and unlabeled is None:
         raise InputError("With no labelled examples, give texts to learn from in --unlabeled.")
-    pool, offered = (
-        ([], 0) if unlabeled is None else sample_rows(unlabeled, columns, max(max_unlabeled or 0, MOST_POOL_ROWS), seed)
-    )
+    pool, offered = read_pool(unlabeled, columns, max_unlabeled, seed)
     test = None if eval is None else read_test(eval, columns, list(words))
     pairs = any(row.pair for row in examples.rows or pool)
     for row in (*examples.rows, *pool, *(test.rows if test else ())):
@@ -79,11 +78,9 @@ def train_classifier(
             raise InputError(f"{row.where}: pairs and single texts are mixed. Give all rows a `text_pair`, or none.")
     if template is not None:
         templates.check(template, pairs)
-    if test:  # or the report would not be on held-out text
+    if test:
         held_out = {(row.text, row.pair) for row in test.rows}
-        pool = [row for row in pool if (row.text, row.pair) not in held_out]
-        if unlabeled is not None and not pool:
-            raise InputError("Every unlabelled text is also in --eval. Give other texts, or leave out --eval.")
+        pool = without_test(pool, held_out)
         if shared := sum((row.text, row.pair) in held_out for row in examples.rows):
             log.warning(f"{shared} of the examples are also in --eval, so its scores will be too high.")
 
@@ -91,9 +88,11 @@ def train_classifier(
     backbone, tokenizer = load_base(base, layers)
     child_template = template or templates.for_child(backbone.config.prompt_length, pairs)
     child = Learner(backbone, tokenizer, words, child_template, max_length)
+    if cut := sum(row.cut for row in encode(child.backend.tokenizer, examples.rows, child.backend.max_length)):
+        log.info(f"{cut:,} of the examples are cut to {child.backend.max_length} tokens. --max-length sets this.")
     options = (str(base), layers, str(parent), quick, template, adapter, lora_rank, max_length, max_unlabeled)
     run = Run(out, fingerprint(examples, pool, test, words, chosen, options))
-    adapter_base = adapters.backbone_for(backbone, tokenizer, base, out, run.is_main) if adapter else None
+    adapter_base = adapters.backbone_for(base, layers, out, run.is_main) if adapter else None
 
     targets = torch.eye(len(words))[[list(words).index(label) for label in examples.labels]]
     shares = targets.mean(0) if examples.rows else torch.full((len(words),), 1 / len(words))

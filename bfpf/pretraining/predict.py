@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..backend import inference, tensors
+from ..backend import best_device, inference, tensors
 from ..batching import Encoded, by_length, collate, plain_copy
 from ..predictor import Predictor, Result
 from ..rows import Columns, Row, Source
@@ -20,7 +20,7 @@ _FILLERS = 5
 
 class MaskFiller(Predictor):
     def __init__(self, model: Any, tokenizer: Any) -> None:
-        self.model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self.model = model.to(best_device()).eval()
         self.tokenizer = tokenizer
         self._plain = plain_copy(tokenizer.backend_tokenizer, keep_special=True)
 

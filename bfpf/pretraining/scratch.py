@@ -3,6 +3,7 @@
 import math
 import string
 from collections import Counter
+from typing import Any
 
 import torch
 from tokenizers import normalizers
@@ -45,14 +46,14 @@ def from_scratch(characters: Counter[str], layers: int, width: int) -> tuple[Bfp
 
 
 @torch.no_grad()
-def _leave_the_plateau(model: BfpfForPreTraining, frequencies: torch.Tensor) -> None:
+def _leave_the_plateau(model: Any, frequencies: torch.Tensor) -> None:
     """From BERT's initialisation, a small model predicts character frequencies for thousands of steps.
 
     So it starts out knowing them, and attending to its neighbours: sinusoidal positions under equal query and
     key weights score near positions highest.
     """
     config = model.config
-    model.cls["predictions"].bias.copy_((frequencies / frequencies.sum()).log())
+    model.cls.predictions.bias.copy_((frequencies / frequencies.sum()).log())
     rates = torch.exp(torch.linspace(0, -math.log(100), math.ceil(config.hidden_size / 2))) * 1.5
     angles = torch.arange(config.max_position_embeddings)[:, None] * rates
     waves = torch.cat([angles.sin(), angles.cos()], 1)[:, : config.hidden_size]

@@ -143,9 +143,9 @@ def pretrain(
 @torch.no_grad()
 def _restart_next_sentence_head(model: Any) -> None:
     """BERT's head was made for its last layer and misleads a cut, so a new model starts from likeness alone."""
-    match = model.cls["seq_match"]
+    match = model.cls.seq_match
     if not match.gain.any():
-        model.cls["seq_relationship"].weight.zero_()
-        model.cls["seq_relationship"].bias.zero_()
+        model.cls.seq_relationship.weight.zero_()
+        model.cls.seq_relationship.bias.zero_()
         match.gain.fill_(6.0)
         match.bias.fill_(-0.6)

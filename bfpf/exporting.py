@@ -1,0 +1,131 @@
+"""`bfpf export`."""
+
+import copy
+import tempfile
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .backend import TorchBackend, raw_scores
+from .batching import collate, encode
+from .folders import EXPORT, Name, check_out, locate, publish, write_json
+from .int8 import quantise
+from .loading import PREDICTORS, load_torch
+from .messages import InputError, log
+from .onnx_backend import FORMAT_VERSION, NEEDS_EXTRA, OnnxBackend
+from .predictor import Result
+from .rows import Columns, Row, Source, sample_rows
+
+_MOST_CHECKED = 500
+_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
+
+# Model-written clauses, joined in pairs to check an export on when the user gives no texts.
+_CLAUSES = [
+    *("张伟昨天从上海飞到了北京。", "物流很快，质量也很好！", "用了两天就坏了，太失望了。", "主队在下半场连进两球。"),
+    *(
+        "清华大学的李娜教授出席了会议。",
+        "这款iPhone15Pro的价格又降了。",
+        "明天早上七点叫我起床。",
+        "央行宣布下调利率。",
+    ),
+]
+
+
+def export(
+    model: Name, out: Name, *, float32: bool = False, eval: Source | None = None, base: Name | None = None
+) -> Result:
+    """Writes `model` as ONNX, in int8 unless `float32`, and returns how well it agrees with the torch model.
+
+    The agreement is measured on up to 500 texts of `eval`, or on a few built-in ones.
+    """
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise InputError(NEEDS_EXTRA)
+    folder, out = locate(model), check_out(out)
+    if (folder / EXPORT).exists():
+        raise InputError(f"{model}: already an export. Give the model that it was made from.")
+    if any(out.glob("*.safetensors")):
+        raise InputError(f"{out}: holds a trained model, which the export would replace. Choose another --out.")
+    rows = None if eval is None else sample_rows(eval, Columns(), _MOST_CHECKED, seed=0)[0]
+    kind, network, tokenizer = load_torch(folder, base)
+    if kind == "pretrained":
+        raise InputError(f"{model}: only classifiers and taggers are exported. Train one from it with --base.")
+    if network.config.pbert or network.config.lexicon_size:
+        raise InputError(f"{model}: a lexicon or P-BERT cannot be exported. Train with --unlabeled for a plain tagger.")
+
+    graph = _Scores(copy.deepcopy(network) if float32 else quantise(network))
+    reference = TorchBackend(network, tokenizer)
+    rows = rows or [
+        Row(first, second, "", {}) if reference.needs_pair else Row(first + second, None, "", {})
+        for first in _CLAUSES
+        for second in _CLAUSES
+    ]
+    settings = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        **{name: getattr(reference, name) for name in ("labels", "max_length", "needs_pair")},
+        "transitions": [part.tolist() for part in reference.transitions],
+    }
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".bfpf-export-") as scratch:
+        staging = Path(scratch, "export")
+        staging.mkdir()
+        _trace(graph, reference, kind, staging / "model.onnx")
+        reference.tokenizer.save(str(staging / "tokenizer.json"), pretty=False)
+        write_json(staging / EXPORT, settings)
+        report = {
+            "precision": "float32" if float32 else "int8",
+            "megabytes": round((staging / "model.onnx").stat().st_size / 1e6, 1),
+            **_agreement(*(PREDICTORS[kind](backend).predict(rows) for backend in (reference, OnnxBackend(staging)))),
+        }
+        write_json(staging / EXPORT, {**settings, "check": report})
+        publish(staging, out)
+    if report["agreement"] < 0.9:
+        log.warning(f"The export agrees on only {report['agreement']:.0%} of the texts. Try --float32.")
+    return report
+
+
+class _Scores(torch.nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model.eval().requires_grad_(False)
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return raw_scores(self.model, *inputs)
+
+
+def _trace(graph: _Scores, backend: TorchBackend, kind: str, file: Path) -> None:
+    rows = [Row(text, text if kind == "classifier" else None, "", {}) for text in (_CLAUSES[0], "好", _CLAUSES[1])]
+    batch = collate(encode(backend.tokenizer, rows, backend.max_length))
+    # The tracing exporter, because torch.export cannot follow shapes that depend on the mask's values.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            graph.eval(),
+            tuple(torch.from_numpy(batch[name]) for name in _INPUTS),
+            file,
+            dynamo=False,
+            opset_version=20,
+            input_names=_INPUTS,
+            output_names=["scores"],
+            dynamic_axes={**{name: {0: "rows", 1: "length"} for name in _INPUTS}, "scores": {0: "scored"}},
+        )
+
+
+def _agreement(expected: list[Result], found: list[Result]) -> Result:
+    """The share of texts with the same answer, and the largest change in the score of an answer that both give."""
+
+    def answers(row: Result) -> dict[Any, float]:
+        if "label" in row:
+            return {row["label"]: row["score"]}
+        return {(entity["start"], entity["end"], entity["label"]): entity["score"] for entity in row["entities"]}
+
+    pairs = [(answers(first), answers(second)) for first, second in zip(expected, found, strict=True)]
+    changes = [abs(first[key] - second[key]) for first, second in pairs for key in first.keys() & second.keys()]
+    return {
+        "texts": len(pairs),
+        "agreement": sum(first.keys() == second.keys() for first, second in pairs) / len(pairs),
+        "largest_score_change": max(changes, default=0.0),
+    }

@@ -1,0 +1,1 @@
+"""Few-shot named-entity recognition."""

@@ -1,0 +1,73 @@
+"""Between tags in any usual scheme and spans. Free of torch."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_ROLES = {"M": "I", "L": "E", "U": "S"}
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    label: str
+
+
+class BadTag(ValueError):
+    def __init__(self, place: int, problem: str) -> None:
+        super().__init__(problem)
+        self.place = place
+
+
+def split(tag: str) -> tuple[str, str]:
+    """A role from B, I, E, S and O, and the entity's type. The role is empty if `tag` is none."""
+    found = re.fullmatch(r"([BIMESLUbimeslu])[-_](\S.*)|([BIMES])", tag)
+    if not found:
+        return ("O" if tag in ("O", "o") else ""), ""
+    role = (found[1] or found[3]).upper()
+    return _ROLES.get(role, role), found[2] or "ENTITY"
+
+
+def to_spans(tags: Sequence[str], closed: bool) -> list[Span]:
+    """Spans of token indices. In a `closed` scheme (BIOES, BMES, BILOU) every entity must end with E or S.
+
+    Otherwise an I after O starts an entity, as in IOB1.
+    """
+    spans: list[Span] = []
+    before = "O", ""
+    for place, tag in enumerate([*tags, "O"]):
+        role, label = split(tag)
+        is_open = before[0] in "BI"
+        continues = role in ("I", "E") and is_open and label == before[1]
+        if not role:
+            raise BadTag(place, f"{tag!r} is not a tag such as O or B-LOC" if tag else "the tag is missing")
+        strays = role in "IE" and not continues and (closed or before[0] == "B")
+        if strays or (closed and is_open and not continues):
+            after = tags[place - 1] if place else "the sentence's start"
+            what = tag if place < len(tags) else "the sentence's end"
+            raise BadTag(min(place, len(tags) - 1), f"{what} cannot follow {after}")
+        if continues:
+            spans[-1] = spans[-1]._replace(end=place + 1)
+        elif role != "O":
+            spans.append(Span(place, place + 1, label))
+        before = role, label
+    return spans
+
+
+def tag_names(labels: Sequence[str]) -> list[str]:
+    """The model's tags. They are BIO because that is what the stock pipeline groups."""
+    return ["O", *(f"{role}-{label}" for label in labels for role in "BI")]
+
+
+def to_tag_ids(offsets: Sequence[tuple[int, int]], spans: Sequence[Span], labels: Sequence[str]) -> list[int]:
+    """Indices into `tag_names(labels)`, for tokens at these character `offsets` and sorted `spans`."""
+    ids, waiting, begun = [], list(reversed(spans)), None
+    for start, end in offsets:
+        while waiting and waiting[-1].end <= start:
+            waiting.pop()
+        if waiting and waiting[-1].start < end:
+            ids.append(1 + 2 * labels.index(waiting[-1].label) + (begun is waiting[-1]))
+            begun = waiting[-1]
+        else:
+            ids.append(0)
+    return ids

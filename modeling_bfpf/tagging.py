@@ -1,0 +1,50 @@
+"""The tagger's steps around the encoder: windows over long rows, and the CRF over the labelled positions.
+
+Shapes: B rows, L positions, T tokens of text in the batch, K tags.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from .crf import Transitions, negative_log_likelihood, through
+from .encoder import Packing
+
+
+def windows(length: int, width: int) -> list[tuple[int, int, int, int]]:
+    """For each window: where it starts and ends, and from where to where its scores are the ones used."""
+    margin = width // 8
+    starts = [*range(0, length - width, width - 2 * margin), max(0, length - width)]
+    cuts = [0, *((start + before + width) // 2 for before, start in zip(starts, starts[1:], strict=False)), length]
+    return [(start, min(length, start + width), cuts[n], cuts[n + 1]) for n, start in enumerate(starts)]
+
+
+def in_windows(ids: Tensor, mask: Tensor, width: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The ids and mask of all rows' windows, and which of the windows' text tokens to keep, in packed order."""
+    rows, kept = [], []
+    for row in (row[real] for row, real in zip(ids, mask, strict=True)):
+        for start, end, first, last in windows(len(row) - 2, width):
+            rows.append(torch.cat([row[:1], row[1 + start : 1 + end], row[-1:]]))
+            kept += [first <= place < last for place in range(start, end)]
+    present = [torch.ones_like(row, dtype=torch.bool) for row in rows]
+    return pad_sequence(rows, batch_first=True), pad_sequence(present, batch_first=True), mask.new_tensor(kept)
+
+
+def crf_loss(emissions: Tensor, labels: Tensor, labelled: Tensor, moves: Transitions) -> Tensor:
+    """The mean over rows. Positions outside `labelled` are skipped, as if they were not there."""
+    if not labelled.any():
+        return emissions.sum() * 0
+    packing = Packing(labelled)
+    scores, gold = packing.rows(emissions[labelled]), packing.rows(labels[labelled])
+    return negative_log_likelihood(scores, gold, packing.valid, moves).mean()
+
+
+@torch.no_grad()
+def max_marginals(emissions: Tensor, text: Tensor, moves: Transitions) -> Tensor:
+    """(T, K), with each position's best at 0."""
+    if not text.any():
+        return emissions[text]
+    packing = Packing(text)
+    # In float64: the sums grow with the row, and rounding must not change which tag is best.
+    scores = packing.packed(through(packing.rows(emissions[text]).double(), packing.valid, moves, torch.amax))
+    return (scores - scores.amax(1, keepdim=True)).float()
