@@ -13,12 +13,12 @@ from ..teaching import mixture
 from ..training import Plan
 from . import answers
 from .learner import Learner
-from .lesson import balanced, sharpened
+from .lesson import Lesson, balanced, sharpened
 
 _BATCH_SIZE, _EPOCHS, _RATE = 16, 1.5, 1.5e-4
 _TOKENS = 250_000  # with more than these in all the epochs, there are fewer epochs
 _BOOSTS = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))
-_MANY_EXAMPLES = 1000  # with fewer and no parent, full tuning does worse than the closed form
+_LITTLE_TEXT = 50_000  # tokens; on fewer, full tuning forgets more than it learns
 _SLOT_WEIGHT = 0.2  # an untuned child's answer slot says little; its mean state says more
 _START_ROWS, _MOST_START_EXAMPLES, _KEPT_BACK = 600, 2500, 100
 
@@ -27,14 +27,14 @@ def train_child(
     child: Learner,
     examples: list[Row],
     targets: Tensor,
-    pool: list[Row],
-    logits: Tensor,
+    lesson: Lesson,
     shares: Tensor,
     chosen: Hyperparameters,
     folder: Path,
     wrap: Callable[[Any], Any],
 ) -> Any:
     """Returns the model to save, which is `wrap` of the child's: itself, or itself under PEFT."""
+    pool, logits = lesson.texts, lesson.logits
     generator = torch.Generator().manual_seed(chosen.seed)
     order = torch.randperm(len(pool), generator=generator).tolist()
     kept_back = order[: min(len(pool) // 20, _KEPT_BACK)]
@@ -46,17 +46,24 @@ def train_child(
     start = torch.randperm(len(examples), generator=generator)[:_MOST_START_EXAMPLES].tolist()
     start += range(len(examples), min(len(rows), _START_ROWS))
     found = child.features([rows[index] for index in start], "Child reads texts")
-    child.fit_answers(found, wanted[start], _SLOT_WEIGHT, penalty=40.0 if taught else 2.0)
+    tokens = sum(child.lengths(rows))
+    little = tokens < _LITTLE_TEXT
+    child.fit_answers(found, wanted[start], _SLOT_WEIGHT, penalty=(10.0 if little else 40.0) if taught else 2.0)
+    if little and lesson.directions is not None:
+        child.add_directions(lesson.directions, found, weight=min(1.0, (32 / max(1, len(examples))) ** 0.5))
 
     model = wrap(child.model)
-    epochs = max(1.0, min(_EPOCHS, _TOKENS / sum(child.lengths(rows))))
+    epochs = max(1.0, min(_EPOCHS, _TOKENS / tokens))
     steps = chosen.steps(mixture(len(examples), len(taught), chosen.seed)[0], _BATCH_SIZE, epochs, at_least=12)
-    if not kept_back and len(examples) < _MANY_EXAMPLES:
-        plan = Plan("Training the child", steps, _BATCH_SIZE, _RATE / 5, boosts=_BOOSTS)
-        child.tune_halfway(rows, wanted, [rows[index] for index in start[:_KEPT_BACK]], plan, chosen, folder, model)
-        return model
-    plan = Plan("Training the child", steps, _BATCH_SIZE, _RATE, boosts=_BOOSTS)
-    child.tune(rows, wanted, len(examples), plan, chosen, folder, model)
+    rate = _RATE / (1 if not little else 1.5 if kept_back else 5)
+    plan = Plan("Training the child", steps, _BATCH_SIZE, rate, boosts=_BOOSTS)
+    if little:
+        probes = [rows[index] for index in start[:_KEPT_BACK]]
+        child.tune_halfway(rows, wanted, len(examples), probes, plan, chosen, folder, model)
+    else:
+        child.tune(rows, wanted, len(examples), plan, chosen, folder, model)
+    if little and examples and taught:
+        child.centre(child.features(examples, "Calibrating"), targets)
     if kept_back:  # back to the parent's confidence, which its left-out examples calibrated
         own = child.logits(child.features([pool[index] for index in kept_back], "Calibrating"))
         child.scale(answers.temperature(own, logits[kept_back].softmax(1)))

@@ -62,6 +62,23 @@ class Learner:
         head = self.model.prompt.answers
         answers.install(self.model, head.weight * factor, head.bias * factor)
 
+    def add_directions(self, directions: Tensor, features: Tensor, weight: float) -> None:
+        """Also scores the mean state along `directions`, which speak for words that no training text holds."""
+        vectors = torch.zeros_like(self.words)
+        vectors[:, -1] = directions
+        extra, bias = answers.from_words(features, vectors)
+        factor = weight * answers.spread(self.logits(features)) / answers.spread(features.flatten(1) @ extra.T + bias)
+        head = self.model.prompt.answers
+        answers.install(self.model, head.weight.cpu() + factor * extra, head.bias.cpu() + factor * bias)
+        self.scale(1 / (1 + weight))
+
+    def centre(self, features: Tensor, targets: Tensor) -> None:
+        """Levels the labels' scores over real examples, but for a lean toward the common labels."""
+        counts = targets.sum(0).clamp(min=1)
+        usual = (targets.T @ self.logits(features) / counts[:, None]).mean(0)
+        head = self.model.prompt.answers
+        answers.install(self.model, head.weight, head.bias.cpu() - usual + counts.log() / 2)
+
     def tune(
         self,
         rows: Sequence[Row],
@@ -86,20 +103,21 @@ class Learner:
         self,
         rows: Sequence[Row],
         targets: Tensor,
+        examples: int,
         probes: Sequence[Row],
         plan: Plan,
         chosen: Hyperparameters,
         folder: Path,
         wrapped: Any = None,
     ) -> None:
-        """Tunes on examples alone, then keeps half of the change, and the earlier confidence on `probes`.
+        """Tunes, then keeps half of the change, and the earlier confidence on `probes`.
 
-        A few examples pull a model too far; the midpoint acts like an ensemble of before and after.
+        A little text pulls a model too far; the midpoint acts like an ensemble of before and after.
         """
         trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         start = [parameter.detach().clone() for parameter in trained]
         confidence = answers.spread(self.logits(self.features(probes, "Calibrating")))
-        self.tune(rows, targets, len(rows), plan, chosen, folder, wrapped)
+        self.tune(rows, targets, examples, plan, chosen, folder, wrapped)
         with torch.no_grad():
             for parameter, before in zip(trained, start, strict=True):
                 parameter.lerp_(before, 0.5)

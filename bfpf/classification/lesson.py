@@ -1,6 +1,7 @@
 """Turns a parent and a pool of texts into the child's training targets. Shapes: N texts, C labels."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -16,6 +17,15 @@ from .scores import joined, ngram_vectorizer
 _TOKENS, _TOKENS_PER_FURTHER_LABEL, _MOST_TOKENS = 110_000, 12_000, 270_000
 _ENOUGH_FOR_NGRAMS = 200
 _MOST_REPEATS = 4
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What the parent hands down. `directions` (C, H) points to each label among the child's word embeddings."""
+
+    texts: list[Row]
+    logits: Tensor
+    directions: Tensor | None
 
 
 def sharpened(logits: Tensor) -> Tensor:

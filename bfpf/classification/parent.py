@@ -57,7 +57,7 @@ class Parent:
         epochs = min(_MOST_EPOCHS, _TUNING_TOKENS / sum(self.learner.lengths(rows)))
         if epochs >= 3:
             plan = Plan("Tuning the parent", round(epochs * len(rows) / _BATCH_SIZE) + 1, _BATCH_SIZE, _RATE)
-            self.learner.tune_halfway(rows, targets, probes, plan, Hyperparameters(seed), folder)
+            self.learner.tune_halfway(rows, targets, len(rows), probes, plan, Hyperparameters(seed), folder)
 
     def learn_from_words(self, texts: Sequence[Row]) -> None:
         """With no examples: scores the label words alone, centred on some of `texts`."""
@@ -66,6 +66,12 @@ class Parent:
         texts = texts[: affordable(self.learner.lengths(texts[:2000]), 3 * _AUDITION_TOKENS)]
         found = self.learner.features(texts, "Parent weighs the label words")
         answers.install(self.learner.model, *answers.from_words(found, self.learner.words))
+
+    def directions_for(self, child: Learner) -> list[list[float]] | None:
+        """The answer vectors, which lie among the word embeddings, if the child has the same ones."""
+        ours, theirs = (learner.model.get_input_embeddings().weight for learner in (self.learner, child))
+        answer_vectors = self.learner.model.prompt.answers.weight.view(len(self.words), -1, ours.shape[1])
+        return answer_vectors[:, :-1].mean(1).tolist() if torch.equal(ours, theirs) else None
 
     def label(self, rows: Sequence[Row], description: str = "Parent labels texts") -> Tensor:
         return self.learner.logits(self.learner.features(rows, description))

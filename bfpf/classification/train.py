@@ -19,7 +19,7 @@ from . import templates
 from .child import train_child
 from .examples import Examples, label_words_for, read_test, read_training
 from .learner import Learner
-from .lesson import label_pool
+from .lesson import Lesson, label_pool
 from .parent import Parent
 from .predict import Classifier
 from .rewriting import rewrite
@@ -116,14 +116,18 @@ def train_classifier(
         return {
             "texts": [(row.text, row.pair) for row in texts],
             "logits": logits.tolist(),
+            "directions": teacher.directions_for(child),
             "test_logits": test and teacher.label(test.rows, "Parent labels the evaluation file").tolist(),
         }
 
     has_parent = pool or parent or (not quick and default_parent(base))
-    lesson = run.stage("parent", teach) if has_parent else {"texts": [], "logits": []}
-    texts = [Row(text, pair, "an unlabelled text", {}) for text, pair in lesson["texts"]]
-    logits = torch.tensor(lesson["logits"]).view(len(texts), len(words))
-    metrics: dict[str, Any] = {"examples": len(examples.rows), "unlabeled": len(texts) if pool else 0}
+    taught = run.stage("parent", teach) if has_parent else {"texts": [], "logits": []}
+    lesson = Lesson(
+        texts=[Row(text, pair, "an unlabelled text", {}) for text, pair in taught["texts"]],
+        logits=torch.tensor(taught["logits"]).view(-1, len(words)),
+        directions=torch.tensor(taught["directions"]) if taught.get("directions") else None,
+    )
+    metrics: dict[str, Any] = {"examples": len(examples.rows), "unlabeled": len(lesson.texts) if pool else 0}
     if adapter_base:
         metrics["backbone"] = adapters.checksum(backbone)
 
@@ -131,13 +135,13 @@ def train_classifier(
         return adapters.attach(model, adapter_base, lora_rank) if adapter_base else model
 
     set_seed(seed)
-    trained = train_child(child, examples.rows, targets, texts, logits, shares, chosen, run.folder, wrap)
+    trained = train_child(child, examples.rows, targets, lesson, shares, chosen, run.folder, wrap)
 
     def write(folder: Path) -> None:
         save(trained, tokenizer, folder)
         link_parent(base, folder, out)
         if test:
-            metrics.update(_report(child, examples, test, lesson, folder))
+            metrics.update(_report(child, examples, test, taught.get("test_logits"), folder))
         write_json(folder / METRICS, metrics)
         cards.write(folder, child.model.config, "classifier", metrics, list(words))
 
@@ -145,13 +149,13 @@ def train_classifier(
     return out
 
 
-def _report(child: Learner, train: Examples, test: Examples, lesson: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _report(child: Learner, train: Examples, test: Examples, parent_logits: Any, folder: Path) -> dict[str, Any]:
     labels = child.backend.labels
     probabilities = Classifier(child.backend)._probabilities(test.rows)
     plots.confusion(test.labels, [labels[index] for index in probabilities.argmax(1)], folder / "confusion.png")
     report = {"child": score(test.labels, probabilities, labels)}
-    if lesson.get("test_logits"):
-        report["parent"] = score(test.labels, torch.tensor(lesson["test_logits"]).softmax(1).numpy(), labels)
+    if parent_logits:
+        report["parent"] = score(test.labels, torch.tensor(parent_logits).softmax(1).numpy(), labels)
     if train.rows:
         report["tfidf"] = tfidf_baseline(train, test)
     return report
