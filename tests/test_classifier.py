@@ -13,6 +13,7 @@ import bfpf
 from bfpf.checkpoints import load_base
 from bfpf.classification import answers, lesson
 from bfpf.classification.scores import calibration_error
+from bfpf.rows import Row
 
 UNLABELED = DATA / "unlabeled.txt"
 
@@ -72,6 +73,15 @@ def test_closed_form_matches_scikit_learn():
 def test_a_skewed_pool_is_evened_out():
     targets = torch.eye(2)[[0] * 800 + [1] * 200]
     assert targets[lesson.balanced(targets, torch.tensor([0.5, 0.5]), 0)].mean(0)[1] == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_second_opinion_mends_slips_only_where_words_tell_the_label():
+    truth = torch.arange(200) % 2
+    said = torch.where(torch.arange(200) % 13 == 0, 1 - truth, truth)
+    logits = (torch.eye(2)[said] - 0.5) * torch.where(said == truth, 4.0, 1.0)[:, None]
+    telling = [Row("好差"[label], None, "", {}) for label in truth]
+    assert lesson.with_second_opinion(telling, logits).argmax(1).equal(truth)
+    assert lesson.with_second_opinion([Row("好", None, "", {})] * 200, logits).equal(logits)
 
 
 def test_calibration_error():

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
 from torch import Tensor
 
 from ..rows import Row
 from ..teaching import affordable
+from .answers import spread
 from .parent import Parent
 from .scores import joined, ngram_vectorizer
 
 # With two labels the child soon equals its parent; with many, more text keeps helping.
 _TOKENS, _TOKENS_PER_FURTHER_LABEL, _MOST_TOKENS = 110_000, 12_000, 270_000
 _ENOUGH_FOR_NGRAMS = 200
+_ENOUGH_AGREEMENT = 0.75
 _MOST_REPEATS = 4
 
 
@@ -54,7 +57,20 @@ def label_pool(parent: Parent, pool: list[Row], shares: Tensor, most: int | None
     picked = [*range(first), *(first + np.argsort(luck / rarity)).tolist()]
     picked = picked[: most or max(count // 2, affordable([lengths[index] for index in picked], budget))]
     rows = [pool[index] for index in picked]
-    return rows, torch.cat([logits, parent.label(rows[first:], "Parent labels texts (2 of 2)")])
+    logits = torch.cat([logits, parent.label(rows[first:], "Parent labels texts (2 of 2)")])
+    return rows, with_second_opinion(rows, logits)
+
+
+def with_second_opinion(rows: Sequence[Row], logits: Tensor) -> Tensor:
+    """Averages in what the parent said of other texts with the same words, if that mostly agrees with it.
+
+    Where words decide the label, this cancels some of the parent's slips. Where they do not, it adds its own.
+    """
+    ngrams = ngram_vectorizer().fit_transform(joined(rows))
+    second = torch.from_numpy(cross_val_predict(Ridge(), ngrams, sharpened(logits).numpy())).float()
+    if (second.argmax(1) == logits.argmax(1)).float().mean() < _ENOUGH_AGREEMENT:
+        return logits
+    return (logits + second * spread(logits) / spread(second)) / 2
 
 
 def balanced(targets: Tensor, shares: Tensor, seed: int) -> Sequence[int]:
