@@ -18,8 +18,8 @@ def recognises(path: Path) -> bool:
         return True
     rows = [_cells(line) for line in islice(lines(path), 200) if line.strip() and not _is_comment(line)]
     tags = [next((cell for cell in row[1:] if _TAG.fullmatch(cell)), None) for row in rows]
-    in_a_scheme = any(tag and (tag == "O" or len(tag) > 2) for tag in tags)
-    return in_a_scheme and tags.count(None) <= len(rows) // 10
+    in_a_scheme = any(tag and (tag == "O" or len(tag) > 2) and tag[0].isupper() for tag in tags)
+    return in_a_scheme and len(rows) > 1 and tags.count(None) <= len(rows) // 10
 
 
 def read(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from .backend import TorchBackend, raw_scores
-from .batching import collate, encode
+from .batching import Batch, collate, encode
 from .folders import EXPORT, Name, check_out, locate, publish, write_json
 from .int8 import quantise
 from .loading import PREDICTORS, load_torch
@@ -55,8 +55,11 @@ def export(
     if network.config.pbert or network.config.lexicon_size:
         raise InputError(f"{model}: a lexicon or P-BERT cannot be exported. Train with --unlabeled for a plain tagger.")
 
-    graph = _Scores(copy.deepcopy(network) if float32 else quantise(network))
     reference = TorchBackend(network, tokenizer)
+    on_cpu = copy.deepcopy(network).cpu()
+    sample = [Row(text, text if kind == "classifier" else None, "", {}) for text in _CLAUSES]
+    batch = collate(encode(reference.tokenizer, sample, reference.max_length))
+    graph = _Scores(on_cpu if float32 else quantise(on_cpu, batch))
     rows = rows or [
         Row(first, second, "", {}) if reference.needs_pair else Row(first + second, None, "", {})
         for first in _CLAUSES
@@ -72,7 +75,7 @@ def export(
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=".bfpf-export-") as scratch:
         staging = Path(scratch, "export")
         staging.mkdir()
-        _trace(graph, reference, kind, staging / "model.onnx")
+        _trace(graph, batch, staging / "model.onnx")
         reference.tokenizer.save(str(staging / "tokenizer.json"), pretty=False)
         write_json(staging / EXPORT, settings)
         report = {
@@ -96,9 +99,7 @@ class _Scores(torch.nn.Module):
         return raw_scores(self.model, *inputs)
 
 
-def _trace(graph: _Scores, backend: TorchBackend, kind: str, file: Path) -> None:
-    rows = [Row(text, text if kind == "classifier" else None, "", {}) for text in (_CLAUSES[0], "好", _CLAUSES[1])]
-    batch = collate(encode(backend.tokenizer, rows, backend.max_length))
+def _trace(graph: _Scores, batch: Batch, file: Path) -> None:
     # The tracing exporter, because torch.export cannot follow shapes that depend on the mask's values.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

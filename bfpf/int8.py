@@ -4,11 +4,13 @@ Each token is scaled on its own. The stock quantiser scales a whole batch at onc
 depend on its neighbours.
 """
 
-import copy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from .backend import raw_scores, tensors
+from .batching import Batch
 
 # Without VNNI, x86 adds pairs of products in 16 bits, which full 8-bit weights would overflow.
 _WEIGHT_STEPS, _INPUT_STEPS = 63, 127
@@ -36,12 +38,14 @@ class _Product(torch.autograd.Function):
 
 
 class _Linear(nn.Module):
-    def __init__(self, layer: nn.Linear) -> None:
+    """The bias makes up for what rounding the weights does to the `usual` input."""
+
+    def __init__(self, layer: nn.Linear, usual: Tensor) -> None:
         super().__init__()
         weight, scale = _by_row(layer.weight, _WEIGHT_STEPS)
         self.weight = nn.Buffer(weight.T.contiguous())
         self.scale = nn.Buffer(scale[:, 0])
-        self.bias = layer.bias
+        self.bias = nn.Buffer((layer.bias + (layer.weight - weight * scale) @ usual).detach())
 
     def forward(self, states: Tensor) -> Tensor:
         peak = torch.maximum(states.amax(1, keepdim=True), -states.amin(1, keepdim=True)) + 1e-12
@@ -57,15 +61,22 @@ class _Embedding(nn.Module):
         return self.weight.index_select(0, ids).float() * self.scale.index_select(0, ids)
 
 
-def quantise(model: Any) -> Any:
-    """A copy with the word embeddings and the encoder's linear layers in int8."""
-    model = copy.deepcopy(model)
-    model.set_input_embeddings(_Embedding(model.get_input_embeddings()))
+def quantise(model: Any, sample: Batch) -> Any:
+    """Turns the word embeddings and the encoder's linear layers into int8, in place. `sample` is any ordinary text."""
     layers = model.bert.encoder.layer
-    # A classifier's last keys and values meet only the answer slots, through their plain weights.
-    last = f"{len(layers) - 1}.attention.self"
-    spared = (f"{last}.key", f"{last}.value") if hasattr(model.prompt, "answers") else ()
-    for name, module in list(layers.named_modules()):
-        if isinstance(module, nn.Linear) and name not in spared:
-            layers.set_submodule(name, _Linear(module))
+    usual: dict[nn.Module, Tensor] = {}
+    linear = {name: module for name, module in layers.named_modules() if isinstance(module, nn.Linear)}
+    hooks = [
+        layer.register_forward_pre_hook(lambda module, inputs: usual.update({module: inputs[0].mean(0)}))
+        for layer in linear.values()
+    ]
+    with torch.no_grad():
+        raw_scores(model, **tensors(sample, model))
+    for hook in hooks:
+        hook.remove()
+    # A classifier's last keys and values are never called, only read, and so stay in float32.
+    for name, layer in linear.items():
+        if layer in usual:
+            layers.set_submodule(name, _Linear(layer, usual[layer]))
+    model.set_input_embeddings(_Embedding(model.get_input_embeddings()))
     return model

@@ -1,7 +1,7 @@
 """The output layers of pre-training."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 from transformers.activations import ACT2FN
 
@@ -41,7 +41,10 @@ class SegmentMatch(nn.Module):
     def forward(self, means: Tensor) -> Tensor:
         """(B, 2 segments, H) to (B, 2): follows, does not follow."""
         if self.training:
-            self.centres.lerp_(means.detach().mean(0).to(self.centres.dtype), 0.1 if self.centres.any() else 1.0)
+            seen = means.detach().mean(0).to(self.centres.dtype)
+            if distributed.is_available() and distributed.is_initialized():
+                distributed.all_reduce(seen.div_(distributed.get_world_size()))
+            self.centres.lerp_(seen, 0.1 if self.centres.any() else 1.0)
         first, second = (means - self.centres).unbind(1)
         likeness = F.cosine_similarity(first, second)
         return F.pad((self.gain * likeness + self.bias)[:, None], (0, 1))

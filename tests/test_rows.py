@@ -77,6 +77,11 @@ def test_quotation_marks_in_a_typed_tsv_are_text(tmp_path):
     assert read(file) == [('"好"他说', "1"), ('"没写完', "0")]
 
 
+@pytest.mark.parametrize("texts", [["血型 O"], ["给我发 e-mail", "查一下 e-mail"]])
+def test_short_plain_text_is_not_taken_for_conll(tmp_path, texts):
+    assert [row.text for row in read_rows(saved(tmp_path, "a.txt", "\n".join(texts)))] == texts
+
+
 def test_named_columns(tmp_path):
     file = saved(tmp_path, "a.csv", "text,标题,星级\n甲,乙,5\n")
     assert read(file, text="标题", label="星级") == [("乙", "5")]

@@ -66,7 +66,7 @@ def with_second_opinion(rows: Sequence[Row], logits: Tensor) -> Tensor:
 
     Where words decide the label, this cancels some of the parent's slips. Where they do not, it adds its own.
     """
-    ngrams = ngram_vectorizer().fit_transform(joined(rows))
+    ngrams = ngram_vectorizer().fit_transform([row.text for row in rows])
     second = torch.from_numpy(cross_val_predict(Ridge(), ngrams, sharpened(logits).numpy())).float()
     if (second.argmax(1) == logits.argmax(1)).float().mean() < _ENOUGH_AGREEMENT:
         return logits
