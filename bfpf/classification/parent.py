@@ -32,6 +32,10 @@ class Parent:
     def _learner(self, template: str) -> Learner:
         return Learner(self.base, self.tokenizer, self.words, template, self.limit)
 
+    def _head_start(self, template: str) -> float:
+        """In nats. Two or three labels are usually verdicts, and a few dozen examples can say otherwise by chance."""
+        return 5.0 if len(self.words) <= 3 and templates.asks_for_verdict(template) else 0.0
+
     def learn(self, rows: Sequence[Row], targets: Tensor) -> None:
         """Picks the template that best predicts left-out examples, and fits its answer vectors."""
         order = _label_by_label(targets.argmax(1).tolist())
@@ -42,7 +46,7 @@ class Parent:
             learner = self._learner(template)
             found = learner.features(rows[:count], "Parent tries a template")
             loss = F.cross_entropy(learner.fit_answers(found, targets[:count]), targets[:count]).item()
-            trials.append((loss, learner, found))
+            trials.append((loss - self._head_start(template) / len(found), learner, found))
         _, self.learner, found = min(trials, key=lambda trial: trial[0])
         if rest := rows[len(found) : affordable(self.learner.lengths(rows), _EXAMPLE_TOKENS)]:
             found = torch.cat([found, self.learner.features(rest, "Parent reads the examples")])

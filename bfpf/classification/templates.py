@@ -32,6 +32,10 @@ def for_parent(tokenizer: Any, pairs: bool) -> list[str]:
     return _FOR_PARENT["zh" if reads_chinese else "en", pairs]
 
 
+def asks_for_verdict(template: str) -> bool:
+    return any(template == _FOR_PARENT[language, False][-1] for language in ("zh", "en"))
+
+
 def check(template: str, pairs: bool) -> None:
     marks = _PART.findall(template)
     problems = [f"{mark} means nothing" for mark in marks if mark[0] == "{" and mark not in _MARKS]
