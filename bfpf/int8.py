@@ -62,7 +62,7 @@ class _Embedding(nn.Module):
 
 
 def quantise(model: Any, sample: Batch) -> Any:
-    """Turns the word embeddings and the encoder's linear layers into int8, in place. `sample` is any ordinary text."""
+    """Turns the embeddings and the encoder's linear layers into int8, in place. `sample` is any ordinary text."""
     layers = model.bert.encoder.layer
     usual: dict[nn.Module, Tensor] = {}
     linear = {name: module for name, module in layers.named_modules() if isinstance(module, nn.Linear)}
@@ -78,5 +78,7 @@ def quantise(model: Any, sample: Batch) -> Any:
     for name, layer in linear.items():
         if layer in usual:
             layers.set_submodule(name, _Linear(layer, usual[layer]))
-    model.set_input_embeddings(_Embedding(model.get_input_embeddings()))
+    embeddings = model.bert.embeddings
+    embeddings.word_embeddings = _Embedding(embeddings.word_embeddings)
+    embeddings.position_embeddings = _Embedding(embeddings.position_embeddings)
     return model
