@@ -4,7 +4,7 @@
 
 Modes: taught (--unlabeled), alone (no unlabelled text), quick, zero (no examples), and adapter, which
 reuses the labelling of an earlier taught run.
-With --dev, scores are on dev_0 and train_3..4, which is where all defaults were chosen.
+With --dev, scores are on dev_0 and train_3..4.
 """
 
 import json
