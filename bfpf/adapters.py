@@ -3,6 +3,8 @@
 import hashlib
 import shutil
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +16,22 @@ from . import cards
 from .checkpoints import link_parent, load_base, load_whole, reading, save
 from .folders import Name, check_out, locate, publish, read_json, read_metrics
 from .messages import InputError, log
+from .runs import Run
 
 _LINEAR_LAYERS = r".*encoder\.layer\.\d+\..*(query|key|value|dense)"
 
 
-def backbone_for(base: Name, layers: int | None, out: Path, write: bool) -> str:
+def prepare(
+    backbone: Any, base: Name, layers: int | None, rank: int | None, run: Run
+) -> tuple[Callable[[Any], Any], dict[str, Any]]:
+    """What makes a new model an adapter of `rank`, or leaves it whole for None, and what its metrics.json must hold."""
+    if rank is None:
+        return lambda model: model, {}
+    name = _backbone_name(base, layers, run.out, run.is_main)
+    return partial(attach, backbone=name, rank=rank), {"backbone": checksum(backbone)}
+
+
+def _backbone_name(base: Name, layers: int | None, out: Path, write: bool) -> str:
     """The name of the checkpoint that an adapter for `base` sits on.
 
     A BERT cut on the fly is no checkpoint yet, so it is saved as `<out>-base`.

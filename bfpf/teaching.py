@@ -1,6 +1,6 @@
 """Parent teaches child: what the classifier and the tagger share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -23,9 +23,16 @@ def read_pool(unlabeled: Source | None, columns: Columns, most: int | None, seed
     return ([], 0) if unlabeled is None else sample_rows(unlabeled, columns, max(most or 0, _MOST_POOL_ROWS), seed)
 
 
-def without_test(pool: list[Row], test: set[tuple[str, str | None]]) -> list[Row]:
-    """So that the closing report is on text that training never saw."""
-    kept = [row for row in pool if (row.text, row.pair) not in test]
+def without_test(pool: list[Row], examples: Iterable[Any], test: Iterable[Any]) -> list[Row]:
+    """So that the closing report is on text that training never saw. Examples are kept, with a warning."""
+
+    def key(row: Any) -> tuple[str, str | None]:
+        return row.text, getattr(row, "pair", None)
+
+    held_out = set(map(key, test))
+    if shared := sum(key(row) in held_out for row in examples):
+        log.warning(f"{shared} of the examples are also in --eval, so its scores will be too high.")
+    kept = [row for row in pool if key(row) not in held_out]
     if pool and not kept:
         raise InputError("Every unlabelled text is also in --eval. Give other texts, or leave out --eval.")
     return kept

@@ -20,7 +20,7 @@ _TOKENS = 250_000  # with more than these in all the epochs, there are fewer epo
 _BOOSTS = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))
 _LITTLE_TEXT = 50_000  # tokens; on fewer, full tuning forgets more than it learns
 _SLOT_WEIGHT = 0.2  # an untuned child's answer slot says little; its mean state says more
-_START_ROWS, _MOST_START_EXAMPLES, _KEPT_BACK = 600, 2500, 100
+_START_ROWS, _MOST_START_ROWS, _KEPT_BACK = 600, 2500, 100
 
 
 def train_child(
@@ -43,14 +43,15 @@ def train_child(
     rows = examples + [pool[index] for index in taught]
     wanted = torch.cat([targets, sharpened(logits[taught])])
 
-    start = torch.randperm(len(examples), generator=generator)[:_MOST_START_EXAMPLES].tolist()
-    start += range(len(examples), min(len(rows), _START_ROWS))
-    found = child.features([rows[index] for index in start], "Child reads texts")
+    start = torch.randperm(len(examples), generator=generator)[:_MOST_START_ROWS].tolist()
     tokens = sum(child.lengths(rows))
     little = tokens < _LITTLE_TEXT
-    child.fit_answers(found, wanted[start], _SLOT_WEIGHT, penalty=(10.0 if little else 40.0) if taught else 2.0)
+    start += range(len(examples), min(len(rows), _MOST_START_ROWS if little else _START_ROWS))
+    found = child.features([rows[index] for index in start], "Child reads texts")
+    child.fit_answers(found, wanted[start], _SLOT_WEIGHT, penalty=40.0 if taught and not little else 2.0)
     if little and lesson.directions is not None:
-        child.add_directions(lesson.directions, found, weight=min(1.0, (32 / max(1, len(examples))) ** 0.5))
+        real = len(examples) + (0 if lesson.generated else len(pool))
+        child.add_directions(lesson.directions, found, weight=min(1.0, (32 / real) ** 0.5))
 
     model = wrap(child.model)
     epochs = max(1.0, min(_EPOCHS, _TOKENS / tokens))

@@ -15,8 +15,8 @@ from .answers import spread
 from .parent import Parent
 from .scores import joined, ngram_vectorizer
 
-# With two labels the child soon equals its parent; with many, more text keeps helping.
-_TOKENS, _TOKENS_PER_FURTHER_LABEL, _MOST_TOKENS = 110_000, 12_000, 270_000
+# More labels need more text. The most is what leaves a whole run under 15 minutes on 2 cores.
+_TOKENS, _TOKENS_PER_FURTHER_LABEL, _MOST_TOKENS = 150_000, 8_000, 250_000
 _ENOUGH_FOR_NGRAMS = 200
 _ENOUGH_AGREEMENT = 0.75
 _MOST_REPEATS = 4
@@ -29,6 +29,7 @@ class Lesson:
     texts: list[Row]
     logits: Tensor
     directions: Tensor | None
+    generated: bool
 
 
 def sharpened(logits: Tensor) -> Tensor:

@@ -40,10 +40,10 @@ class Parent:
         """Picks the template that best predicts left-out examples, and fits its answer vectors."""
         order = _label_by_label(targets.argmax(1).tolist())
         rows, targets = [rows[index] for index in order], targets[order]
-        count = max(affordable(self._learner(self.templates[0]).lengths(rows), _AUDITION_TOKENS), 2 * len(self.words))
+        learners = {template: self._learner(template) for template in self.templates}
+        count = max(affordable(learners[self.templates[0]].lengths(rows), _AUDITION_TOKENS), 2 * len(self.words))
         trials = []
-        for template in self.templates:
-            learner = self._learner(template)
+        for template, learner in learners.items():
             found = learner.features(rows[:count], "Parent tries a template")
             loss = F.cross_entropy(learner.fit_answers(found, targets[:count]), targets[:count]).item()
             trials.append((loss - self._head_start(template) / len(found), learner, found))

@@ -13,8 +13,13 @@ _PART = re.compile(r"(\{\w*\}|\[MASK\]|\[unused\d+\])")
 _MOST_ANSWERS = 8
 
 # The parent is shown sentences that it can complete untuned. The examples decide among them.
+# For single texts, the first is how web pages name their topic, and the last asks for a verdict.
 _FOR_PARENT = {
-    ("zh", False): ["{text}。这是[MASK][MASK]方面的内容。", "{text}。真是太[MASK]了！"],
+    ("zh", False): [
+        "{text}_[MASK][MASK]频道",
+        "{text}。这是[MASK][MASK]方面的内容。",
+        "[MASK]评！{text}。真是太[MASK]了！",
+    ],
     ("zh", True): ["{text}？[MASK]，{text_pair}", "「{text}」和「{text_pair}」的意思[MASK]同。"],
     ("en", False): ["{text}. This is about [MASK].", "{text}. It was [MASK]!"],
     ("en", True): ["{text}? [MASK], {text_pair}"],

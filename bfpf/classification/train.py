@@ -79,10 +79,7 @@ def train_classifier(
     if template is not None:
         templates.check(template, pairs)
     if test:
-        held_out = {(row.text, row.pair) for row in test.rows}
-        pool = without_test(pool, held_out)
-        if shared := sum((row.text, row.pair) in held_out for row in examples.rows):
-            log.warning(f"{shared} of the examples are also in --eval, so its scores will be too high.")
+        pool = without_test(pool, examples.rows, test.rows)
 
     set_seed(seed)
     backbone, tokenizer = load_base(base, layers)
@@ -92,7 +89,7 @@ def train_classifier(
         log.info(f"{cut:,} of the examples are cut to {child.backend.max_length} tokens. --max-length sets this.")
     options = (str(base), layers, str(parent), quick, template, adapter, lora_rank, max_length, max_unlabeled)
     run = Run(out, fingerprint(examples, pool, test, words, chosen, options))
-    adapter_base = adapters.backbone_for(base, layers, out, run.is_main) if adapter else None
+    wrap, metrics = adapters.prepare(backbone, base, layers, lora_rank if adapter else None, run)
 
     targets = torch.eye(len(words))[[list(words).index(label) for label in examples.labels]]
     shares = targets.mean(0) if examples.rows else torch.full((len(words),), 1 / len(words))
@@ -126,14 +123,9 @@ def train_classifier(
         texts=[Row(text, pair, "an unlabelled text", {}) for text, pair in taught["texts"]],
         logits=torch.tensor(taught["logits"]).view(-1, len(words)),
         directions=torch.tensor(taught["directions"]) if taught.get("directions") else None,
+        generated=not pool,
     )
-    metrics: dict[str, Any] = {"examples": len(examples.rows), "unlabeled": len(lesson.texts) if pool else 0}
-    if adapter_base:
-        metrics["backbone"] = adapters.checksum(backbone)
-
-    def wrap(model: Any) -> Any:
-        return adapters.attach(model, adapter_base, lora_rank) if adapter_base else model
-
+    metrics.update(examples=len(examples.rows), unlabeled=len(lesson.texts) if pool else 0)
     set_seed(seed)
     trained = train_child(child, examples.rows, targets, lesson, shares, chosen, run.folder, wrap)
 

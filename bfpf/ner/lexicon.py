@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from modeling_bfpf.pcbert import LONGEST_WORD, extend_key
 from ..batching import pad, plain_copy
 from ..folders import Name
 from ..messages import InputError, log
+from ..runs import fingerprint
 from ..textfile import lines, on_disk
 
 DEFAULT = "jieba"
@@ -26,6 +28,9 @@ class Lexicon:
     words: list[str]
     types: list[str]
     vectors: np.ndarray  # (words, width); the width is 0 for a word list
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.words, self.types, zlib.crc32(self.vectors.tobytes()))
 
 
 def read_lexicon(name: Name) -> Lexicon:

@@ -7,7 +7,7 @@ from typing import Any
 from .. import adapters, cards
 from ..checkpoints import link_parent, load_base, load_tokenizer, save
 from ..folders import DEFAULT_BASE, METRICS, Name, check_out, locate, write_json
-from ..messages import InputError, log
+from ..messages import InputError
 from ..rows import Columns, Source, read_mapping, source_name
 from ..runs import Hyperparameters, Run, fingerprint, require_positive
 from ..teaching import affordable, choose_parent, read_pool, report_pool, without_test
@@ -69,7 +69,7 @@ def train_ner(
         raise InputError(f"{source_name(data)}: {len(labels)} entity types. A tagger needs from 1 to {MAX_TYPES}.")
     test = [] if eval is None else read_test(eval, columns, labels)
     rows, offered = read_pool(unlabeled, columns, max_unlabeled, seed)
-    pool = [row.text for row in without_test(rows, {(example.text, None) for example in test})]
+    pool = [row.text for row in without_test(rows, examples, test)]
     pool = pool[: max_unlabeled or affordable([len(text) for text in pool], _POOL_CHARACTERS)]
     names = {} if label_words is None else read_mapping(label_words)
     source_task = None if source is None else read_source(source, columns, names)
@@ -80,12 +80,9 @@ def train_ner(
         return load_base(name, depth, whole)[0], Setting(load_tokenizer(locate(name), **options), max_length, chosen)
 
     backbone, setting = open_base(base, layers)
-    options = (str(base), layers, str(parent), adapter, lora_rank, max_length, words and (words.words, words.types))
+    options = (str(base), layers, str(parent), adapter, lora_rank, max_length, words and words.fingerprint())
     run = Run(out, fingerprint(examples, pool, test, source_task, chosen, options))
-    adapter_base = adapters.backbone_for(base, layers, out, run.is_main) if adapter else None
-
-    def wrap(model: Any) -> Any:
-        return adapters.attach(model, adapter_base, lora_rank) if adapter_base else model
+    wrap, metrics = adapters.prepare(backbone, base, layers, lora_rank if adapter else None, run)
 
     def from_examples(name: str, start: Any, own: Setting, folder: Path, **more: Any) -> Any:
         if source_task:
@@ -107,7 +104,7 @@ def train_ner(
             "scores": score(test, tag_texts("Parent tags the evaluation file", teacher, texts)) if test else None,
         }
 
-    metrics: dict[str, Any] = {"examples": len(examples), "unlabeled": len(pool)}
+    metrics.update(examples=len(examples), unlabeled=len(pool))
     if pool:
         lesson = run.stage("parent", teach)
         taught = [Tagged(text, [Span(*span) for span in spans]) for text, spans in lesson["pool"]]
@@ -118,15 +115,11 @@ def train_ner(
             metrics["parent"] = lesson["scores"]
     else:
         model = from_examples("Training the tagger", backbone, setting, run.folder, wrap=wrap)
-    if adapter_base:
-        metrics["backbone"] = adapters.checksum(backbone)
 
     def write(folder: Path) -> None:
         save(model, setting.tokenizer, folder)
         link_parent(base, folder, out)
         if test:
-            if shared := len({example.text for example in test} & {example.text for example in examples}):
-                log.warning(f"{shared} of the examples are also in --eval, so its scores will be too high.")
             metrics["child"] = score(test, as_predictor(model, setting.tokenizer)._tag([row.text for row in test]))
         write_json(folder / METRICS, metrics)
         cards.write(folder, model.config, "tagger", metrics, labels)
