@@ -34,6 +34,7 @@ class Plan:
     learning_rate: float
     minutes: float | None = None
     boosts: tuple[tuple[str, float], ...] = ()  # parts of parameter names, with a factor on their learning rate
+    loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor] | None = None  # of logits and labels; else the model's
 
 
 @lru_cache(maxsize=4)
@@ -156,6 +157,12 @@ class _Clock(TrainerCallback):
 
 class _Trainer(Trainer):
     clock: _Clock
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
+        if self.clock.plan.loss is None:
+            return super().compute_loss(model, inputs, *args, **kwargs)
+        labels = inputs.pop("labels")
+        return self.clock.plan.loss(model(**inputs).logits.float(), labels)
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         groups: dict[tuple[float, bool], list[torch.Tensor]] = {}

@@ -11,7 +11,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import bfpf
 from bfpf.checkpoints import load_base
-from bfpf.classification import answers, lesson
+from bfpf.classification import answers, child, lesson
 from bfpf.classification.scores import calibration_error
 from bfpf.rows import Row
 
@@ -82,6 +82,23 @@ def test_a_second_opinion_mends_slips_only_where_words_tell_the_label():
     telling = [Row("好差"[label], None, "", {}) for label in truth]
     assert lesson.with_second_opinion(telling, logits).argmax(1).equal(truth)
     assert lesson.with_second_opinion([Row("好", None, "", {})] * 200, logits).equal(logits)
+
+
+def test_the_copying_loss_is_cross_entropy_for_examples_and_squared_error_for_the_rest():
+    own, parent = torch.randn(2, 1, 4, generator=torch.Generator().manual_seed(0))
+    assert child.copying_loss(parent + 7, parent.softmax(1)) < 1e-9
+    squared = 2 * ((own - own.mean()) - (parent - parent.mean())).square().mean()
+    both = child.copying_loss(own.repeat(2, 1), torch.cat([torch.eye(4)[2:3], parent.softmax(1)]))
+    torch.testing.assert_close(both, (squared - own.log_softmax(1)[0, 2]) / 2)
+
+
+@pytest.mark.parametrize("adapter", [False, True])
+def test_with_much_text_and_many_labels_the_child_copies_the_parents_scores(train, monkeypatch, adapter):
+    losses, loss = [], child.copying_loss
+    monkeypatch.setattr(child, "_LITTLE_TEXT", 0)
+    monkeypatch.setattr(child, "copying_loss", lambda *args: losses.append(loss(*args)) or losses[-1])
+    train(TOPICS, unlabeled=UNLABELED, adapter=adapter, max_steps=40, learning_rate=2e-3)
+    assert len(losses) == 40 and sum(losses[-5:]) < sum(losses[:5]) / 2
 
 
 def test_calibration_error():

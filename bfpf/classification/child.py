@@ -1,4 +1,4 @@
-"""The child's part: learning from the examples and from what the parent labelled."""
+"""The child's part: learning from the examples and from what the parent labelled. Shapes: N texts, C labels."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..rows import Row
 from ..runs import Hyperparameters
@@ -35,29 +36,31 @@ def train_child(
 ) -> Any:
     """Returns the model to save, which is `wrap` of the child's: itself, or itself under PEFT."""
     pool, logits = lesson.texts, lesson.logits
+    little = sum(child.lengths(examples + pool)) < _LITTLE_TEXT
+    copies = bool(pool) and not little and len(shares) > 2  # with two labels, a soft label is all that the parent said
     generator = torch.Generator().manual_seed(chosen.seed)
     order = torch.randperm(len(pool), generator=generator).tolist()
     kept_back = order[: min(len(pool) // 20, _KEPT_BACK)]
     taught = order[len(kept_back) :]
-    taught = [taught[index] for index in balanced(sharpened(logits[taught]), shares, chosen.seed)]
+    if not copies:
+        taught = [taught[index] for index in balanced(sharpened(logits[taught]), shares, chosen.seed)]
     rows = examples + [pool[index] for index in taught]
-    wanted = torch.cat([targets, sharpened(logits[taught])])
+    wanted = torch.cat([targets, logits[taught].softmax(1) if copies else sharpened(logits[taught])])
 
     start = torch.randperm(len(examples), generator=generator)[:_MOST_START_ROWS].tolist()
-    tokens = sum(child.lengths(rows))
-    little = tokens < _LITTLE_TEXT
     start += range(len(examples), min(len(rows), _MOST_START_ROWS if little else _START_ROWS))
     found = child.features([rows[index] for index in start], "Child reads texts")
-    child.fit_answers(found, wanted[start], _SLOT_WEIGHT, penalty=40.0 if taught and not little else 2.0)
+    penalty = 2.0 if little or not taught else 10.0 if copies else 40.0
+    child.fit_answers(found, wanted[start], _SLOT_WEIGHT, penalty)
     if little and lesson.directions is not None:
         real = len(examples) + (0 if lesson.generated else len(pool))
         child.add_directions(lesson.directions, found, weight=min(1.0, (32 / real) ** 0.5))
 
     model = wrap(child.model)
-    epochs = max(1.0, min(_EPOCHS, _TOKENS / tokens))
+    epochs = max(1.0, min(_EPOCHS, _TOKENS / sum(child.lengths(rows))))
     steps = chosen.steps(mixture(len(examples), len(taught), chosen.seed)[0], _BATCH_SIZE, epochs, at_least=12)
     rate = _RATE / (1 if not little else 1.5 if kept_back else 5)
-    plan = Plan("Training the child", steps, _BATCH_SIZE, rate, boosts=_BOOSTS)
+    plan = Plan("Training the child", steps, _BATCH_SIZE, rate, boosts=_BOOSTS, loss=copying_loss if copies else None)
     if little:
         probes = [rows[index] for index in start[:_KEPT_BACK]]
         child.tune_halfway(rows, wanted, len(examples), probes, plan, chosen, folder, model)
@@ -69,3 +72,14 @@ def train_child(
         own = child.logits(child.features([pool[index] for index in kept_back], "Calibrating"))
         child.scale(answers.temperature(own, logits[kept_back].softmax(1)))
     return model
+
+
+def copying_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """Cross-entropy where `wanted` (N, C) is certain, as for an example; elsewhere, squared error on its logits.
+
+    Cross-entropy hears only the likeliest few labels. Squared error hears all C, so each text teaches more.
+    Its factor gives the two gradients about the same size.
+    """
+    error = logits - wanted.clamp(min=1e-12).log()
+    squared = error.var(1, correction=0) * logits.shape[1] ** 0.5  # a shift of all the logits is no error
+    return torch.where(wanted.amax(1) == 1, F.cross_entropy(logits, wanted, reduction="none"), squared).mean()

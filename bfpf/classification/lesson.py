@@ -16,7 +16,7 @@ from .parent import Parent
 from .scores import joined, ngram_vectorizer
 
 # More labels need more text. The most is what leaves a whole run under 15 minutes on 2 cores.
-_TOKENS, _TOKENS_PER_FURTHER_LABEL, _MOST_TOKENS = 150_000, 8_000, 250_000
+_TOKENS, _TOKENS_PER_FURTHER_LABEL, _MOST_TOKENS = 150_000, 8_000, 220_000
 _ENOUGH_FOR_NGRAMS = 200
 _ENOUGH_AGREEMENT = 0.75
 _MOST_REPEATS = 4
