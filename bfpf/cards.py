@@ -6,6 +6,8 @@ from typing import Any
 
 from huggingface_hub import ModelCardData
 
+from .folders import EXPORT
+
 PLACEHOLDER = "path-or-repo-id"
 
 _KINDS = {
@@ -13,6 +15,15 @@ _KINDS = {
     "tagger": ("token-classification", "tuned to find named entities", "张伟在北京大学工作。"),
     "cut": ("feature-extraction", "cut from a deeper BERT and not trained further", "今天天气很好。"),
     "classifier": ("text-classification", "tuned to classify text", "物流很快，质量也好"),
+}
+_FORMS = {"adapter_config.json": "adapter", EXPORT: "export"}
+_ABOUT = {
+    "model": ("transformers", ""),
+    "adapter": ("peft", "This is a PEFT adapter; `adapter_config.json` names its backbone."),
+    "export": (
+        "onnx",
+        f"This is an ONNX export. The scores are the torch model's; `{EXPORT}` says how well they agree.",
+    ),
 }
 _SECTIONS = {
     "train": "Training text",
@@ -27,26 +38,29 @@ def write(folder: Path, config: Any, kind: str, metrics: dict[str, Any], labels:
     task, purpose, example = _KINDS[kind]
     # For an adapter, a pipeline would take the backbone's tokenizer, which does not split words into characters.
     grouping = f', tokenizer="{PLACEHOLDER}", aggregation_strategy="simple"' if kind == "tagger" else ""
-    is_adapter = (folder / "adapter_config.json").exists()
+    form = next((form for file, form in _FORMS.items() if (folder / file).exists()), "model")
+    library, remark = _ABOUT[form]
     source = getattr(config, "cut_from", None)
     metadata = ModelCardData(
         language="zh" if source and "chinese" in source else None,
-        library_name="peft" if is_adapter else "transformers",
+        library_name=library,
         pipeline_tag=task,
-        base_model=None if is_adapter else source,
+        base_model=None if form == "adapter" else source,
         tags=["bfpf", "prompt-tuning", "custom_code"],
     )
     parts = [
         f"---\n{metadata.to_yaml()}\n---",
-        f"# BFPF {'adapter' if is_adapter else 'model'} for {task}",
-        f"A {config.num_hidden_layers}-layer BERT with a learned prompt, {purpose}."
-        + (" This is a PEFT adapter; `adapter_config.json` names its backbone." if is_adapter else ""),
+        f"# BFPF {form} for {task}",
+        f"A {config.num_hidden_layers}-layer BERT with a learned prompt, {purpose}. {remark}".strip(),
         "## Use",
-        "```python\nfrom transformers import pipeline\n\n"
-        f'model = pipeline("{task}", "{PLACEHOLDER}", trust_remote_code=True{grouping})\n'
-        f'print(model("{example}"))\n```',
-        f'With the `bfpf` package: `bfpf.load("{PLACEHOLDER}").predict("{example}")`.',
     ]
+    if form != "export":
+        parts.append(
+            "```python\nfrom transformers import pipeline\n\n"
+            f'model = pipeline("{task}", "{PLACEHOLDER}", trust_remote_code=True{grouping})\n'
+            f'print(model("{example}"))\n```'
+        )
+    parts.append(f'With the `bfpf` package: `bfpf.load("{PLACEHOLDER}").predict("{example}")`.')
     if labels:
         parts += ["## Labels", "\n".join(f"- {_literal(label)}" for label in labels)]
     parts += ["## Scores", _scores(metrics)]

@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
+from . import cards
 from .backend import TorchBackend, raw_scores
 from .batching import Batch, collate, encode
-from .folders import EXPORT, Name, check_out, locate, publish, write_json
+from .folders import EXPORT, Name, check_out, locate, publish, read_metrics, write_json
 from .int8 import quantise
 from .loading import PREDICTORS, load_torch
 from .messages import InputError, log
@@ -84,6 +85,7 @@ def export(
             **_agreement(*(PREDICTORS[kind](backend).predict(rows) for backend in (reference, OnnxBackend(staging)))),
         }
         write_json(staging / EXPORT, {**settings, "check": report})
+        cards.write(staging, network.config, kind, read_metrics(folder), PREDICTORS[kind](reference).labels)
         publish(staging, out)
     if report["agreement"] < 0.9:
         log.warning(f"The export agrees on only {report['agreement']:.0%} of the texts. Try --float32.")

@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pytest
 from helpers import ENTITIES, TEXTS, TOPICS, python, scores, spans
+from huggingface_hub import ModelCard
 
 import bfpf
 
@@ -74,3 +75,9 @@ def test_a_damaged_export_is_refused(int8, tmp_path):
     file.write_bytes(file.read_bytes()[:1000])
     with pytest.raises(bfpf.InputError, match="damaged"):
         bfpf.load(file.parent)
+
+
+def test_an_export_has_a_card(int8):
+    card = ModelCard.load(int8 / "README.md")
+    assert card.data.library_name == "onnx" and "` 好评 `" in card.text
+    assert "bfpf.load" in card.text and "pipeline(" not in card.text
