@@ -135,3 +135,12 @@ def test_lexicons(tmp_path, content, types, width):
     (tmp_path / "words").write_text(content, encoding="utf-8")
     lexicon = read_lexicon(tmp_path / "words")
     assert (lexicon.words, lexicon.types, lexicon.vectors.shape) == (["北京", "张三"], types, (2, width))
+
+
+def test_other_vectors_make_another_lexicon(tmp_path):
+    def stamp(last):
+        lines = [f"词{n} 1 2 {last if n == 500 else 3}" for n in range(1000)]
+        (tmp_path / "vectors.txt").write_text("\n".join(lines), encoding="utf-8")
+        return read_lexicon(tmp_path / "vectors.txt").fingerprint()
+
+    assert stamp(3) == stamp(3) != stamp(4)

@@ -1,5 +1,6 @@
 """`bfpf pretrain`."""
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from .pairs import TRAINING, Batches, Segments
 from .scratch import from_scratch as new_model
 
 _BATCH_SIZE = 8
+BOOSTS = (("prompt_encoder", 3.0), ("seq_match", 100.0), ("cls.predictions", 3.0))
 _DEFAULT_MINUTES, _DEFAULT_EPOCHS = 10, 20
 _CURVE_PAIRS, _FINAL_PAIRS = 24, 400
 
@@ -65,7 +67,8 @@ def pretrain(
         earlier = {}
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".bfpf-corpus-") as scratch:
+    prefix = f".bfpf-corpus-{fingerprint(out.name)[:8]}-"
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=prefix) as scratch:
         columns, longest = Columns(text_column), max_length // 2
         text = Segments(as_sources(corpus), columns, longest, Path(scratch, "train.arrow"))
         if eval is None:
@@ -96,7 +99,7 @@ def pretrain(
             model, tokenizer = load_base(out if earlier else base, layers)
         if prompt_length is not None:
             model.config.prompt_length = prompt_length
-        _restart_next_sentence_head(model)
+        restart_next_sentence_head(model)
         # BERT's embeddings are good already, and updating them would take a third of each step.
         model.get_input_embeddings().requires_grad_(from_scratch)
         log.info(f"{len(train):,} training pairs and {len(held_out):,} held-out pairs.")
@@ -114,8 +117,7 @@ def pretrain(
 
         run = Run(out, inputs)
         rate = 1e-3 if from_scratch else 3e-4
-        boosts = (("prompt_encoder", 3.0), ("seq_match", 100.0), ("cls.predictions", 3.0))
-        plan = Plan("Pre-training", max_steps and max_steps - done, _BATCH_SIZE, rate, minutes, boosts)
+        plan = Plan("Pre-training", max_steps and max_steps - done, _BATCH_SIZE, rate, minutes, BOOSTS)
         record = fit(model, tokenizer, make_batch, plan, chosen, run.folder, observe)
 
         def write(folder: Path) -> None:
@@ -137,11 +139,13 @@ def pretrain(
             cards.write(folder, model.config, "pretrained", metrics)
 
         run.finish(write)
+    for left_by_a_killed_run in out.parent.glob(prefix + "*"):
+        shutil.rmtree(left_by_a_killed_run, ignore_errors=True)
     return out
 
 
 @torch.no_grad()
-def _restart_next_sentence_head(model: Any) -> None:
+def restart_next_sentence_head(model: Any) -> None:
     """BERT's head was made for its last layer and misleads a cut, so a new model starts from likeness alone."""
     match = model.cls.seq_match
     if not match.gain.any():
