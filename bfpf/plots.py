@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from noto_cjk_sans_jp_regular import FONT_PATH  # covers simplified and traditional Chinese too
 
-_TITLES = {
+METRIC_TITLES = {
     "mlm_acc": "MLM accuracy",
     "nsp_acc": "NSP accuracy",
     "mlm_loss": "MLM loss",
@@ -21,7 +21,7 @@ _MOST_LABELS = 40
 
 def curves(points: list[dict[str, Any]], file: Path) -> None:
     figure = Figure(figsize=(16, 3.2), layout="constrained")
-    for axes, (metric, title) in zip(figure.subplots(1, len(_TITLES)), _TITLES.items(), strict=True):
+    for axes, (metric, title) in zip(figure.subplots(1, len(METRIC_TITLES)), METRIC_TITLES.items(), strict=True):
         for split, name in (("train", "training text"), ("held_out", "held-out text")):
             axes.plot([point["step"] for point in points], [point[split][metric] for point in points], ".-", label=name)
         axes.set(title=title, xlabel="step")
