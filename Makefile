@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/demo
+DATA ?= ../shared/data
 
-.PHONY: install demo test lint
+.PHONY: install demo base test lint
 
 install: $(VENV)/installed
 
@@ -17,6 +18,10 @@ demo: install
 	$(BIN)/bfpf train classifier examples/data/reviews.jsonl --base $(DEMO)/base --out $(DEMO)/reviews \
 		--unlabeled examples/data/unlabeled.txt --eval examples/data/reviews_test.jsonl
 	$(BIN)/python examples/text_classification.py $(DEMO)/reviews
+
+base: install
+	$(BIN)/bfpf pretrain $(DATA)/prose/*.txt --out runs/bfpf-base --minutes 90 --resume
+	cp model_card.md runs/bfpf-base/README.md
 
 test: install
 	$(BIN)/pytest
