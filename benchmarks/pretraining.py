@@ -3,7 +3,7 @@
 accuracy  ten minutes on biographies.txt, every tenth document held out
 scratch   the same from a new 192-wide model
 memory    peak memory on ten times the text
-step      one optimiser step beside stock 12-layer BertForPreTraining, on the same batches
+step      one optimiser step beside stock BertForPreTraining at 12 and 3 layers, on the same batches
 """
 
 import json
@@ -13,6 +13,8 @@ from pathlib import Path
 from common import BERT, arguments, in_turns, isolated, report
 
 import bfpf
+
+PEERS = {"bert": 12, "bert-3": 3}
 
 
 def step_seconds(corpus: Path) -> dict[str, float]:
@@ -43,7 +45,8 @@ def step_seconds(corpus: Path) -> dict[str, float]:
         step()  # warm up
         return step
 
-    return in_turns({"bfpf": stepper(ours), "bert": stepper(BertForPreTraining.from_pretrained(BERT))}, len(batches))
+    stock = {name: BertForPreTraining.from_pretrained(BERT, num_hidden_layers=depth) for name, depth in PEERS.items()}
+    return in_turns({name: stepper(model) for name, model in {"bfpf": ours, **stock}.items()}, len(batches))
 
 
 def main() -> None:
