@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from functools import partial
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def cold_start(module: str, *words: object) -> dict[str, float]:
 def matrix_share(model: Path, texts: list[str], seconds: float, tagging: bool) -> dict[str, float]:
     """The torch model's rate in its full layers' products, against the machine's on one large product."""
     left, right = torch.randn(1024, 3072), torch.randn(3072, 768)
-    machine = 2 * 1024 * 3072 * 768 / in_turns({"": lambda: left @ right}, 15)[""]
+    machine = 2 * 1024 * 3072 * 768 / min(timeit.repeat(lambda: left @ right, number=5, repeat=10)) * 5
     rows = AutoTokenizer.from_pretrained(model, trust_remote_code=True)(texts).input_ids
     tokens = sum(len(row) + 2 if tagging else min(len(row), 130) + 3 for row in rows)
     ours = 2 * 12 * 768**2 * (3 if tagging else 2) * tokens / seconds
@@ -91,10 +92,10 @@ def compare(model: Path, texts: list[str], tagging: bool, rounds: int, folder: P
     report(peers_batch_size=sizes)
 
     seconds = in_turns({name: partial(run, texts) for name, run in contenders.items()}, rounds)
-    singles = [in_turns({name: partial(run, [text]) for name, run in contenders.items()}, 1) for text in texts[:100]]
     (folder / "one.txt").write_text(texts[0], encoding="utf-8")
-    for name in contenders:
-        median, p99 = np.percentile([single[name] for single in singles], [50, 99]) * 1000
+    for name, run in contenders.items():  # not in turns: one runtime's idle threads would slow the next
+        single = [in_turns({name: partial(run, [text])}, 1)[name] for text in texts[:100]]
+        median, p99 = np.percentile(single, [50, 99]) * 1000
         report(
             model=name,
             texts_per_second=round(len(texts) / seconds[name], 1),
