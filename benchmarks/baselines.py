@@ -61,7 +61,7 @@ class Convolution(nn.Module):
 
 
 class BiLstm(nn.Module):
-    """Two one-way LSTMs on padded rows, the second on each row reversed. Packed rows are several times slower."""
+    """Two one-way LSTMs on padded rows, the second on each row reversed."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -79,7 +79,8 @@ class Stack(nn.Module):
 
     def __init__(self, start: BfpfForPreTraining, depth: int, layers: Sequence[nn.Module]) -> None:
         super().__init__()
-        shared = {name: value for name, value in start.config.to_dict().items() if name in BertConfig().to_dict()}
+        known = BertConfig().to_dict()
+        shared = {name: value for name, value in start.config.to_dict().items() if name in known}
         config = BertConfig(**{**shared, "model_type": "bert", "num_hidden_layers": depth})
         self.bert, self.layers = BertModel(config, add_pooling_layer=False), nn.ModuleList(layers)
         weights = start.bert.state_dict()
