@@ -127,6 +127,7 @@ def test_spans_survive_tags():
     [
         ("北京\n\n张三\n", ["", ""], 0),
         ("北京\t地名\r\n张三,人名\r\n", ["地名", "人名"], 0),
+        ("北京，地名，已核对\n张三　人名\n", ["地名", "人名"], 0),
         ("北京 34 ns\n张三 5\n", ["ns", ""], 0),
         ("2 3\n北京 0.1 -2 3e-1 \n张三 1 2 3\n", ["", ""], 3),
     ],
@@ -135,6 +136,12 @@ def test_lexicons(tmp_path, content, types, width):
     (tmp_path / "words").write_text(content, encoding="utf-8")
     lexicon = read_lexicon(tmp_path / "words")
     assert (lexicon.words, lexicon.types, lexicon.vectors.shape) == (["北京", "张三"], types, (2, width))
+
+
+def test_a_lexicon_with_its_types_first_is_refused(tmp_path):
+    (tmp_path / "words").write_text("地名,北京\n地名,上海\n人名,张三\n人名,李四\n", encoding="utf-8")
+    with pytest.raises(InputError, match="Put the word first"):
+        read_lexicon(tmp_path / "words")
 
 
 def test_other_vectors_make_another_lexicon(tmp_path):

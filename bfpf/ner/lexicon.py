@@ -44,7 +44,7 @@ def read_lexicon(name: Name) -> Lexicon:
     vectors: list[np.ndarray] = []
     with on_disk(Path(name)) as path:
         for number, line in enumerate(lines(path), 1):
-            word, *rest = re.split(r" *\t[ \t]*" if "\t" in line else r" *[,;] *| +", line.strip())
+            word, *rest = re.split(r" *\t[ \t]*" if "\t" in line else r"\s*[,;，；]\s*|\s+", line.strip())
             rest = " ".join(rest).split()
             if not word or (number == 1 and word.isdigit() and len(rest) == 1 and rest[0].isdigit()):
                 continue
@@ -52,12 +52,14 @@ def read_lexicon(name: Name) -> Lexicon:
                 vectors.append(_vector(line.split()[1:], vectors, f"{name}, row {number}"))
                 word, rest = line.split()[0], []
             words.append(word.strip('"'))
-            types.append(next((cell.strip('"') for cell in reversed(rest) if not _is_number(cell)), ""))
+            types.append(next((cell.strip('"') for cell in rest if not _is_number(cell)), ""))
             if len(vectors) == _MOST_VECTORS or len(words) == _MOST_WORDS:
                 log.warning(f"{name}: only the first {len(words):,} words are used.")
                 break
     if not any(1 < len(word) <= LONGEST_WORD for word in words):
         raise InputError(f"{name}: no word of 2 to {LONGEST_WORD} characters. Write one word a line.")
+    if len(set(words)) < len(set(types)) and len(set(words)) <= len(words) / 2:
+        raise InputError(f"{name}: the first column repeats like a column of types. Put the word first.")
     return Lexicon(words, types, np.stack(vectors) if vectors else np.zeros((len(words), 0), dtype=np.float32))
 
 
