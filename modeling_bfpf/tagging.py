@@ -3,6 +3,8 @@
 Shapes: B rows, L positions, T tokens of text in the batch, K tags.
 """
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -12,11 +14,16 @@ from .encoder import Packing
 
 
 def windows(length: int, width: int) -> list[tuple[int, int, int, int]]:
-    """For each window: where it starts and ends, and from where to where its scores are the ones used."""
-    margin = width // 8
-    starts = [*range(0, length - width, width - 2 * margin), max(0, length - width)]
+    """For each window: where it starts and ends, and from where to where its scores are the ones used.
+
+    They are as few and as short as can be, so that a row just over `width` does not cost twice as much.
+    """
+    overlap = 2 * (width // 8)
+    count = max(1, math.ceil((length - overlap) / (width - overlap)))
+    width = math.ceil((length + (count - 1) * overlap) / count)
+    starts = [n * (length - width) // max(1, count - 1) for n in range(count)]
     cuts = [0, *((start + before + width) // 2 for before, start in zip(starts, starts[1:], strict=False)), length]
-    return [(start, min(length, start + width), cuts[n], cuts[n + 1]) for n, start in enumerate(starts)]
+    return [(start, start + width, cuts[n], cuts[n + 1]) for n, start in enumerate(starts)]
 
 
 def in_windows(ids: Tensor, mask: Tensor, width: int) -> tuple[Tensor, Tensor, Tensor]:

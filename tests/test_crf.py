@@ -107,6 +107,7 @@ def test_windows_cover_each_token_once_away_from_their_edges():
         found = decoding.windows(length, width)
         assert found == tagging.windows(length, width)
         assert [place for *_, first, last in found for place in range(first, last)] == list(range(length))
+        assert sum(end - start for start, end, *_ in found) <= length + len(found) * (2 * (width // 8) + 1)
         for start, end, first, last in found:
             assert end - start <= width
             assert (first == 0 or first - start >= width // 8) and (last == length or end - last >= width // 8)

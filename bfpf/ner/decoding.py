@@ -3,6 +3,7 @@
 Shapes: B rows, L positions, K tags.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,10 +13,12 @@ from .tags import Span, split, to_spans
 
 def windows(length: int, width: int) -> list[tuple[int, int, int, int]]:
     """The model's own windows (`modeling_bfpf.tagging.windows`), which cannot be imported without torch."""
-    margin = width // 8
-    starts = [*range(0, length - width, width - 2 * margin), max(0, length - width)]
+    overlap = 2 * (width // 8)
+    count = max(1, math.ceil((length - overlap) / (width - overlap)))
+    width = math.ceil((length + (count - 1) * overlap) / count)
+    starts = [n * (length - width) // max(1, count - 1) for n in range(count)]
     cuts = [0, *((start + before + width) // 2 for before, start in zip(starts, starts[1:], strict=False)), length]
-    return [(start, min(length, start + width), cuts[n], cuts[n + 1]) for n, start in enumerate(starts)]
+    return [(start, start + width, cuts[n], cuts[n + 1]) for n, start in enumerate(starts)]
 
 
 def decode(
