@@ -2,21 +2,23 @@
 
     python benchmarks/ner.py alone weibo resume --size 250 --seeds 0 1
 
-Recipes: alone; lexicon; pcbert (CLUENER as the source); taught (the other training sentences, without tags, as
---unlabeled); pcbert-taught; and bert, a 12-layer tagger. With --dev, scores are on the development file.
+Recipes: alone; lexicon (jieba's); pcbert (CLUENER as the source); and bert and bert-lexicon, at 12 layers.
+With --taught, that model teaches a plain child on the other training sentences, without their tags. Those are the
+two halves of one `--unlabeled` run, and their minutes are added. Models in --out are scored without training again.
 """
 
 import json
 import random
-import time
+from argparse import Namespace
 from pathlib import Path
 
-from common import arguments, isolated, report
+from common import BERT, arguments, isolated, report
 
 import bfpf
 from bfpf import conll
 
 FILES = {"weibo": "weibo/weiboNER_2nd_conll.{}", "resume": "resume/{}.char.bmes"}
+RECIPES = ["alone", "lexicon", "pcbert", "bert", "bert-lexicon"]
 
 
 def sentences(data: Path, task: str, part: str) -> list[dict]:
@@ -26,45 +28,54 @@ def sentences(data: Path, task: str, part: str) -> list[dict]:
     return [{"tokens": [strip(token) for token in row["tokens"]], "tags": row["tags"]} for row in rows]
 
 
+def trained(out: Path, examples: list[dict], **options) -> dict[str, float]:
+    """The cost of the model in `out`, which is trained if it is not there."""
+    record = out.with_name(out.name + ".json")
+    if not (out.exists() and record.exists()):
+        record.write_text(json.dumps(isolated(bfpf.train_ner, examples, out, **options)))
+    return json.loads(record.read_text())
+
+
+def run(args: Namespace, task: str, seed: int) -> None:
+    rows, dev, test = (sentences(args.data, task, part) for part in ("train", "dev", "test"))
+    random.Random(seed).shuffle(rows)
+    size = args.size or len(rows)
+    out = args.out / f"{task}-{args.recipe}-{size}-{seed}"
+    cost = trained(
+        out,
+        rows[:size],
+        base=args.base,
+        seed=seed,
+        layers=12 if args.recipe.startswith("bert") else None,
+        lexicon="jieba" if args.recipe.endswith("lexicon") else None,
+        source=args.data / "cluener/train.json" if args.recipe == "pcbert" else None,
+    )
+    if args.taught:
+        unseen = {"".join(row["tokens"]) for row in dev + test}
+        pool = [text for row in rows[size:] if (text := "".join(row["tokens"])) not in unseen]
+        teacher, out = out, out.with_name(out.name + "-taught")
+        child = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher)
+        cost = {"minutes": cost["minutes"] + child["minutes"], "peak_gb": max(cost["peak_gb"], child["peak_gb"])}
+    scores = bfpf.load(out).evaluate(dev if args.dev else test)
+    rates = {name: round(100 * scores[name], 1) for name in ("f1", "precision", "recall")}
+    report(model=out.name, on="dev" if args.dev else "test", **rates, **cost)
+
+
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("recipe", choices=["alone", "lexicon", "pcbert", "taught", "pcbert-taught", "bert"])
+    parser.add_argument("recipe", choices=RECIPES)
     parser.add_argument("tasks", nargs="+", choices=list(FILES))
+    parser.add_argument("--taught", action="store_true")
     parser.add_argument("--size", type=int, default=250, help="tagged sentences; 0 for all")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--dev", action="store_true")
+    parser.add_argument("--base", default=BERT)
+    parser.add_argument("--dev", action="store_true", help="score on the development file")
     args = parser.parse_args()
+    if args.taught and not args.size:
+        parser.error("--size 0 leaves no sentences to teach on")
     for seed in args.seeds:
         for task in args.tasks:
-            rows, test = (sentences(args.data, task, part) for part in ("train", "dev" if args.dev else "test"))
-            random.Random(seed).shuffle(rows)
-            size, unseen = args.size or len(rows), {"".join(row["tokens"]) for row in test}
-            pool = [text for row in rows[size:] if (text := "".join(row["tokens"])) not in unseen]
-            out = args.out / f"{task}-{args.recipe}-{size}-{seed}"
-            cost = isolated(
-                bfpf.train_ner,
-                rows[:size],
-                out,
-                seed=seed,
-                layers=12 if args.recipe == "bert" else None,
-                lexicon="jieba" if args.recipe == "lexicon" else None,
-                source=args.data / "cluener/train.json" if "pcbert" in args.recipe else None,
-                unlabeled=pool if "taught" in args.recipe else None,
-                eval=test,
-            )
-            metrics = json.loads((out / "metrics.json").read_text(encoding="utf-8"))
-            tagger, start = bfpf.load(out), time.perf_counter()
-            tagger.predict(test[:100])
-            report(
-                task=task,
-                recipe=args.recipe,
-                size=size,
-                seed=seed,
-                **{name: metrics["child"][name] for name in ("f1", "precision", "recall")},
-                parent_f1=metrics.get("parent", {}).get("f1"),
-                texts_per_second=round(100 / (time.perf_counter() - start), 1),
-                **cost,
-            )
+            run(args, task, seed)
 
 
 if __name__ == "__main__":

@@ -137,6 +137,7 @@ def ner(
     layers: Layers = None,
     unlabeled: Unlabeled = None,
     parent: Parent = None,
+    teacher: Annotated[str | None, Option(help="A trained tagger to teach with, in place of a parent.")] = None,
     source: Annotated[Path | None, Option(help="Train PCBERT, with this large tagged file or trained tagger.")] = None,
     lexicon: Annotated[str | None, Option(help="A word list, word2vec text vectors, or `jieba`.")] = None,
     label_words: LabelWords = None,

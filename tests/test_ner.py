@@ -11,6 +11,7 @@ import bfpf
 from bfpf.display import show_entities
 from bfpf.ner import pcbert as stages
 from bfpf.ner import train as ner_train
+from bfpf.rows import Columns
 from modeling_bfpf.pcbert import _COVERS
 from tokenization_bfpf import BfpfTokenizer
 
@@ -145,6 +146,33 @@ def test_finished_stages_are_kept_and_pcbert_teaches_a_plain_child(base, lexicon
 def test_the_deep_parent_teaches_with_the_default_lexicon(base, tmp_path):
     out = bfpf.train_ner(ENTITIES, tmp_path, base=base, lexicon="jieba", unlabeled=DATA / "unlabeled.txt", max_steps=1)
     assert json.loads((out / "metrics.json").read_text()) == {"examples": 20, "unlabeled": 20}
+
+
+def test_a_trained_teacher_gives_the_child_of_one_whole_run(bert, tmp_path):
+    options = {"base": bert, "max_steps": 6, "learning_rate": 3e-3}
+    teacher = bfpf.train_ner(ENTITIES, tmp_path / "teacher", layers=4, **options)
+    options["unlabeled"] = DATA / "unlabeled.txt"
+    whole = load_file(bfpf.train_ner(ENTITIES, tmp_path / "a", **options) / "model.safetensors")
+    halves = load_file(bfpf.train_ner(ENTITIES, tmp_path / "b", teacher=teacher, **options) / "model.safetensors")
+    torch.testing.assert_close(whole, halves)
+
+
+def test_a_teacher_that_does_not_fit_is_refused(tagger, classifier, tmp_path):
+    rows = [{"text": "张三", "entities": [[0, 2, "XYZ"]]}]
+    for options, message in [
+        ({"teacher": tagger}, "Add --unlabeled"),
+        ({"teacher": tagger, "unlabeled": ["好"], "lexicon": "jieba"}, "trained already"),
+        ({"teacher": tagger, "unlabeled": ["好"]}, "which the examples lack"),
+        ({"teacher": classifier, "unlabeled": ["好"]}, "not a tagger"),
+    ]:
+        with pytest.raises(bfpf.InputError, match=message):
+            bfpf.train_ner(rows, tmp_path, base="no/such-model", **options)
+
+
+def test_a_nested_row_of_the_source_is_left_out(caplog):
+    rows = [{"text": "北京大学", "entities": [[0, 4, "ORG"], [0, 2, "LOC"]]}, *ENTITIES]
+    assert len(stages.read_source(rows, Columns(), {}).examples) == len(ENTITIES)
+    assert "overlap, so the row is left out" in caplog.text
 
 
 def test_source_types_need_names(tmp_path):

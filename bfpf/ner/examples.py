@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..conll import join
@@ -18,16 +19,23 @@ class Tagged(NamedTuple):
     spans: list[Span]
 
 
-def read_tagged(source: Source, columns: Columns) -> list[Tagged]:
+def read_tagged(source: Source, columns: Columns, skip_nested: bool = False) -> list[Tagged]:
+    """With `skip_nested`, a row whose spans overlap is left out instead of refused."""
     rows = list(read_rows(source, columns))
     closed = any(split(tag)[0] in ("E", "S") for row in rows for tag in _tags(row) or ())
-    examples, unmarked = [], []
+    examples, unmarked, nested = [], [], []
     for row in rows:
         spans = _from_tags(row, closed) if _tags(row) is not None else _from_spans(row)
-        if spans is not None:
-            examples.append(Tagged(row.text, _checked(row, spans)))
-        elif row.text.strip():
-            unmarked.append(row)
+        if spans is None:
+            unmarked += [row] if row.text.strip() else []
+        elif overlap := _overlap(spans := _trimmed(row, spans)):
+            nested.append(f"{row.where}: {overlap}")
+        else:
+            examples.append(Tagged(row.text, spans))
+    if nested and not (skip_nested and examples):
+        raise InputError(f"{nested[0]}. Keep one; nested entities are not supported.")
+    if nested:
+        log.warning(f"{nested[0]}, so the row is left out ({len(nested):,} such rows).")
     if not examples:
         raise InputError(
             f"{unmarked[0].where if unmarked else source_name(source)}: no tagged text. Give CoNLL columns, or rows "
@@ -128,18 +136,18 @@ def _span(row: Row, start: Any, end: Any, label: Any, text: str | None) -> Span:
     return Span(start, end, label)
 
 
-def _checked(row: Row, spans: list[Span]) -> list[Span]:
+def _trimmed(row: Row, spans: list[Span]) -> list[Span]:
     """Sorted, and without the white space that a selection often takes along."""
     trimmed = set()
     for start, end, label in spans:
         if inside := row.text[start:end].strip():
             start = row.text.index(inside, start)
             trimmed.add(Span(start, start + len(inside), label))
-    result = sorted(trimmed)
-    for first, second in zip(result, result[1:], strict=False):
+    return sorted(trimmed)
+
+
+def _overlap(spans: list[Span]) -> str | None:
+    for first, second in pairwise(spans):
         if second.start < first.end:
-            raise InputError(
-                f"{row.where}: the spans {first.start} to {first.end} and {second.start} to {second.end} overlap. "
-                "Keep one; nested entities are not supported."
-            )
-    return result
+            return f"the spans {first.start} to {first.end} and {second.start} to {second.end} overlap"
+    return None

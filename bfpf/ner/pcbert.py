@@ -12,14 +12,12 @@ from modeling_bfpf import BfpfForPreTraining
 
 from ..adapters import checksum
 from ..checkpoints import load_whole, save
-from ..loading import load
 from ..messages import InputError, log
 from ..rows import Columns, Source, source_name
 from ..runs import Run, fingerprint
 from .examples import Tagged, labels_of, read_tagged
 from .pbert import train_pbert, type_names
-from .predict import Tagger
-from .tagger import Setting, tag_texts, train_tagger
+from .tagger import Setting, open_tagger, tag_texts, train_tagger
 
 _SOURCE_EPOCHS = 1
 
@@ -35,20 +33,13 @@ class SourceTask:
 
 def read_source(source: Source, columns: Columns, given_names: Mapping[str, str]) -> SourceTask:
     if isinstance(source, str | Path) and Path(source).is_dir():
-        examples, folder, labels = [], Path(source), _open(Path(source)).labels
+        examples, folder, labels = [], Path(source), open_tagger(source, "--source").labels
     else:
-        examples = read_tagged(source, columns)
+        examples = read_tagged(source, columns, skip_nested=True)  # someone else's corpus: CLUENER has a few
         folder, labels = None, labels_of(examples)
     if not labels:
         raise InputError(f"{source_name(source)}: no entities. --source needs a large tagged set.")
     return SourceTask(examples, folder, dict(zip(labels, type_names(labels, given_names), strict=True)))
-
-
-def _open(folder: Path) -> Tagger:
-    tagger = load(folder)
-    if not isinstance(tagger, Tagger):
-        raise InputError(f"{folder}: not a tagger. --source is a tagged file, or a folder from `bfpf train ner`.")
-    return tagger
 
 
 def pretrained_pbert(base: Any, setting: Setting, source: SourceTask, texts: Sequence[str], run: Run) -> Any:
@@ -56,7 +47,7 @@ def pretrained_pbert(base: Any, setting: Setting, source: SourceTask, texts: Seq
     saved = run.folder / "pbert"
 
     def train() -> dict[str, Any]:
-        tagger = _open(source.folder or _source_tagger(base, setting, source, run))
+        tagger = open_tagger(source.folder or _source_tagger(base, setting, source, run), "--source")
         extended = tag_texts("Extending the labels", tagger, texts)
         model = train_pbert(base, setting, source.names, extended, run.folder / "pbert-steps")
         if run.is_main:

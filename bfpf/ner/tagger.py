@@ -14,7 +14,9 @@ from modeling_bfpf import BfpfForTokenClassification
 from ..backend import TorchBackend, best_device, inference, tensors
 from ..batching import Batch
 from ..checkpoints import with_head
-from ..messages import progress
+from ..folders import Name
+from ..loading import load
+from ..messages import InputError, progress
 from ..runs import Hyperparameters, shared_out
 from ..teaching import mixture, run_batches
 from ..training import Plan, fit
@@ -25,7 +27,8 @@ from .sentences import Sentence, Swapper, framed, to_batch, to_sentences
 from .tags import tag_names
 
 _BATCH_SIZE, _SWAP_RATE, _DROPOUT = 8, 0.3, 0.1
-_TOKENS, _FEWEST_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 130_000, 3, 30, 80
+_TOKENS, _TAUGHT_TOKENS = 130_000, 250_000
+_FEWEST_EPOCHS, _MOST_EPOCHS, _MOST_DEEP_EPOCHS, _FEWEST_STEPS = 2, 30, 8, 80
 _BOOSTS = (("tags.moves", 100.0), ("prompt_encoder", 5.0), ("lexicon.", 5.0), ("fusion.", 5.0), ("lora_", 6.0))
 _MOST_CACHED_TOKENS = 150_000  # of P-BERT's features: 6 kB each
 
@@ -39,8 +42,12 @@ class Setting:
     chosen: Hyperparameters
 
 
+def _is_deep(model: Any) -> bool:
+    return model.config.num_hidden_layers > 4
+
+
 def learning_rate(model: Any) -> float:
-    return 2e-4 if model.config.num_hidden_layers <= 4 else 6e-5
+    return 6e-5 if _is_deep(model) else 2e-4
 
 
 def train_tagger(
@@ -94,7 +101,8 @@ def train_tagger(
             return {**batch, "cloze_states": np.concatenate([cached[item(draw)] for draw in draws])}
         return to_batch([swap(sentences[item(n)], np.random.default_rng([chosen.seed, n])) for n in draws], tokenizer)
 
-    epochs = float(np.clip(_TOKENS / tokens, fewest_epochs, _MOST_EPOCHS))
+    most_epochs = _MOST_DEEP_EPOCHS if _is_deep(model) else _MOST_EPOCHS
+    epochs = float(np.clip((_TAUGHT_TOKENS if pool else _TOKENS) / tokens, fewest_epochs, most_epochs))
     steps = chosen.steps(epoch, _BATCH_SIZE, epochs, at_least=_FEWEST_STEPS)
     wrapped = wrap(model)
     fit(
@@ -118,6 +126,13 @@ def _cloze_states(model: Any, sentences: Sequence[Sentence], tokenizer: Any) -> 
         return np.split(states.half().cpu().numpy(), (batch["attention_mask"].sum(1) - 2).cumsum()[:-1])
 
     return run_batches("P-BERT reads the examples", run, [framed(sentence, tokenizer) for sentence in sentences], pbert)
+
+
+def open_tagger(name: Name, option: str) -> Tagger:
+    tagger = load(name)
+    if not isinstance(tagger, Tagger):
+        raise InputError(f"{name}: not a tagger. For {option}, give a folder from `bfpf train ner`.")
+    return tagger
 
 
 def as_predictor(model: Any, tokenizer: Any) -> Tagger:

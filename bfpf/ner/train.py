@@ -7,15 +7,15 @@ from typing import Any
 from .. import adapters, cards
 from ..checkpoints import link_parent, load_base, load_tokenizer, save
 from ..folders import DEFAULT_BASE, METRICS, Name, check_out, locate, write_json
-from ..messages import InputError
+from ..messages import InputError, listed
 from ..rows import Columns, Source, read_mapping, source_name
 from ..runs import Hyperparameters, Run, fingerprint, require_positive
 from ..teaching import affordable, choose_parent, read_pool, report_pool, without_test
 from .examples import Tagged, labels_of, read_tagged
 from .lexicon import DEFAULT, read_lexicon
 from .pcbert import pretrained_pbert, read_source
-from .predict import read_test, score
-from .tagger import Setting, as_predictor, tag_texts, train_tagger
+from .predict import Tagger, read_test, score
+from .tagger import Setting, as_predictor, open_tagger, tag_texts, train_tagger
 from .tags import Span
 
 MAX_TYPES = 100
@@ -32,6 +32,7 @@ def train_ner(
     unlabeled: Source | None = None,
     max_unlabeled: int | None = None,
     parent: Name | None = None,
+    teacher: Name | None = None,
     source: Source | None = None,
     lexicon: Name | None = None,
     label_words: Name | Mapping[str, str] | None = None,
@@ -57,8 +58,10 @@ def train_ner(
     heavy = source is not None or lexicon is not None
     if adapter and heavy and unlabeled is None:
         raise InputError("An adapter cannot hold a lexicon or P-BERT. Add --unlabeled, so that they teach a plain one.")
-    if parent and unlabeled is None:
-        raise InputError("--parent teaches on unlabelled text. Add --unlabeled.")
+    if (parent or teacher) and unlabeled is None:
+        raise InputError(f"--{'parent' if parent else 'teacher'} teaches on unlabelled text. Add --unlabeled.")
+    if teacher and (parent or heavy):
+        raise InputError("--teacher is trained already. Leave out --parent, --lexicon and --source, which train one.")
     if label_words is not None and source is None:
         raise InputError("--label-words names the types of --source for P-BERT. Add --source, or leave it out.")
     out = check_out(out)
@@ -74,6 +77,9 @@ def train_ner(
     names = {} if label_words is None else read_mapping(label_words)
     source_task = None if source is None else read_source(source, columns, names)
     words = read_lexicon(lexicon or DEFAULT) if heavy else None
+    trained = open_tagger(teacher, "--teacher") if teacher else None
+    if trained and (extra := sorted(set(trained.labels) - set(labels))):
+        raise InputError(f"{teacher}: finds {listed(extra)}, which the examples lack. Add an example of each.")
 
     def open_base(name: Name, depth: int | None, whole: bool = False) -> tuple[Any, Setting]:
         options = {"split_characters": True, "split_special_tokens": True, "model_max_length": _ANY_LENGTH}
@@ -81,7 +87,7 @@ def train_ner(
 
     backbone, setting = open_base(base, layers)
     options = (str(base), layers, str(parent), adapter, lora_rank, max_length, words and words.fingerprint())
-    run = Run(out, fingerprint(examples, pool, test, source_task, chosen, options))
+    run = Run(out, fingerprint(examples, pool, test, source_task, chosen, options, str(teacher)))
     wrap, metrics = adapters.prepare(backbone, base, layers, lora_rank if adapter else None, run)
 
     def from_examples(name: str, start: Any, own: Setting, folder: Path, **more: Any) -> Any:
@@ -91,17 +97,20 @@ def train_ner(
             name, start, own, labels, examples, folder, lexicon=words, with_pbert=bool(source_task), **more
         )
 
-    def teach() -> dict[str, Any]:
+    def train_parent() -> Tagger:
         # PCBERT at 12 layers would take hours on a CPU, so it is the parent at the base's depth unless one is named.
         start, own = (
             (backbone, setting) if source_task and not parent else open_base(choose_parent(parent, base), None, True)
         )
-        teacher = as_predictor(from_examples("Training the parent", start, own, run.folder / "parent"), own.tokenizer)
+        return as_predictor(from_examples("Training the parent", start, own, run.folder / "parent"), own.tokenizer)
+
+    def teach() -> dict[str, Any]:
+        tagger = trained or train_parent()
         report_pool(len(pool), offered)
         texts = [example.text for example in test]
         return {
-            "pool": tag_texts("Parent tags texts", teacher, pool),
-            "scores": score(test, tag_texts("Parent tags the evaluation file", teacher, texts)) if test else None,
+            "pool": tag_texts("Parent tags texts", tagger, pool),
+            "scores": score(test, tag_texts("Parent tags the evaluation file", tagger, texts)) if test else None,
         }
 
     metrics.update(examples=len(examples), unlabeled=len(pool))
