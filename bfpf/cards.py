@@ -16,14 +16,10 @@ _KINDS = {
     "cut": ("feature-extraction", "cut from a deeper BERT and not trained further", "今天天气很好。"),
     "classifier": ("text-classification", "tuned to classify text", "物流很快，质量也好"),
 }
-_FORMS = {"adapter_config.json": "adapter", EXPORT: "export"}
-_ABOUT = {
-    "model": ("transformers", ""),
-    "adapter": ("peft", "This is a PEFT adapter; `adapter_config.json` names its backbone."),
-    "export": (
-        "onnx",
-        f"This is an ONNX export. The scores are the torch model's; `{EXPORT}` says how well they agree.",
-    ),
+_FORMS = {  # by the file that marks each: its name, its library and a remark
+    "adapter_config.json": ("adapter", "peft", "This is a PEFT adapter; `adapter_config.json` names its backbone."),
+    EXPORT: ("export", "onnx", f"The scores are the torch model's; `{EXPORT}` says how well this ONNX export agrees."),
+    "config.json": ("model", "transformers", ""),
 }
 _SECTIONS = {
     "train": "Training text",
@@ -38,8 +34,7 @@ def write(folder: Path, config: Any, kind: str, metrics: dict[str, Any], labels:
     task, purpose, example = _KINDS[kind]
     # For an adapter, a pipeline would take the backbone's tokenizer, which does not split words into characters.
     grouping = f', tokenizer="{PLACEHOLDER}", aggregation_strategy="simple"' if kind == "tagger" else ""
-    form = next((form for file, form in _FORMS.items() if (folder / file).exists()), "model")
-    library, remark = _ABOUT[form]
+    form, library, remark = next(about for file, about in _FORMS.items() if (folder / file).exists())
     source = getattr(config, "cut_from", None)
     metadata = ModelCardData(
         language="zh" if source and "chinese" in source else None,

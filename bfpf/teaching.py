@@ -52,7 +52,7 @@ def affordable(lengths: Sequence[int], tokens: int) -> int:
 
 def report_pool(used: int, offered: int) -> None:
     if used < offered:
-        log.info(f"Using {used:,} of the {offered:,} unlabelled texts, to bound the time. --max-unlabeled sets this.")
+        log.info(f"Using {used:,} of the {offered:,} unlabelled texts: no repeats, and no more than --max-unlabeled.")
 
 
 def run_batches(description: str, run: Callable[[Batch], Any], rows: Sequence[Encoded], model: Any) -> list[Any]:

@@ -50,6 +50,7 @@ def test_conll_in_any_scheme(tmp_path, content):
         {"text": TEXT, "label": [list(span.values()) for span in SPANS]},
         {"text": TEXT, "entities": [{"start_offset": a, "end_offset": b, "label": c} for a, b, c in CLEAN[0].spans]},
         {"data": {"text": TEXT}, "annotations": [{"result": [{"value": span} for span in STUDIO]}]},
+        {"text": TEXT, "entities": [[float(start), f"{end}.0", label] for start, end, label in CLEAN[0].spans]},
         {"text": TEXT, "label": STUDIO},
         {"tokens": ["张三丰", "去#", "京", "沪"], "ner_tags": ["B-PER", "O", "B-LOC", "B-LOC"]},
     ],
@@ -103,6 +104,8 @@ def test_bad_tags_name_the_row(tmp_path, tags, message):
         ([[5, 8, "A"]], "outside"),
         ([[2, 2, "A"]], "empty"),
         ([{"start": 0, "end": 1, "label": "A", "text": "张三"}], "exclusive"),
+        ([[0, 1.5, "A"]], "whole numbers"),
+        ([[0, float("inf"), "A"]], "whole numbers"),
         (["张三"], "not a list of spans"),
     ],
 )

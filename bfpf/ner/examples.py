@@ -87,7 +87,7 @@ def _from_spans(row: Row) -> list[Span] | None:
         marks = json.loads(record[key]) if isinstance(record[key], str) else record[key]
         if isinstance(marks, Mapping):  # CLUENER, whose ends are inclusive
             return [
-                _span(row, start, int(end) + 1, label, text)
+                _span(row, start, _offset(end) + 1, label, text)
                 for label, texts in marks.items()
                 for text, places in texts.items()
                 for start, end in places
@@ -101,7 +101,8 @@ def _from_spans(row: Row) -> list[Span] | None:
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         if isinstance(error, InputError):
             raise
-        raise InputError(f"{row.where}: `{key}` is not a list of spans with `start`, `end` and `label`.") from error
+        form = "`label`, and whole numbers for `start` and `end`"
+        raise InputError(f"{row.where}: `{key}` is not a list of spans with {form}.") from error
 
 
 def _listed_spans(row: Row, marks: Any) -> Iterator[Span]:
@@ -115,8 +116,14 @@ def _listed_spans(row: Row, marks: Any) -> Iterator[Span]:
             yield _span(row, start, end, label, None)
 
 
+def _offset(value: Any) -> int:
+    if not float(value).is_integer():
+        raise ValueError(value)
+    return int(float(value))
+
+
 def _span(row: Row, start: Any, end: Any, label: Any, text: str | None) -> Span:
-    start, end, label = int(start), int(end), str(label).strip()
+    start, end, label = _offset(start), _offset(end), str(label).strip()
     if text is not None and row.text[start:end] != text:
         # Tools that run in a browser count an emoji as two.
         before, inside = (row.text.encode("utf-16-le")[2 * a : 2 * b] for a, b in ((0, start), (start, end)))

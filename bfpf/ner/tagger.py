@@ -27,8 +27,9 @@ from .sentences import Sentence, Swapper, framed, to_batch, to_sentences
 from .tags import tag_names
 
 _BATCH_SIZE, _SWAP_RATE, _DROPOUT = 8, 0.3, 0.1
-_TOKENS, _TAUGHT_TOKENS = 130_000, 250_000
-_FEWEST_EPOCHS, _MOST_EPOCHS, _MOST_DEEP_EPOCHS, _FEWEST_STEPS = 2, 30, 8, 80
+# Tokens to train on, within the fewest and the most epochs.
+_BUDGETS = {"plain": (130_000, 4, 30), "deep": (130_000, 2, 8), "taught": (250_000, 2, 30)}
+_FEWEST_STEPS = 80
 _BOOSTS = (("tags.moves", 100.0), ("prompt_encoder", 5.0), ("lexicon.", 5.0), ("fusion.", 5.0), ("lora_", 6.0))
 _MOST_CACHED_TOKENS = 150_000  # of P-BERT's features: 6 kB each
 
@@ -61,7 +62,7 @@ def train_tagger(
     pool: Sequence[Tagged] = (),
     lexicon: Lexicon | None = None,
     with_pbert: bool = False,
-    fewest_epochs: float = _FEWEST_EPOCHS,
+    fewest_epochs: float | None = None,
     wrap: Callable[[Any], Any] = lambda model: model,
 ) -> Any:
     """`pool` is text tagged by a parent. `with_pbert` makes `base` both the frozen P-BERT and C-BERT's start."""
@@ -101,8 +102,8 @@ def train_tagger(
             return {**batch, "cloze_states": np.concatenate([cached[item(draw)] for draw in draws])}
         return to_batch([swap(sentences[item(n)], np.random.default_rng([chosen.seed, n])) for n in draws], tokenizer)
 
-    most_epochs = _MOST_DEEP_EPOCHS if _is_deep(model) else _MOST_EPOCHS
-    epochs = float(np.clip((_TAUGHT_TOKENS if pool else _TOKENS) / tokens, fewest_epochs, most_epochs))
+    budget, fewest, most = _BUDGETS["deep" if _is_deep(model) else "taught" if pool else "plain"]
+    epochs = float(np.clip(budget / tokens, fewest_epochs or fewest, most))
     steps = chosen.steps(epoch, _BATCH_SIZE, epochs, at_least=_FEWEST_STEPS)
     wrapped = wrap(model)
     fit(

@@ -87,7 +87,8 @@ def train_ner(
 
     backbone, setting = open_base(base, layers)
     options = (str(base), layers, str(parent), adapter, lora_rank, max_length, words and words.fingerprint())
-    run = Run(out, fingerprint(examples, pool, test, source_task, chosen, options, str(teacher)))
+    teacher_moves = trained and [part.tolist() for part in trained._backend.transitions]  # tells teachers apart
+    run = Run(out, fingerprint(examples, pool, test, source_task, chosen, options, teacher_moves))
     wrap, metrics = adapters.prepare(backbone, base, layers, lora_rank if adapter else None, run)
 
     def from_examples(name: str, start: Any, own: Setting, folder: Path, **more: Any) -> Any:
