@@ -9,6 +9,7 @@ two halves of one `--unlabeled` run, and their minutes are added. Models in --ou
 
 import json
 import random
+import time
 from argparse import Namespace
 from pathlib import Path
 
@@ -56,9 +57,12 @@ def run(args: Namespace, task: str, seed: int) -> None:
         teacher, out = out, out.with_name(out.name + "-taught")
         child = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher)
         cost = {"minutes": cost["minutes"] + child["minutes"], "peak_gb": max(cost["peak_gb"], child["peak_gb"])}
-    scores = bfpf.load(out).evaluate(dev if args.dev else test)
+    tagger, gold = bfpf.load(out), dev if args.dev else test
+    start = time.perf_counter()
+    scores = tagger.evaluate(gold)
+    speed = round(len(gold) / (time.perf_counter() - start), 1)
     rates = {name: round(100 * scores[name], 1) for name in ("f1", "precision", "recall")}
-    report(model=out.name, on="dev" if args.dev else "test", **rates, **cost)
+    report(model=out.name, on="dev" if args.dev else "test", **rates, texts_per_second=speed, **cost)
 
 
 def main() -> None:
