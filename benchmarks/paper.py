@@ -22,7 +22,7 @@ from transformers import set_seed
 from bfpf.checkpoints import load_base
 from bfpf.pretraining.metrics import measure
 from bfpf.pretraining.pairs import TRAINING, Batches, Segments
-from bfpf.pretraining.scratch import from_scratch
+from bfpf.pretraining.scratch import damp_next_sentence, from_scratch, scratch_rate
 from bfpf.pretraining.train import BOOSTS, restart_next_sentence_head
 from bfpf.rows import Columns
 from bfpf.runs import Hyperparameters
@@ -60,13 +60,14 @@ def new_model(entry: Entry, text: Segments, width: int, passes: int) -> tuple:
     model, tokenizer = from_scratch(text.characters, 12 if is_baseline else entry.layers, width)
     model.config.prompt_length = entry.prompt_length
     restart_next_sentence_head(model)
+    damp_next_sentence(model)
     if is_baseline:
         seconds = text.split()[0].seconds
         segments = text.table[sorted({*seconds.tolist(), *(seconds - 1).tolist()})]["text"]
         model = baselines.build(entry.model, model, tokenizer(segments, add_special_tokens=False).input_ids, passes)
-    # Wider and deeper transformers need a lower rate; the other two bear a higher one.
+    # The two that are not transformers bear a higher rate.
     depth = {"birnn": 0.3, "word2vec-lda": 0.3}.get(entry.model, model.config.num_hidden_layers)
-    return model, tokenizer, 1e-3 * (192 / width * 3 / depth) ** 0.5
+    return model, tokenizer, scratch_rate(width, depth)
 
 
 def run(entry: Entry, corpus: Path, width: int, tokens: int, measured_tokens: int, folder: Path) -> dict:

@@ -15,6 +15,9 @@ from ..checkpoints import token_settings
 
 _HEAD_SIZE = 32
 _MOST_CHARACTERS = 20_000
+_OFFSETS = (-1, 1, -2, 2)  # of the tokens that the first heads start by reading
+_EMBEDDING_STD, _PEAK_SCORE = 0.05, 8.0
+_NEXT_SENTENCE_SHARE = 0.05
 
 
 def from_scratch(characters: Counter[str], layers: int, width: int) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
@@ -45,20 +48,52 @@ def from_scratch(characters: Counter[str], layers: int, width: int) -> tuple[Bfp
     return model, tokenizer
 
 
+def scratch_rate(width: int, layers: float) -> float:
+    """Wider and deeper models need a lower learning rate. At three times this, a model stays on the plateau."""
+    return 1e-3 * (192 / width * 3 / layers) ** 0.5
+
+
 @torch.no_grad()
 def _leave_the_plateau(model: Any, frequencies: torch.Tensor) -> None:
     """From BERT's initialisation, a small model predicts character frequencies for thousands of steps.
 
-    So it starts out knowing them, and attending to its neighbours: sinusoidal positions under equal query and
-    key weights score near positions highest.
+    So it starts out knowing them, and reading its neighbours. Positions are waves in dimensions of their own, and a
+    head whose queries turn those waves by an offset, where its keys do not, attends to the token that far away.
     """
-    config = model.config
+    config, embeddings = model.config, model.bert.embeddings
+    width, head_size = config.hidden_size, config.hidden_size // config.num_attention_heads
     model.cls.predictions.bias.copy_((frequencies / frequencies.sum()).log())
-    rates = torch.exp(torch.linspace(0, -math.log(100), math.ceil(config.hidden_size / 2))) * 1.5
+
+    waves = min(head_size, width // 3) // 2
+    own = slice(2 * waves)
+    rates = math.pi * (torch.arange(waves) + torch.rand(waves)) / waves  # uneven, so that no distance repeats another
     angles = torch.arange(config.max_position_embeddings)[:, None] * rates
-    waves = torch.cat([angles.sin(), angles.cos()], 1)[:, : config.hidden_size]
-    model.bert.embeddings.position_embeddings.weight.copy_(waves * 2 * config.initializer_range)
+    embeddings.word_embeddings.weight.normal_(std=_EMBEDDING_STD)[:, own] = 0
+    embeddings.token_type_embeddings.weight[:, own] = 0
+    embeddings.position_embeddings.weight.zero_()[:, own] = torch.cat([angles.cos(), angles.sin()], 1)
+    embeddings.position_embeddings.weight *= _EMBEDDING_STD * 2**0.5
+
+    gain = (_PEAK_SCORE * head_size**0.5 / max(1, 2 * waves)) ** 0.5
     for layer in model.bert.encoder.layer:
-        attention = layer.attention["self"]
-        attention.query.weight.normal_(std=config.hidden_size**-0.5)
-        attention.key.weight.copy_(attention.query.weight)
+        attention, output = layer.attention["self"], layer.attention["output"].dense
+        attention.value.weight.normal_(std=width**-0.5)[:, own] = 0
+        output.weight.normal_(std=(width * config.num_hidden_layers) ** -0.5)[own] = 0
+        queries, keys = (part.weight.view(-1, head_size, width) for part in (attention.query, attention.key))
+        for offset, query, key in zip(_OFFSETS, queries, keys, strict=False):
+            cos, sin = (offset * rates).cos().diag(), (offset * rates).sin().diag()
+            query[own, own] = gain * torch.cat([torch.cat([cos, -sin], 1), torch.cat([sin, cos], 1)])
+            key[own, own] = gain * torch.eye(2 * waves)
+
+
+def damp_next_sentence(model: Any) -> None:
+    """Lets only a share of the next-sentence gradient into the encoder. The losses and the heads' gradients stay.
+
+    It comes from a few pairs a step, where the masked LM's comes from hundreds of tokens, and at full strength its
+    noise holds a new model on the plateau.
+    """
+
+    def damp(head: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        return inputs[0].detach().lerp(inputs[0], _NEXT_SENTENCE_SHARE)
+
+    for head in (model.cls.seq_relationship, model.cls.seq_match):
+        head.register_forward_pre_hook(damp)

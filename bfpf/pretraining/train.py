@@ -19,6 +19,7 @@ from ..training import Plan, fit, last_checkpoint
 from .corpus import PAIR_LENGTH, as_sources
 from .metrics import measure, text_limit
 from .pairs import TRAINING, Batches, Segments
+from .scratch import damp_next_sentence, scratch_rate
 from .scratch import from_scratch as new_model
 
 _BATCH_SIZE = 8
@@ -100,6 +101,8 @@ def pretrain(
         if prompt_length is not None:
             model.config.prompt_length = prompt_length
         restart_next_sentence_head(model)
+        if from_scratch:
+            damp_next_sentence(model)
         # BERT's embeddings are good already, and updating them would take a third of each step.
         model.get_input_embeddings().requires_grad_(from_scratch)
         log.info(f"{len(train):,} training pairs and {len(held_out):,} held-out pairs.")
@@ -116,7 +119,7 @@ def pretrain(
             }
 
         run = Run(out, inputs)
-        rate = 1e-3 if from_scratch else 3e-4
+        rate = scratch_rate(model.config.hidden_size, model.config.num_hidden_layers) if from_scratch else 3e-4
         plan = Plan("Pre-training", max_steps and max_steps - done, _BATCH_SIZE, rate, minutes, BOOSTS)
         record = fit(model, tokenizer, make_batch, plan, chosen, run.folder, observe)
 
