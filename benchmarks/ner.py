@@ -56,7 +56,8 @@ def run(args: Namespace, task: str, seed: int) -> None:
         pool = [text for row in rows[size:] if (text := "".join(row["tokens"])) not in unseen]
         teacher, out = out, out.with_name(out.name + "-taught")
         child = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher)
-        cost = {"minutes": cost["minutes"] + child["minutes"], "peak_gb": max(cost["peak_gb"], child["peak_gb"])}
+        minutes = round(cost["minutes"] + child["minutes"], 1)
+        cost = {"minutes": minutes, "peak_gb": max(cost["peak_gb"], child["peak_gb"])}
     tagger, gold = bfpf.load(out), dev if args.dev else test
     start = time.perf_counter()
     scores = tagger.evaluate(gold)

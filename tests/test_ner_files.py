@@ -82,12 +82,20 @@ def test_the_text_is_the_same_with_and_without_tags(tmp_path):
     assert [row.text for name in "ab" for row in read_rows(tmp_path / f"{name}.conll")] == [TEXT, TEXT]
 
 
+@pytest.mark.parametrize("tags", ["O B-ORG M-ORG|M-ORG E-ORG O", "O B-ORG I-ORG|I-ORG I-ORG O"])
+def test_an_entity_cut_between_sentences_counts_in_both(tmp_path, tags):
+    examples = read(tmp_path, "\n".join(map(columns, tags.split("|"))), "a.conll")
+    assert [example.spans for example in examples] == [[Span(1, 3, "ORG")], [Span(0, 2, "ORG")]]
+
+
 @pytest.mark.parametrize(
     ("tags", "message"),
     [
         ("O B-LOC E-ORG", "row 3: E-ORG cannot follow B-LOC"),
         ("O B-LOC I-ORG", "row 3: I-ORG cannot follow B-LOC"),
         ("S-LOC B-LOC O", "row 3: O cannot follow B-LOC"),
+        ("B-LOC M-LOC O", "row 3: O cannot follow M-LOC"),
+        ("O M-LOC E-LOC", "row 2: M-LOC cannot follow O"),
         ("S-LOC B-LOC", "row 2: the sentence's end"),
         ("O O X-LOC", "row 3: 'X-LOC' is not a tag"),
     ],

@@ -31,7 +31,8 @@ def split(tag: str) -> tuple[str, str]:
 def to_spans(tags: Sequence[str], closed: bool) -> list[Span]:
     """Spans of token indices. In a `closed` scheme (BIOES, BMES, BILOU) every entity must end with E or S.
 
-    Otherwise an I after O starts an entity, as in IOB1.
+    Otherwise an I after O starts an entity, as in IOB1. In any scheme, a sentence may open or end in the middle of
+    an entity, since sentence splitters cut names at a full stop.
     """
     spans: list[Span] = []
     before = "O", ""
@@ -41,11 +42,11 @@ def to_spans(tags: Sequence[str], closed: bool) -> list[Span]:
         continues = role in ("I", "E") and is_open and label == before[1]
         if not role:
             raise BadTag(place, f"{tag!r} is not a tag such as O or B-LOC" if tag else "the tag is missing")
-        strays = role in "IE" and not continues and (closed or before[0] == "B")
-        if strays or (closed and is_open and not continues):
-            after = tags[place - 1] if place else "the sentence's start"
+        strays = role in "IE" and not continues and (closed or before[0] == "B") and place > 0
+        is_cut = place == len(tags) and before[0] == "I"
+        if strays or (closed and is_open and not continues and not is_cut):
             what = tag if place < len(tags) else "the sentence's end"
-            raise BadTag(min(place, len(tags) - 1), f"{what} cannot follow {after}")
+            raise BadTag(min(place, len(tags) - 1), f"{what} cannot follow {tags[place - 1]}")
         if continues:
             spans[-1] = spans[-1]._replace(end=place + 1)
         elif role != "O":
