@@ -94,7 +94,7 @@ def test_an_entity_cut_between_sentences_counts_in_both(tmp_path, tags):
         ("O B-LOC E-ORG", "row 3: E-ORG cannot follow B-LOC"),
         ("O B-LOC I-ORG", "row 3: I-ORG cannot follow B-LOC"),
         ("S-LOC B-LOC O", "row 3: O cannot follow B-LOC"),
-        ("B-LOC M-LOC O", "row 3: O cannot follow M-LOC"),
+        ("S-LOC B-LOC M-LOC O", "row 4: O cannot follow M-LOC"),
         ("O M-LOC E-LOC", "row 2: M-LOC cannot follow O"),
         ("S-LOC B-LOC", "row 2: the sentence's end"),
         ("O O X-LOC", "row 3: 'X-LOC' is not a tag"),
