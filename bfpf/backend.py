@@ -17,8 +17,13 @@ def best_device() -> str:
 
 
 def supports_bfloat16() -> bool:
-    """CUDA only: on a CPU without native support, bfloat16 products are a hundred times slower."""
+    """Whether there is a GPU that does."""
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def cpu_gains_from_bfloat16(width: int) -> bool:
+    """Without native support its products are a hundred times slower, and in a narrow model the casts eat the gain."""
+    return width >= 512 and torch.cpu._is_avx512_bf16_supported()  # the public form needs a newer torch
 
 
 @contextmanager

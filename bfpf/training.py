@@ -35,6 +35,7 @@ class Plan:
     minutes: float | None = None
     boosts: tuple[tuple[str, float], ...] = ()  # parts of parameter names, with a factor on their learning rate
     loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor] | None = None  # of logits and labels; else the model's
+    cpu_bfloat16: bool = False  # a GPU uses it wherever it can
 
 
 @lru_cache(maxsize=4)
@@ -77,7 +78,7 @@ def fit(
         learning_rate=chosen.learning_rate or plan.learning_rate,
         seed=chosen.seed,
         use_cpu=not torch.cuda.is_available(),
-        bf16=supports_bfloat16(),
+        bf16=supports_bfloat16() if torch.cuda.is_available() else plan.cpu_bfloat16,
         torch_compile=chosen.compile,
         save_strategy="steps" if chosen.save_steps else "no",
         save_steps=chosen.save_steps or 1,

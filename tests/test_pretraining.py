@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from transformers import BertForPreTraining
 
 import bfpf
+from bfpf.backend import cpu_gains_from_bfloat16
 from bfpf.checkpoints import load_base
 from bfpf.pretraining.corpus import segments, size, split_sentences
 from bfpf.pretraining.metrics import measure
@@ -108,6 +109,26 @@ def test_minutes_end_a_run_and_resume_extends_it(bert, tmp_path):
     assert json.loads((out / "metrics.json").read_text())["steps"] == 1
     bfpf.pretrain(CORPUS, out, base=bert, max_steps=3, resume=True)
     assert json.loads((out / "metrics.json").read_text())["curve"][-1]["step"] == 3
+
+
+def test_bfloat16_on_a_cpu_learns_what_float32_does_and_ends_with_the_run(bert, tmp_path, monkeypatch):
+    def run(name, faster):
+        monkeypatch.setattr("bfpf.pretraining.train.cpu_gains_from_bfloat16", lambda width: faster)
+        out = bfpf.pretrain(CORPUS, tmp_path / name, base=bert, max_steps=8, learning_rate=3e-3)
+        assert {weights.dtype for weights in load_file(out / "model.safetensors").values()} == {torch.float32}
+        return json.loads((out / "metrics.json").read_text())
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    plain, fast, after = run("plain", False), run("fast", True), run("after", False)
+    assert plain["train"] == after["train"] != fast["train"]
+    assert plain["train"]["mlm_loss"] < plain["curve"][0]["train"]["mlm_loss"] - 0.2
+    assert fast["train"]["mlm_loss"] == pytest.approx(plain["train"]["mlm_loss"], abs=0.01)
+
+
+@pytest.mark.parametrize(("native", "width", "expected"), [(True, 768, True), (True, 192, False), (False, 768, False)])
+def test_only_a_wide_model_on_a_native_cpu_gets_bfloat16(native, width, expected, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    assert cpu_gains_from_bfloat16(width) is expected
 
 
 def test_one_document_is_split_with_a_warning(bert, tmp_path, caplog):

@@ -10,6 +10,7 @@ import torch
 from transformers import set_seed
 
 from .. import cards, plots
+from ..backend import cpu_gains_from_bfloat16
 from ..checkpoints import DEFAULT_LAYERS, link_parent, load_base, save
 from ..folders import DEFAULT_BASE, METRICS, Name, check_out, read_metrics, write_json
 from ..messages import InputError, log
@@ -120,7 +121,8 @@ def pretrain(
 
         run = Run(out, inputs)
         rate = scratch_rate(model.config.hidden_size, model.config.num_hidden_layers) if from_scratch else 3e-4
-        plan = Plan("Pre-training", max_steps and max_steps - done, _BATCH_SIZE, rate, minutes, BOOSTS)
+        steps, faster = max_steps and max_steps - done, cpu_gains_from_bfloat16(model.config.hidden_size)
+        plan = Plan("Pre-training", steps, _BATCH_SIZE, rate, minutes, BOOSTS, cpu_bfloat16=faster)
         record = fit(model, tokenizer, make_batch, plan, chosen, run.folder, observe)
 
         def write(folder: Path) -> None:
