@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := runs/demo
+BASE := runs/bfpf-base
 DATA ?= ../shared/data
 
 .PHONY: install demo base test lint
@@ -19,9 +20,11 @@ demo: install
 		--unlabeled examples/data/unlabeled.txt --eval examples/data/reviews_test.jsonl
 	$(BIN)/python examples/text_classification.py $(DEMO)/reviews
 
-base: install
-	$(BIN)/bfpf pretrain $(DATA)/prose/*.txt --out runs/bfpf-base --minutes 90 --resume
-	cp model_card.md runs/bfpf-base/README.md
+base: $(BASE)/metrics.json
+	cp model_card.md $(BASE)/README.md
+
+$(BASE)/metrics.json: | $(VENV)/installed
+	$(BIN)/bfpf pretrain $(DATA)/prose/*.txt --out $(BASE) --minutes 90 --resume
 
 test: install
 	$(BIN)/pytest

@@ -13,7 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 from unittest.mock import patch
 
-from common import BERT, arguments, isolated, json_lines, report
+from common import BERT, arguments, isolated, json_lines, report, runs_folder
 
 import bfpf
 
@@ -106,7 +106,7 @@ def main() -> None:
     parser.add_argument("--max-unlabeled", type=int)
     parser.add_argument("--share", action="store_true", help="reuse features between runs; later times are too low")
     args = parser.parse_args()
-    args.out.mkdir(exist_ok=True)
+    args.out = runs_folder(args)
     for split in args.splits:
         for task in args.tasks:
             examples, pool, test = load_task(args.data, task, split, args.dev)

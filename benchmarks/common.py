@@ -20,6 +20,13 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def runs_folder(args: argparse.Namespace) -> Path:
+    """Each --base has its own, so that one's models are never taken for another's."""
+    folder = args.out if args.base == BERT else args.out / f"from-{Path(args.base).name}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
 def json_lines(file: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines() if line.strip()]
 

@@ -13,7 +13,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from common import BERT, arguments, isolated, report
+from common import BERT, arguments, isolated, report, runs_folder
 
 import bfpf
 from bfpf import conll
@@ -76,6 +76,7 @@ def main() -> None:
     parser.add_argument("--base", default=BERT)
     parser.add_argument("--dev", action="store_true", help="score on the development file")
     args = parser.parse_args()
+    args.out = runs_folder(args)
     if args.taught and not args.size:
         parser.error("--size 0 leaves no sentences to teach on")
     for seed in args.seeds:

@@ -37,6 +37,15 @@ def test_the_quick_run_reports_every_model_and_keeps_its_rows(paper, tmp_path, m
     assert json.loads(capsys.readouterr().out) == rows
 
 
+def test_a_named_checkpoint_goes_on_training_whole_and_without_a_prompt(paper, bert, tmp_path):
+    entry = paper.Entry("mine", "short", checkpoint=str(bert))
+    text = Segments([DATA / "corpus.txt"], Columns(), 24, tmp_path / "a.arrow")
+    config = paper.new_model(entry, text, 16, passes=1)[0].config
+    assert (config.num_hidden_layers, config.hidden_size, config.prompt_length) == (4, 32, 0)
+    row = paper.run(entry, DATA / "corpus.txt", 16, 5000, 500, tmp_path)
+    assert row["curve"][-1]["train"]["mlm_loss"] < row["curve"][0]["train"]["mlm_loss"]
+
+
 @pytest.mark.parametrize("name", MODELS[1:])
 def test_baselines_read_both_sides_and_no_padding(paper, name, tmp_path):
     text = Segments([DATA / "corpus.txt"], Columns(), 24, tmp_path / "a.arrow")
