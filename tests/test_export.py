@@ -1,5 +1,6 @@
 import json
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -7,6 +8,9 @@ from helpers import ENTITIES, TEXTS, TOPICS, python, scores, spans
 from huggingface_hub import ModelCard
 
 import bfpf
+from bfpf.backend import TorchBackend
+from bfpf.int8 import quantise
+from bfpf.loading import PREDICTORS, load_torch
 
 VARIED = [*TEXTS, "好" * 5000, *(row["text"] for row in ENTITIES)]
 
@@ -35,9 +39,18 @@ def test_pairs(base, tmp_path):
 
 def test_int8_is_close_and_independent_of_the_batch(classifier, int8):
     together = scores(int8, VARIED)
-    assert 0 < np.abs(together - scores(classifier, VARIED)).mean() < 0.02
+    # Rounding moves a model this narrow by up to about 0.02, and its trained weights differ from one CPU to the next.
+    assert 0 < np.abs(together - scores(classifier, VARIED)).mean() < 0.04
     model = bfpf.load(int8)
     np.testing.assert_allclose([list(model.predict(text)["scores"].values()) for text in VARIED], together, atol=5e-3)
+
+
+def test_int8_operators_add_no_error_to_the_rounding(classifier, tmp_path):
+    with patch("bfpf.exporting.quantise", wraps=quantise) as spy:
+        bfpf.export(classifier, tmp_path)
+    rounded = TorchBackend(spy.call_args.args[0], load_torch(classifier, None)[2])
+    expected = [list(row["scores"].values()) for row in PREDICTORS["classifier"](rounded).predict(VARIED)]
+    assert np.abs(scores(tmp_path, VARIED) - expected).mean() < 1e-3
 
 
 @pytest.mark.parametrize("float32", [True, False])
