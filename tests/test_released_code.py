@@ -1,0 +1,90 @@
+"""Runs the released code itself, taken from git history, and holds today's code to what it saved and offered."""
+
+import io
+import json
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+from helpers import DATA, ROOT, python
+
+RELEASE = "a5308f8"
+PROGRAM = (ROOT / "tests/released_program.py").read_text(encoding="utf-8")
+MODELS = ["adapter", "base", "classifier", "classifier-float32", "classifier-int8", "pcbert"]
+MODELS += ["tagger", "tagger-float32", "tagger-int8"]
+
+
+@pytest.fixture(scope="module")
+def released(released_code, bert, tmp_path_factory):
+    """The folder of models that the release saved, and what the program printed."""
+    folder = tmp_path_factory.mktemp("released")
+    environment = {"PYTHONPATH": str(released_code), "HF_ASSETS_CACHE": str(folder / "cache")}
+    found = json.loads(python(PROGRAM, bert, DATA, folder / "models", cwd=folder, **environment))
+    assert found["code"] == str(released_code / "bfpf/__init__.py")
+    assert list(found["answers"]) == MODELS
+    assert all(found["answers"][name][3]["entities"] for name in ("tagger", "pcbert"))
+    return folder / "models", found
+
+
+@pytest.fixture(scope="module")
+def released_code(tmp_path_factory):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed, so the released code cannot be taken from the history")
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"commit {RELEASE} is not in this copy's history; a full clone has it")
+    folder = tmp_path_factory.mktemp("code")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    (folder / "tokenization").rename(folder / "tokenization_bfpf")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def today(released_code, bert, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("today")
+    found = json.loads(python(PROGRAM, bert, DATA, folder / "models", cwd=folder))
+    assert not found["code"].startswith(str(released_code))
+    return folder / "models", found
+
+
+def leaves(value, path=()):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {place: leaf for key, item in items for place, leaf in leaves(item, (*path, key)).items()}
+
+
+def assert_same_answers(found, expected):
+    for part in ("answers", "scores"):
+        ours, theirs = leaves(found[part]), leaves(expected[part])
+        assert {path: ours.get(path) for path in theirs} == pytest.approx(theirs, abs=1e-4)
+        assert {path for path in ours if "entities" in path} <= theirs.keys()
+
+
+def test_what_the_release_saved_gives_the_same_answers(released, bert, tmp_path):
+    folder, expected = released
+    assert_same_answers(json.loads(python(PROGRAM, bert, DATA, folder, "open", cwd=tmp_path)), expected)
+
+
+@pytest.mark.parametrize("part", ["answers", "scores", "metrics", "exports", "names", "flags"])
+def test_the_same_program_finds_every_released_key(released, today, part):
+    def keys(found):
+        return {tuple(key for key in path if isinstance(key, str)) for path in leaves(found[part])}
+
+    assert keys(released[1]) - keys(today[1]) == set()
+
+
+def test_signatures_only_gain_optional_arguments(released, today):
+    for name, before in released[1]["signatures"].items():
+        now = {argument: (kind, default) for argument, kind, default in today[1]["signatures"][name]}
+        positional = [argument for argument, kind, _ in before if kind == "POSITIONAL_OR_KEYWORD"]
+        assert list(now)[: len(positional)] == positional, name
+        for argument, kind, default in before:
+            if kind == "VAR_KEYWORD":
+                continue
+            assert now[argument][0] == kind, (name, argument)
+            assert default in (now[argument][1], "<class 'inspect._empty'>"), (name, argument)
+        required = {argument for argument, (kind, default) in now.items() if "_empty" in default and "VAR" not in kind}
+        assert required <= {argument for argument, _, _ in before}, name
