@@ -10,7 +10,7 @@ from classification import load_task
 from common import BERT, arguments, report
 
 import bfpf
-from bfpf.checkpoints import load_base, save
+from bfpf.storage.checkpoints import load_base, save
 
 
 def main() -> None:

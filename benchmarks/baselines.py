@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import BertConfig, BertModel
 
-from bfpf.pretraining.pairs import IGNORE
+from bfpf.inference.batching import IGNORE
 from modeling_bfpf import BfpfForPreTraining
 
 _TOPICS = 20

@@ -3,7 +3,7 @@
     python benchmarks/classification.py taught eprstmt tnews --splits 0 1 2
 
 Modes: taught (--unlabeled), alone (no unlabelled text), quick, zero (no examples), and adapter, which
-reuses the labelling of an earlier taught run.
+finds the soft labels of an earlier taught run in the cache.
 With --dev, scores are on dev_0 and train_3..4.
 """
 
@@ -11,7 +11,6 @@ import json
 import random
 from collections import defaultdict
 from pathlib import Path
-from unittest.mock import patch
 
 from common import BERT, arguments, isolated, json_lines, report, runs_folder
 
@@ -61,39 +60,6 @@ def load_task(data: Path, task: str, split: int, dev: bool = False) -> tuple[lis
     return train, pool, test
 
 
-def train(labelling: Path, reuse: bool, readings: Path | None, *args, **options) -> None:
-    """`bfpf.train_classifier`, with two short cuts that leave its result as it is.
-
-    The parent's `labelling` does not depend on the child, so other children can `reuse` it. An untuned parent's
-    features of a text do not depend on the examples, so other splits can take them from `readings`.
-    """
-    import torch
-
-    from bfpf.adapters import checksum
-    from bfpf.classification.learner import Learner
-    from bfpf.runs import Run
-
-    def stage(run: Run, name: str, compute) -> dict:
-        if not reuse:
-            labelling.write_text(json.dumps(compute()))
-        return json.loads(labelling.read_text())
-
-    read, known = Learner.features, torch.load(readings) if readings and readings.exists() else {}
-
-    def features(learner: Learner, rows, description: str):
-        if not readings or learner.model.config.num_hidden_layers == 3:
-            return read(learner, rows, description)
-        own = known.setdefault((checksum(learner.model), learner.model.config.template), {})
-        if new := [row for row in rows if (row.text, row.pair) not in own]:
-            own.update(zip([(row.text, row.pair) for row in new], read(learner, new, description), strict=True))
-        return torch.stack([own[row.text, row.pair] for row in rows])
-
-    with patch.object(Run, "stage", stage), patch.object(Learner, "features", features):
-        bfpf.train_classifier(*args, **options)
-    if readings:
-        torch.save(known, readings)
-
-
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("mode", choices=MODES)
@@ -101,10 +67,9 @@ def main() -> None:
     parser.add_argument("--splits", nargs="+", type=int, default=[0])
     parser.add_argument("--base", default=BERT)
     parser.add_argument("--dev", action="store_true")
-    parser.add_argument("--peers", action="store_true", help="also score the parent and TF-IDF; adds to the time")
+    parser.add_argument("--peers", action="store_true", help="also score the teacher and TF-IDF; adds to the time")
     parser.add_argument("--first", type=int, help="score on a fixed random sample of this many test rows")
     parser.add_argument("--max-unlabeled", type=int)
-    parser.add_argument("--share", action="store_true", help="reuse features between runs; later times are too low")
     args = parser.parse_args()
     args.out = runs_folder(args)
     for split in args.splits:
@@ -114,10 +79,7 @@ def main() -> None:
             out = args.out / f"{task}-{args.mode}-{split}"
             zero = args.mode == "zero"
             cost = isolated(
-                train,
-                args.out / f"{task}-{'taught' if args.mode == 'adapter' else args.mode}-{split}.json",
-                args.mode == "adapter",
-                args.out / f"{task}-readings.pt" if args.share else None,
+                bfpf.train_classifier,
                 None if zero else examples,
                 out,
                 base=args.base,

@@ -7,7 +7,7 @@ import torch
 from common import in_turns, report
 from transformers import BertConfig, BertForPreTraining, BertForSequenceClassification
 
-from bfpf.backend import supports_bfloat16
+from bfpf.inference.torch_backend import supports_bfloat16
 from modeling_bfpf import BfpfConfig, BfpfForPreTraining, BfpfForSequenceClassification
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from common import BERT, arguments, isolated, report, runs_folder
 
 import bfpf
-from bfpf import conll
+from bfpf.data import conll
 
 FILES = {"weibo": "weibo/weiboNER_2nd_conll.{}", "resume": "resume/{}.char.bmes"}
 RECIPES = ["alone", "lexicon", "pcbert", "bert", "bert-lexicon"]

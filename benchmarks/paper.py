@@ -19,14 +19,16 @@ from common import arguments
 from paper_report import draw, table
 from transformers import set_seed
 
-from bfpf.checkpoints import load_base
-from bfpf.pretraining.metrics import measure
-from bfpf.pretraining.pairs import TRAINING, Batches, Segments
+from bfpf.data.rows import Columns
+from bfpf.data.sentence_pairs import Segments
+from bfpf.inference.masked_lm import measure
+from bfpf.inference.masking import TRAINING, Batches
+from bfpf.pretraining.recipe import RECIPE
 from bfpf.pretraining.scratch import damp_next_sentence, from_scratch, scratch_rate
-from bfpf.pretraining.train import BOOSTS, restart_next_sentence_head
-from bfpf.rows import Columns
-from bfpf.runs import Hyperparameters
-from bfpf.training import Plan, fit
+from bfpf.pretraining.train import restart_next_sentence_head
+from bfpf.storage.checkpoints import load_base
+from bfpf.training.options import Hyperparameters
+from bfpf.training.trainer import Plan, fit
 
 MODELS = ["bfpf", "bert", "bert-cnn", "bert-bilstm", "birnn", "word2vec-lda"]
 TEXTS = {"long": (192, 8), "short": (48, 32)}  # tokens in a pair at most, and pairs in a step
@@ -90,7 +92,7 @@ def run(entry: Entry, corpus: Path, width: int, tokens: int, measured_tokens: in
         observing.append(time.perf_counter() - start)
         return found
 
-    plan = Plan(f"{entry.model}, {entry.texts} texts", steps, batch_size, rate, boosts=BOOSTS)
+    plan = Plan(f"{entry.model}, {entry.texts} texts", steps, batch_size, rate, rate_factors=RECIPE.rate_factors)
     batches = Batches(train, tokenizer, TRAINING, limit, seed=0)
     record = fit(model, tokenizer, batches, plan, Hyperparameters(save_steps=steps + 1), folder, observe)
     return {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from bfpf.plots import METRIC_TITLES
+from bfpf.training.plots import METRIC_TITLES
 
 # MLM %, NSP % and loss, from Jiang and Zhang 2026, who do not say on which text they were measured.
 PUBLISHED = {

@@ -16,11 +16,12 @@ from common import BERT, arguments, in_turns, isolated, report
 from transformers import BertForPreTraining
 
 import bfpf
-from bfpf.backend import tensors
-from bfpf.checkpoints import load_base
-from bfpf.pretraining.metrics import measure
-from bfpf.pretraining.pairs import TRAINING, Batches, Segments
-from bfpf.rows import Columns
+from bfpf.data.rows import Columns
+from bfpf.data.sentence_pairs import Segments
+from bfpf.inference.masked_lm import measure
+from bfpf.inference.masking import TRAINING, Batches
+from bfpf.inference.torch_backend import tensors
+from bfpf.storage.checkpoints import load_base
 
 PEERS = {"bert": 12, "bert-3": 3}
 

@@ -1,20 +1,28 @@
-"""Errors, notes and progress bars. All of them go to standard error."""
+"""Errors, messages and progress bars. All of them go to standard error."""
 
 import logging
 import os
 import sys
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
 
 class InputError(ValueError):
-    """Something the user can mend. The message names the place and the remedy."""
+    """A problem that the user can fix. The message names the place and the remedy."""
 
 
 class _Handler(logging.Handler):
+    """Prints a message, unless the application's own logging set-up is about to print it too."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        if _first_process():
+        printed_by_root = log.propagate and any(
+            getattr(handler, "stream", None) in (sys.stderr, sys.stdout) and handler.level <= record.levelno
+            for handler in logging.root.handlers
+        )
+        if is_first_process() and not printed_by_root:
             prefix = "warning: " if record.levelno >= logging.WARNING else ""
             tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
@@ -23,24 +31,44 @@ log = logging.getLogger("bfpf")
 log.addHandler(_Handler())
 log.setLevel(logging.INFO)
 
+_bar: ContextVar[tqdm | None] = ContextVar("bar", default=None)
 
-def _first_process() -> bool:
+
+def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def progress(description: str, total: float, **options: Any) -> tqdm:
+def progress_bar(description: str, total: float, initial: float = 0) -> tqdm:
     """A bar with the time left. Raising the `bfpf` logger's level hides it."""
     return tqdm(
         desc=description,
         total=total,
+        initial=initial,
         bar_format="{l_bar}{bar}| {elapsed}, {remaining} left{postfix}",
         mininterval=0.2 if sys.stderr.isatty() else 20,
         maxinterval=60,
-        disable=not (_first_process() and log.isEnabledFor(logging.INFO)),
-        **options,
+        disable=not (is_first_process() and log.isEnabledFor(logging.INFO)),
     )
 
 
-def listed(names: list[str], most: int = 8) -> str:
+@contextmanager
+def progress(description: str, texts: int) -> Iterator[tqdm]:
+    """The one bar of a stage that reads about this many texts. The code that reads them calls `advance`."""
+    with progress_bar(description, texts) as bar:
+        previous = _bar.set(bar)
+        try:
+            yield bar
+            bar.update(bar.total - bar.n)
+        finally:
+            _bar.reset(previous)
+
+
+def advance(texts: int) -> None:
+    """Moves the current stage's bar, if there is one."""
+    if (bar := _bar.get()) is not None:
+        bar.update(min(texts, bar.total - bar.n))
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(repr(name[:40]) for name in names[:most]) + more

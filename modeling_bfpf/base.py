@@ -10,7 +10,7 @@ from transformers.utils.loading_report import LoadStateDictInfo
 from .configuration_bfpf import BfpfConfig
 from .crf import Tags
 from .heads import SegmentMatch
-from .prompt import Answers, PromptEncoder
+from .prompt import PromptEncoder, Verbalizer
 
 
 class BfpfPreTrainedModel(PreTrainedModel):
@@ -23,7 +23,7 @@ class BfpfPreTrainedModel(PreTrainedModel):
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
-        if isinstance(module, Answers | Tags):
+        if isinstance(module, Verbalizer | Tags):
             initialization.normal_(module.weight, std=self.config.initializer_range)
         if isinstance(module, Tags):
             initialization.zeros_(module.moves)
@@ -60,7 +60,7 @@ class BfpfPreTrainedModel(PreTrainedModel):
     def load_adapter(
         self, peft_model_id: str | None = None, adapter_name: str | None = None, **kwargs: Any
     ) -> LoadStateDictInfo:
-        """Loads through PEFT itself: the stock method cannot resize the answers, and in 5.17 skips the prompt."""
+        """Loads through PEFT itself: the stock method cannot resize the verbalizer, and in 5.17 skips the prompt."""
         try:  # keeps peft optional for the remote-code loader
             from peft import PeftConfig, inject_adapter_in_model, load_peft_weights, set_peft_model_state_dict
         except ImportError as error:

@@ -21,7 +21,7 @@ class BfpfConfig(PreTrainedConfig):
     Args:
         prompt_length: Slots that the backbone inserts after `[CLS]`. With 0 the model is a plain BERT.
         prompt_width: Width of one slot inside the MLP that links the slots.
-        template_ids: The classifier's compiled template (see `template.py`); `None` is slots, answer, text.
+        template_ids: The classifier's compiled template (see `template.py`); `None` is slots, mask, text.
         max_text_length: The classifier cuts a text, or a pair, to this many tokens.
         spelled_tokens: Pairs of a special token's id and the ids that spell its name. A classifier reads
             `[MASK]` inside a text as those.

@@ -43,15 +43,15 @@ class Tags(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.empty(count, width))
         self.bias = nn.Parameter(torch.empty(count))
-        self.moves = nn.Parameter(torch.empty(count + 1, count + 1))
+        self.moves = nn.Parameter(torch.empty(count + 1, count + 1))  # the transitions, under their saved name
 
     def forward(self, states: Tensor) -> Tensor:
         return nn.functional.linear(states, self.weight, self.bias).float()
 
     def transitions(self, tags: Sequence[str]) -> Transitions:
         legal = torch.tensor(_legal(tuple(tags)), device=self.moves.device)
-        moves = self.moves.float().masked_fill(~legal, FORBIDDEN)
-        return Transitions(moves[-1, :-1], moves[:-1, :-1], moves[:-1, -1])
+        transitions = self.moves.float().masked_fill(~legal, FORBIDDEN)
+        return Transitions(transitions[-1, :-1], transitions[:-1, :-1], transitions[:-1, -1])
 
 
 def _prefixes(emissions: Tensor, valid: Tensor, first: Tensor, step: Tensor, reduce: Callable[..., Tensor]) -> Tensor:
@@ -62,17 +62,19 @@ def _prefixes(emissions: Tensor, valid: Tensor, first: Tensor, step: Tensor, red
     return torch.stack(scores, 1)
 
 
-def negative_log_likelihood(emissions: Tensor, gold: Tensor, valid: Tensor, moves: Transitions) -> Tensor:
+def negative_log_likelihood(emissions: Tensor, gold: Tensor, valid: Tensor, transitions: Transitions) -> Tensor:
     """(B,)."""
-    total = (_prefixes(emissions, valid, moves.start, moves.step, torch.logsumexp)[:, -1] + moves.end).logsumexp(1)
+    total = (
+        _prefixes(emissions, valid, transitions.start, transitions.step, torch.logsumexp)[:, -1] + transitions.end
+    ).logsumexp(1)
     last = gold.gather(1, (valid.sum(1, keepdim=True) - 1).clamp(min=0))[:, 0]
-    path = moves.start[gold[:, 0]] + moves.end[last]
+    path = transitions.start[gold[:, 0]] + transitions.end[last]
     path = path + (emissions.gather(2, gold[..., None])[..., 0] * valid).sum(1)
-    path = path + (moves.step[gold[:, :-1], gold[:, 1:]] * valid[:, 1:]).sum(1)
+    path = path + (transitions.step[gold[:, :-1], gold[:, 1:]] * valid[:, 1:]).sum(1)
     return (total - path) * valid[:, 0]
 
 
-def through(emissions: Tensor, valid: Tensor, moves: Transitions, reduce: Callable[..., Tensor]) -> Tensor:
+def through(emissions: Tensor, valid: Tensor, transitions: Transitions, reduce: Callable[..., Tensor]) -> Tensor:
     """(B, L, K): the paths through each position and tag.
 
     Under `torch.amax` these are max-marginals, whose argmax is the Viterbi path. Under `torch.logsumexp`
@@ -80,6 +82,8 @@ def through(emissions: Tensor, valid: Tensor, moves: Transitions, reduce: Callab
     """
     places = torch.arange(valid.shape[1], device=valid.device)
     mirror = torch.where(valid, valid.sum(1, keepdim=True) - 1 - places, places)[..., None].expand_as(emissions)
-    forward = _prefixes(emissions, valid, moves.start, moves.step, reduce)
-    backward = _prefixes(emissions.gather(1, mirror), valid, moves.end, moves.step.T, reduce).gather(1, mirror)
+    forward = _prefixes(emissions, valid, transitions.start, transitions.step, reduce)
+    backward = _prefixes(emissions.gather(1, mirror), valid, transitions.end, transitions.step.T, reduce).gather(
+        1, mirror
+    )
     return forward + backward - emissions

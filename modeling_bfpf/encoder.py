@@ -4,6 +4,7 @@ Shapes: B rows, L positions, T real tokens in the batch, H hidden size, A heads,
 """
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -74,17 +75,17 @@ class SelfAttention(nn.Module):
         self.head_size = config.hidden_size // self.heads
         self.dropout = config.attention_probs_dropout_prob
 
-    def forward(self, askers: Tensor, asking: Packing, states: Tensor, packing: Packing) -> Tensor:
+    def forward(self, queries: Tensor, query_packing: Packing, states: Tensor, packing: Packing) -> Tensor:
         dropout = self.dropout if self.training else 0.0
-        query = self._split(asking.rows(self.query(askers)))
+        query = self._split(query_packing.rows(self.query(queries)))
         mask = packing.valid[:, None, None]
         plain_weights = type(self.key) is type(self.value) is nn.Linear  # no LoRA or quantised wrapper
-        if asking is not packing and plain_weights and not dropout and query.shape[2] <= _FEW_QUERIES:
+        if query_packing is not packing and plain_weights and not dropout and query.shape[2] <= _FEW_QUERIES:
             context = self._attend_to_states(query, packing.rows(states), mask)
         else:
             key, value = (self._split(packing.rows(project(states))) for project in (self.key, self.value))
             context = F.scaled_dot_product_attention(query, key, value, mask, dropout)
-        return asking.packed(context.transpose(1, 2).flatten(2))
+        return query_packing.packed(context.transpose(1, 2).flatten(2))
 
     def _split(self, rows: Tensor) -> Tensor:
         return rows.view(*rows.shape[:2], self.heads, self.head_size).transpose(1, 2)  # (B, A, L, D)
@@ -119,9 +120,17 @@ class Layer(nn.Module):
         self.activation = ACT2FN[config.hidden_act]
         self.output = AddAndNorm(config, config.intermediate_size)
 
-    def forward(self, askers: Tensor, asking: Packing, states: Tensor, packing: Packing) -> Tensor:
-        """New states for `askers`, which are all of `states` or some of them."""
-        attended = self.attention["output"](self.attention["self"](askers, asking, states, packing), askers)
+    @property
+    def self_attention(self) -> SelfAttention:
+        return cast(SelfAttention, self.attention["self"])
+
+    @property
+    def attention_output(self) -> AddAndNorm:
+        return cast(AddAndNorm, self.attention["output"])
+
+    def forward(self, queries: Tensor, query_packing: Packing, states: Tensor, packing: Packing) -> Tensor:
+        """New states for `queries`, which are all of `states` or some of them."""
+        attended = self.attention_output(self.self_attention(queries, query_packing, states, packing), queries)
         return self.output(self.activation(self.intermediate["dense"](attended)), attended)
 
 
@@ -129,6 +138,10 @@ class Encoder(nn.Module):
     def __init__(self, config: BfpfConfig) -> None:
         super().__init__()
         self.layer = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
+
+    @property
+    def layers(self) -> list[Layer]:
+        return cast(list[Layer], list(self.layer))
 
     def forward(
         self,

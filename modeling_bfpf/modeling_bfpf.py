@@ -24,9 +24,9 @@ from .crf import Tags, Transitions
 from .encoder import Embeddings, Encoder, Hook, Packing
 from .heads import PreTrainingHeads
 from .pcbert import CLOZE_SLOTS, Fusion, LexiconAdapter, cloze_input
-from .prompt import Answers, PromptEncoder
+from .prompt import PromptEncoder, Verbalizer
 from .tagging import crf_loss, in_windows, max_marginals
-from .template import ANSWER, default_template, fill, inner
+from .template import MASK, default_template, fill, inner
 
 IGNORE = -100
 
@@ -268,7 +268,7 @@ class BfpfForNextSentencePrediction(_BfpfWithHeads):
 
 
 class BfpfForSequenceClassification(_BfpfWithHeads):
-    """Puts the text into its template and scores the labels from the answer slots and the mean state.
+    """Puts the text into its template and scores the labels from the mask positions and the mean state.
 
     `labels` is (B,) indices or (B, labels) probabilities; `config.problem_type` may ask for another loss.
     """
@@ -276,8 +276,8 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
     _auto_class = "AutoModelForSequenceClassification"
 
     def _add_task_layers(self, config: BfpfConfig) -> None:
-        slots = (config.template_ids or default_template(config)).count(ANSWER)
-        self.bert.prompt_encoder.answers = Answers(config.num_labels, slots, config.hidden_size)
+        masks = (config.template_ids or default_template(config)).count(MASK)
+        self.bert.prompt_encoder.answers = Verbalizer(config.num_labels, masks, config.hidden_size)
 
     def _text_limit(self) -> int:
         task = self._task()
@@ -285,14 +285,14 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         return min(task["max_text_length"], self.config.max_position_embeddings - len(template) - 2)
 
     def _features(self, ids: Tensor, mask: Tensor, types: Tensor) -> Tensor:
-        """(B, answer slots + 1, H): each slot in the space of the word embeddings, then the row's mean state."""
+        """(B, mask positions + 1, H): each mask's state in the word embeddings' space, then the mean state."""
         template = self._task()["template_ids"] or default_template(self.config)
         filled = fill(template, self._text_limit(), self.config, ids, mask, types, spell=not torch.jit.is_tracing())
         seen = _Recorder()
         positions = filled.mask.long().cumsum(1) - 1
-        states = self.bert._encode(filled.ids, filled.mask, filled.types, positions, filled.answers, seen)
-        slots = self.cls.predictions(states).view(-1, template.count(ANSWER), self.config.hidden_size)
-        return torch.cat([slots, Packing(filled.mask).mean(seen.layers[-1])], 1)
+        states = self.bert._encode(filled.ids, filled.mask, filled.types, positions, filled.mask_positions, seen)
+        masks = self.cls.predictions(states).view(-1, template.count(MASK), self.config.hidden_size)
+        return torch.cat([masks, Packing(filled.mask).mean(seen.layers[-1])], 1)
 
     @can_return_tuple
     def forward(
@@ -370,16 +370,16 @@ class BfpfForTokenClassification(_BfpfWithHeads):
     ) -> TokenClassifierOutput:
         """`cloze_states` are P-BERT's features, if they have been computed already."""
         ids, mask, _ = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
-        text, moves = inner(mask), self._transitions()
+        text, transitions = inner(mask), self._transitions()
         if not text.any():
-            packed = moves.start[None][:0]
+            packed = transitions.start[None][:0]
         elif ids.shape[1] - 2 <= self._text_limit():
             packed = self._emissions(ids, mask, cloze_states)
         else:
             ids, mask, kept = in_windows(ids, mask, self._text_limit())
             packed = self._emissions(ids, mask)[kept]
         logits = _scatter(packed, text)
-        loss = None if labels is None else crf_loss(logits, labels, text & (labels != IGNORE), moves)
+        loss = None if labels is None else crf_loss(logits, labels, text & (labels != IGNORE), transitions)
         if labels is None or not self.training:
-            logits = _scatter(max_marginals(logits, text, moves), text)
+            logits = _scatter(max_marginals(logits, text, transitions), text)
         return TokenClassifierOutput(loss=loss, logits=logits)

@@ -72,8 +72,8 @@ class LexiconAdapter(nn.Module):
         length, place = ids.new_tensor(_COVERS)[covers].unbind(1)
         spread = torch.arange(LONGEST_WORD, device=ids.device)
         characters = ids[mask][((token - place)[:, None] + spread).clamp(max=len(states) - 1)]
-        shares = ((spread < length[:, None]) / length[:, None]).to(embeddings.dtype)
-        mean = F.embedding_bag(characters, embeddings, per_sample_weights=shares, mode="sum")
+        pooling = ((spread < length[:, None]) / length[:, None]).to(embeddings.dtype)
+        mean = F.embedding_bag(characters, embeddings, per_sample_weights=pooling, mode="sum")
         plain = torch.cat([F.layer_norm(mean, mean.shape[1:]), self.vectors[words]], 1)
         # Embeddings start small; the factor lets a word's type and shape count from the first steps.
         shape = 10 * (self.type_embeddings(self.types[words]) + self.cover_embeddings(covers))
@@ -85,20 +85,20 @@ class LexiconAdapter(nn.Module):
 
 
 def cloze_input(ids: Tensor, mask: Tensor, text: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    """P-BERT's ids, mask, segments, positions and answer slots: the row, then 4 slots for each of its `text` tokens.
+    """P-BERT's ids, mask, segments, positions and cloze slots: the row, then 4 slots for each of its `text` tokens.
 
     A slot shares its character's position, and the last 4 prompt vectors tell a character's slots apart.
     All of it depends on the text alone.
     """
     positions = mask.cumsum(1) - 1
     slots = -torch.arange(MAX_SLOTS - CLOZE_SLOTS + 1, MAX_SLOTS + 1, device=ids.device).repeat(*ids.shape)
-    answers = text.repeat_interleave(CLOZE_SLOTS, 1)
+    cloze_slots = text.repeat_interleave(CLOZE_SLOTS, 1)
     return (
         torch.cat([ids, slots], 1),
-        torch.cat([mask, answers], 1),
+        torch.cat([mask, cloze_slots], 1),
         torch.cat([torch.zeros_like(ids), torch.ones_like(slots)], 1),
         torch.cat([positions, positions.repeat_interleave(CLOZE_SLOTS, 1)], 1),
-        torch.cat([torch.zeros_like(mask), answers], 1),
+        torch.cat([torch.zeros_like(mask), cloze_slots], 1),
     )
 
 

@@ -17,12 +17,12 @@ from .crf import Tags
 _TASK_SETTINGS = ("format_version", "id2label", "prompt_length", "template_ids", "max_text_length", "window")
 
 
-class Answers(nn.Module):
-    """Scores each label by its own vector for each answer slot, and one for the mean state."""
+class Verbalizer(nn.Module):
+    """A soft verbalizer: each label has a vector for each mask position, and one for the mean state."""
 
-    def __init__(self, labels: int, slots: int, hidden_size: int) -> None:
+    def __init__(self, labels: int, masks: int, hidden_size: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(labels, (slots + 1) * hidden_size))
+        self.weight = nn.Parameter(torch.empty(labels, (masks + 1) * hidden_size))
         self.bias = nn.Parameter(torch.empty(labels))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -32,7 +32,7 @@ class Answers(nn.Module):
 class PromptEncoder(nn.Module):
     """Trainable vectors for `[unused1]`, `[unused2]`, …, and an MLP over their whole sequence that links them."""
 
-    answers: Answers  # attached by the classifier
+    answers: Verbalizer  # attached by the classifier; saved checkpoints fix this name
     tags: Tags  # attached by the tagger
 
     def __init__(self, config: BfpfConfig) -> None:
@@ -61,7 +61,7 @@ class PromptEncoder(nn.Module):
             task = json.loads(bytes(state_dict.pop(prefix + "task").tolist()))
             check_format(task["format_version"])
             self.task = {**task, "id2label": {int(index): name for index, name in task["id2label"].items()}}
-            for name, parameter in self.named_parameters():  # the task's own number of labels and answer slots
+            for name, parameter in self.named_parameters():  # the task's own number of labels and mask positions
                 saved = state_dict.get(prefix + name, parameter)
                 if saved.shape != parameter.shape and name.startswith(("answers.", "tags.")):
                     parameter.data = parameter.new_empty(saved.shape)

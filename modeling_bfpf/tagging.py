@@ -37,21 +37,21 @@ def in_windows(ids: Tensor, mask: Tensor, width: int) -> tuple[Tensor, Tensor, T
     return pad_sequence(rows, batch_first=True), pad_sequence(present, batch_first=True), mask.new_tensor(kept)
 
 
-def crf_loss(emissions: Tensor, labels: Tensor, labelled: Tensor, moves: Transitions) -> Tensor:
+def crf_loss(emissions: Tensor, labels: Tensor, labelled: Tensor, transitions: Transitions) -> Tensor:
     """The mean over rows. Positions outside `labelled` are skipped, as if they were not there."""
     if not labelled.any():
         return emissions.sum() * 0
     packing = Packing(labelled)
     scores, gold = packing.rows(emissions[labelled]), packing.rows(labels[labelled])
-    return negative_log_likelihood(scores, gold, packing.valid, moves).mean()
+    return negative_log_likelihood(scores, gold, packing.valid, transitions).mean()
 
 
 @torch.no_grad()
-def max_marginals(emissions: Tensor, text: Tensor, moves: Transitions) -> Tensor:
+def max_marginals(emissions: Tensor, text: Tensor, transitions: Transitions) -> Tensor:
     """(T, K), with each position's best at 0."""
     if not text.any():
         return emissions[text]
     packing = Packing(text)
     # In float64: the sums grow with the row, and rounding must not change which tag is best.
-    scores = packing.packed(through(packing.rows(emissions[text]).double(), packing.valid, moves, torch.amax))
+    scores = packing.packed(through(packing.rows(emissions[text]).double(), packing.valid, transitions, torch.amax))
     return (scores - scores.amax(1, keepdim=True)).float()

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .configuration_bfpf import BfpfConfig
 
-TEXT, PAIR, ANSWER = -101, -102, -103
+TEXT, PAIR, MASK = -101, -102, -103
 
 
 def slot_id(number: int) -> int:
@@ -20,7 +20,7 @@ def slot_id(number: int) -> int:
 
 
 def default_template(config: BfpfConfig) -> list[int]:
-    return [*(slot_id(n + 1) for n in range(config.prompt_length)), ANSWER, TEXT]
+    return [*(slot_id(n + 1) for n in range(config.prompt_length)), MASK, TEXT]
 
 
 class Filled(NamedTuple):
@@ -29,7 +29,7 @@ class Filled(NamedTuple):
     ids: Tensor
     types: Tensor
     mask: Tensor
-    answers: Tensor
+    mask_positions: Tensor
 
 
 def fill(
@@ -69,12 +69,12 @@ def fill(
     separators = torch.cat(
         [((piece == config.sep_token_id) & kept).long() * int(own) for piece, kept, own in pieces], 1
     )
-    answers = filled == ANSWER
+    mask_positions = filled == MASK
     return Filled(
-        ids=filled.masked_fill(answers, config.mask_token_id),
+        ids=filled.masked_fill(mask_positions, config.mask_token_id),
         types=(separators.cumsum(1) > separators).long(),
         mask=torch.cat([kept for _, kept, _ in pieces], 1),
-        answers=answers,
+        mask_positions=mask_positions,
     )
 
 

@@ -8,7 +8,8 @@ import sys
 import pytest
 from helpers import ROOT
 
-from bfpf import cli, folders
+from bfpf import cli
+from bfpf.storage import folders
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

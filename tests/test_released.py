@@ -17,7 +17,8 @@ from safetensors.torch import save_file
 
 import bfpf
 import modeling_bfpf
-from bfpf import adapters, checkpoints, cli
+from bfpf import cli
+from bfpf.storage import adapters, checkpoints
 
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text(encoding="utf-8"))
 IDS = torch.tensor([[1, 5, 6, 7, 8, 2]])

@@ -1,20 +1,20 @@
 """Templates as people write them, and the ones used when they write none."""
 
 import re
-from typing import Any
 
 from modeling_bfpf.configuration_bfpf import MAX_SLOTS
-from modeling_bfpf.template import ANSWER, PAIR, TEXT, slot_id
+from modeling_bfpf.template import MASK, PAIR, TEXT, slot_id
+from tokenization_bfpf import BfpfTokenizer
 
 from ..messages import InputError
 
-_MARKS = {"{text}": TEXT, "{text_pair}": PAIR, "[MASK]": ANSWER}
+_MARKS = {"{text}": TEXT, "{text_pair}": PAIR, "[MASK]": MASK}
 _PART = re.compile(r"(\{\w*\}|\[MASK\]|\[unused\d+\])")
-_MOST_ANSWERS = 8
+_MOST_MASKS = 8
 
-# The parent is shown sentences that it can complete untuned. The examples decide among them.
-# For single texts, the first is how web pages name their topic, and the last asks for a verdict.
-_FOR_PARENT = {
+# The teacher is shown sentences that it can complete untuned. The examples decide among them.
+# For single texts, the first is how web pages name their topic, and the last asks for a sentiment.
+_FOR_TEACHER = {
     ("zh", False): [
         "{text}_[MASK][MASK]频道",
         "{text}。这是[MASK][MASK]方面的内容。",
@@ -26,19 +26,19 @@ _FOR_PARENT = {
 }
 
 
-def for_child(prompt_length: int, pairs: bool) -> str:
-    """As short as can be, since every token of it is paid for in every prediction."""
+def for_student(prompt_length: int, pairs: bool) -> str:
+    """The shortest template, since each of its tokens costs time in every prediction."""
     slots = "".join(f"[unused{number + 1}]" for number in range(prompt_length))
     return slots + "[MASK]{text}" + ("[SEP]{text_pair}" if pairs else "")
 
 
-def for_parent(tokenizer: Any, pairs: bool) -> list[str]:
+def for_teacher(tokenizer: BfpfTokenizer, pairs: bool) -> list[str]:
     reads_chinese = tokenizer.unk_token not in tokenizer.tokenize("这是方面的内容")
-    return _FOR_PARENT["zh" if reads_chinese else "en", pairs]
+    return _FOR_TEACHER["zh" if reads_chinese else "en", pairs]
 
 
-def asks_for_verdict(template: str) -> bool:
-    return any(template == _FOR_PARENT[language, False][-1] for language in ("zh", "en"))
+def asks_for_sentiment(template: str) -> bool:
+    return any(template == _FOR_TEACHER[language, False][-1] for language in ("zh", "en"))
 
 
 def check(template: str, pairs: bool) -> None:
@@ -46,8 +46,8 @@ def check(template: str, pairs: bool) -> None:
     problems = [f"{mark} means nothing" for mark in marks if mark[0] == "{" and mark not in _MARKS]
     if marks.count("{text}") != 1:
         problems.append("it needs {text} once")
-    if not 1 <= marks.count("[MASK]") <= _MOST_ANSWERS:
-        problems.append(f"it needs from 1 to {_MOST_ANSWERS} [MASK] for the answer")
+    if not 1 <= marks.count("[MASK]") <= _MOST_MASKS:
+        problems.append(f"it needs from 1 to {_MOST_MASKS} [MASK] for the label")
     if marks.count("{text_pair}") > pairs:
         problems.append("{text_pair} may stand once, and only if the examples are pairs")
     if any(mark.startswith("[unused") and not 1 <= int(mark[7:-1]) <= MAX_SLOTS for mark in marks):
@@ -56,7 +56,7 @@ def check(template: str, pairs: bool) -> None:
         raise InputError(f"--template {template!r}: {problems[0]}. An example: '[unused1]很[MASK]。{{text}}'.")
 
 
-def compile_template(template: str, tokenizer: Any) -> list[int]:
+def compile_template(template: str, tokenizer: BfpfTokenizer) -> list[int]:
     ids = []
     for part in _PART.split(template):
         if part in _MARKS:

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..batching import Batch, Encoded, collate, pad, plain_copy
-from .decoding import windows
-from .examples import Tagged
-from .tags import to_tag_ids
+from tokenization_bfpf import BfpfTokenizer
 
-IGNORE = -100
+from ..data.examples import TaggedExample
+from ..data.tags import to_tag_ids
+from ..inference.batching import IGNORE, Batch, Encoded, collate, pad, plain_copy
+from ..inference.decoding import windows
 
 
 class Sentence(NamedTuple):
@@ -21,7 +21,9 @@ class Sentence(NamedTuple):
     tags: list[int]
 
 
-def to_sentences(examples: Sequence[Tagged], labels: Sequence[str], tokenizer: Any, width: int) -> list[Sentence]:
+def to_sentences(
+    examples: Sequence[TaggedExample], labels: Sequence[str], tokenizer: BfpfTokenizer, width: int
+) -> list[Sentence]:
     plain = plain_copy(tokenizer.backend_tokenizer)
     encoded = plain.encode_batch([example.text for example in examples], add_special_tokens=False)
     sentences = []
@@ -45,7 +47,7 @@ def _runs(sentence: Sentence) -> list[Sentence]:
     return [Sentence(sentence.ids[a:b], sentence.tags[a:b]) for a, b in zip(cuts, [*cuts[1:], None], strict=True)]
 
 
-class Swapper:
+class MentionReplacement:
     """Replaces entities by others of their type, so that a tagger learns contexts and not only names."""
 
     def __init__(self, sentences: Sequence[Sentence], rate: float, width: int) -> None:
@@ -65,10 +67,10 @@ class Swapper:
         return Sentence(ids, tags) if len(ids) <= self.width else sentence
 
 
-def framed(sentence: Sentence, tokenizer: Any) -> Encoded:
+def framed(sentence: Sentence, tokenizer: BfpfTokenizer) -> Encoded:
     return Encoded([tokenizer.cls_token_id, *sentence.ids, tokenizer.sep_token_id], [0] * (len(sentence.ids) + 2))
 
 
-def to_batch(sentences: Sequence[Sentence], tokenizer: Any) -> Batch:
+def to_batch(sentences: Sequence[Sentence], tokenizer: BfpfTokenizer) -> Batch:
     labels = pad([[IGNORE, *sentence.tags, IGNORE] for sentence in sentences], IGNORE)
     return {**collate([framed(sentence, tokenizer) for sentence in sentences]), "labels": labels}

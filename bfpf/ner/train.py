@@ -1,26 +1,27 @@
 """`bfpf train ner`."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from .. import adapters, cards
-from ..checkpoints import link_parent, load_base, load_tokenizer, save
-from ..folders import DEFAULT_BASE, METRICS, Name, check_out, locate, write_json
-from ..messages import InputError, listed
-from ..rows import Columns, Source, read_mapping, source_name
-from ..runs import Hyperparameters, Run, fingerprint, require_positive
-from ..teaching import affordable, choose_parent, read_pool, report_pool, without_test
-from .examples import Tagged, labels_of, read_tagged
-from .lexicon import DEFAULT, read_lexicon
-from .pcbert import pretrained_pbert, read_source
-from .predict import Tagger, read_test, score
-from .tagger import Setting, as_predictor, open_tagger, tag_texts, train_tagger
-from .tags import Span
-
-MAX_TYPES = 100
-_POOL_CHARACTERS = 100_000
-_ANY_LENGTH = 1_000_000
+from ..data.rows import Columns, Source
+from ..distill.pool import RandomPool, read_unlabelled
+from ..distill.tagging import to_entities
+from ..distill.teacher import Teacher, teach, teacher_checkpoint
+from ..messages import InputError
+from ..storage.checkpoints import default_depth
+from ..storage.folders import DEFAULT_BASE, Name, check_out
+from ..training.adapters import plan_adapter
+from ..training.options import Hyperparameters, ModelOptions
+from ..training.runs import Run
+from ..training.saving import save_task
+from ..training.stages import Checkpoint
+from .pcbert.cbert import Pcbert, read_pcbert
+from .recipe import RECIPE, Recipe
+from .report import report
+from .student import Setting, load_tagger_base, new_tagger, train_tagger
+from .task import Task, read_task, texts_of
+from .teacher import Architecture, FineTunedTeacher, open_teacher
 
 
 def train_ner(
@@ -49,90 +50,101 @@ def train_ner(
     save_steps: int | None = None,
     compile: bool = False,
 ) -> Path:
-    """Trains a tagger and returns `out`. The arguments are those of `bfpf train ner`.
+    """Trains a named-entity tagger, as `bfpf train ner` does, and returns its folder.
 
-    `data`, `unlabeled`, `source` and `eval` are each a path, a list of rows or a `datasets.Dataset`.
+    Args:
+        data: The tagged examples: a path, a list of rows, a dataset or a data frame.
+        out: The folder to save the model in.
+        base: The BERT or BFPF checkpoint that the student starts from.
+        layers: The student's depth. A BERT is truncated to 3 layers by default.
+        unlabeled: Texts for a teacher to tag. Without them, the tagger learns from the examples alone.
+        max_unlabeled: How many of those texts to use. By default, a budget of characters decides.
+        parent: The model that learns from the examples and then teaches. By default, the BERT that `base` is or was
+            cut from.
+        teacher: A tagger that is trained already, to teach in place of `parent`.
+        source: A large tagged set, or a tagger trained on one. It turns on PCBERT.
+        lexicon: A word list, word2vec vectors, or `"jieba"`. It turns on the lexicon adapter.
+        label_words: A Chinese name for each type of `source`, as a mapping or a file.
+        adapter: Save a PEFT adapter instead of a whole model.
+        lora_rank: The adapter's LoRA rank. With 0, only the prompt and the CRF are trained.
+        eval: Tagged texts for the closing report. They never steer training.
+        max_length: A longer text is read in overlapping windows of this many tokens.
+        text_column: The header of the texts, if it is not a usual one.
+        seed: The seed of every random choice.
+        learning_rate: The peak learning rate of every tagger that the run trains.
+        batch_size: Rows in a step, over all processes.
+        epochs: Passes over the data.
+        max_steps: Steps, in place of `epochs`.
+        save_steps: Steps between checkpoints. By default, one is saved each minute.
+        compile: Train under `torch.compile`.
     """
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
-    require_positive(layers=layers, max_unlabeled=max_unlabeled, max_length=max_length, lora_rank=lora_rank or None)
-    heavy = source is not None or lexicon is not None
-    if adapter and heavy and unlabeled is None:
-        raise InputError("An adapter cannot hold a lexicon or P-BERT. Add --unlabeled, so that they teach a plain one.")
-    if (parent or teacher) and unlabeled is None:
-        raise InputError(f"--{'parent' if parent else 'teacher'} teaches on unlabelled text. Add --unlabeled.")
-    if teacher and (parent or heavy):
-        raise InputError("--teacher is trained already. Leave out --parent, --lexicon and --source, which train one.")
-    if label_words is not None and source is None:
-        raise InputError("--label-words names the types of --source for P-BERT. Add --source, or leave it out.")
+    options = ModelOptions(base, layers, max_length, adapter, lora_rank)
+    _check_combination(adapter, source is not None or lexicon is not None, unlabeled is not None, parent, teacher)
     out = check_out(out)
     columns = Columns(text_column)
-    examples = read_tagged(data, columns)
-    labels = labels_of(examples)
-    if not 1 <= len(labels) <= MAX_TYPES:
-        raise InputError(f"{source_name(data)}: {len(labels)} entity types. A tagger needs from 1 to {MAX_TYPES}.")
-    test = [] if eval is None else read_test(eval, columns, labels)
-    rows, offered = read_pool(unlabeled, columns, max_unlabeled, seed)
-    pool = [row.text for row in without_test(rows, examples, test)]
-    pool = pool[: max_unlabeled or affordable([len(text) for text in pool], _POOL_CHARACTERS)]
-    names = {} if label_words is None else read_mapping(label_words)
-    source_task = None if source is None else read_source(source, columns, names)
-    words = read_lexicon(lexicon or DEFAULT) if heavy else None
-    trained = open_tagger(teacher, "--teacher") if teacher else None
-    if trained and (extra := sorted(set(trained.labels) - set(labels))):
-        raise InputError(f"{teacher}: finds {listed(extra)}, which the examples lack. Add an example of each.")
+    task = read_task(data, read_unlabelled(unlabeled, columns, max_unlabeled, seed), eval, columns)
+    pcbert = read_pcbert(source, lexicon, label_words, columns)
+    if teacher:
+        return train(task, out, options, chosen, open_teacher(teacher, task.labels))
+    if unlabeled is not None:
+        return train(task, out, options, chosen, default_teacher(task, options, chosen, parent, pcbert))
+    return train(task, out, options, chosen, None, architecture=pcbert)
 
-    def open_base(name: Name, depth: int | None, whole: bool = False) -> tuple[Any, Setting]:
-        options = {"split_characters": True, "split_special_tokens": True, "model_max_length": _ANY_LENGTH}
-        return load_base(name, depth, whole)[0], Setting(load_tokenizer(locate(name), **options), max_length, chosen)
 
-    backbone, setting = open_base(base, layers)
-    options = (str(base), layers, str(parent), adapter, lora_rank, max_length, words and words.fingerprint())
-    teacher_moves = trained and [part.tolist() for part in trained._backend.transitions]  # tells teachers apart
-    run = Run(out, fingerprint(examples, pool, test, source_task, chosen, options, teacher_moves))
-    wrap, metrics = adapters.prepare(backbone, base, layers, lora_rank if adapter else None, run)
+def _check_combination(adapter: bool, pcbert: bool, has_pool: bool, parent: Name | None, teacher: Name | None) -> None:
+    if adapter and pcbert and not has_pool:
+        raise InputError("An adapter cannot hold a lexicon or P-BERT. Add --unlabeled, so that they teach a plain one.")
+    if (parent or teacher) and not has_pool:
+        raise InputError(f"--{'parent' if parent else 'teacher'} teaches on unlabelled text. Add --unlabeled.")
+    if teacher and (parent or pcbert):
+        raise InputError("--teacher is trained already. Leave out --parent, --lexicon and --source, which train one.")
 
-    def from_examples(name: str, start: Any, own: Setting, folder: Path, **more: Any) -> Any:
-        if source_task:
-            start = pretrained_pbert(start, own, source_task, [example.text for example in examples], run)
-        return train_tagger(
-            name, start, own, labels, examples, folder, lexicon=words, with_pbert=bool(source_task), **more
-        )
 
-    def train_parent() -> Tagger:
-        # PCBERT at 12 layers would take hours on a CPU, so it is the parent at the base's depth unless one is named.
-        start, own = (
-            (backbone, setting) if source_task and not parent else open_base(choose_parent(parent, base), None, True)
-        )
-        return as_predictor(from_examples("Training the parent", start, own, run.folder / "parent"), own.tokenizer)
-
-    def teach() -> dict[str, Any]:
-        tagger = trained or train_parent()
-        report_pool(len(pool), offered)
-        texts = [example.text for example in test]
-        return {
-            "pool": tag_texts("Parent tags texts", tagger, pool),
-            "scores": score(test, tag_texts("Parent tags the evaluation file", tagger, texts)) if test else None,
-        }
-
-    metrics.update(examples=len(examples), unlabeled=len(pool))
-    if pool:
-        lesson = run.stage("parent", teach)
-        taught = [Tagged(text, [Span(*span) for span in spans]) for text, spans in lesson["pool"]]
-        model = train_tagger(
-            "Training the child", backbone, setting, labels, examples, run.folder, pool=taught, wrap=wrap
-        )
-        if test:
-            metrics["parent"] = lesson["scores"]
+def default_teacher(
+    task: Task,
+    options: ModelOptions,
+    chosen: Hyperparameters,
+    parent: Name | None = None,
+    pcbert: Pcbert | None = None,
+    recipe: Recipe = RECIPE,
+) -> Teacher:
+    # PCBERT at 12 layers would take hours on a CPU, so it has the student's depth unless a parent is named.
+    if pcbert and pcbert.source and not parent:
+        checkpoint, layers = Checkpoint.of(options.base), options.layers or default_depth(options.base)
     else:
-        model = from_examples("Training the tagger", backbone, setting, run.folder, wrap=wrap)
+        checkpoint, layers = teacher_checkpoint(parent, options.base), None
+    window = options.max_length
+    return FineTunedTeacher(checkpoint, layers, pcbert, task.examples, task.labels, window, chosen, recipe.teacher)
 
-    def write(folder: Path) -> None:
-        save(model, setting.tokenizer, folder)
-        link_parent(base, folder, out)
-        if test:
-            metrics["child"] = score(test, as_predictor(model, setting.tokenizer)._tag([row.text for row in test]))
-        write_json(folder / METRICS, metrics)
-        cards.write(folder, model.config, "tagger", metrics, labels)
 
-    run.finish(write)
-    return out
+def train(
+    task: Task,
+    out: Path,
+    options: ModelOptions,
+    chosen: Hyperparameters,
+    teacher: Teacher | None,
+    recipe: Recipe = RECIPE,
+    architecture: Architecture | None = None,
+) -> Path:
+    """Teaches, trains and saves. With no teacher, `architecture` may take the place of the plain tagger."""
+    backbone, tokenizer = load_tagger_base(options.base, options.layers)
+    setting = Setting(tokenizer, options.max_length, chosen, recipe.student)
+    run = Run(out, task, options, chosen, teacher, recipe, architecture)
+    adapter = plan_adapter(backbone, options, run)
+
+    taught, pool = None, []
+    if teacher:
+        taught = teach(teacher, RandomPool(task.unlabelled, recipe.pool_characters), texts_of(task.test), run.folder)
+        task.unlabelled.report(len(taught.pool))
+        pool = to_entities(taught.pool, task.labels)
+
+    description = "Training the student" if teacher else "Training the tagger"
+    if architecture:
+        model = architecture.train(description, backbone, setting, task.labels, task.examples, run.folder)
+    else:
+        model = new_tagger(backbone, setting, task.labels)
+        model = train_tagger(
+            description, model, setting, task.labels, task.examples, run.folder, pool=pool, adapter=adapter
+        )
+    return save_task(run, "tagger", model, tokenizer, options.base, adapter, partial(report, task, taught))

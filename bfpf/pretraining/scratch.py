@@ -3,7 +3,6 @@
 import math
 import string
 from collections import Counter
-from typing import Any
 
 import torch
 from tokenizers import normalizers
@@ -11,13 +10,13 @@ from tokenizers import normalizers
 from modeling_bfpf import BfpfConfig, BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
-from ..checkpoints import token_settings
+from ..storage.checkpoints import token_settings
 
 _HEAD_SIZE = 32
 _MOST_CHARACTERS = 20_000
 _OFFSETS = (-1, 1, -2, 2)  # of the tokens that the first heads start by reading
 _EMBEDDING_STD, _PEAK_SCORE = 0.05, 8.0
-_NEXT_SENTENCE_SHARE = 0.05
+_NEXT_SENTENCE_GRADIENT = 0.05
 
 
 def from_scratch(characters: Counter[str], layers: int, width: int) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
@@ -54,7 +53,7 @@ def scratch_rate(width: int, layers: float) -> float:
 
 
 @torch.no_grad()
-def _leave_the_plateau(model: Any, frequencies: torch.Tensor) -> None:
+def _leave_the_plateau(model: BfpfForPreTraining, frequencies: torch.Tensor) -> None:
     """From BERT's initialisation, a small model predicts character frequencies for thousands of steps.
 
     So it starts out knowing them, and reading its neighbours. Positions are waves in dimensions of their own, and a
@@ -74,8 +73,8 @@ def _leave_the_plateau(model: Any, frequencies: torch.Tensor) -> None:
     embeddings.position_embeddings.weight *= _EMBEDDING_STD * 2**0.5
 
     gain = (_PEAK_SCORE * head_size**0.5 / max(1, 2 * waves)) ** 0.5
-    for layer in model.bert.encoder.layer:
-        attention, output = layer.attention["self"], layer.attention["output"].dense
+    for layer in model.bert.encoder.layers:
+        attention, output = layer.self_attention, layer.attention_output.dense
         attention.value.weight.normal_(std=width**-0.5)[:, own] = 0
         output.weight.normal_(std=(width * config.num_hidden_layers) ** -0.5)[own] = 0
         queries, keys = (part.weight.view(-1, head_size, width) for part in (attention.query, attention.key))
@@ -85,15 +84,15 @@ def _leave_the_plateau(model: Any, frequencies: torch.Tensor) -> None:
             key[own, own] = gain * torch.eye(2 * waves)
 
 
-def damp_next_sentence(model: Any) -> None:
-    """Lets only a share of the next-sentence gradient into the encoder. The losses and the heads' gradients stay.
+def damp_next_sentence(model: BfpfForPreTraining) -> None:
+    """Lets only a fraction of the next-sentence gradient into the encoder. The losses and the heads' gradients stay.
 
     It comes from a few pairs a step, where the masked LM's comes from hundreds of tokens, and at full strength its
     noise holds a new model on the plateau.
     """
 
     def damp(head: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
-        return inputs[0].detach().lerp(inputs[0], _NEXT_SENTENCE_SHARE)
+        return inputs[0].detach().lerp(inputs[0], _NEXT_SENTENCE_GRADIENT)
 
     for head in (model.cls.seq_relationship, model.cls.seq_match):
         head.register_forward_pre_hook(damp)

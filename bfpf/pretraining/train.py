@@ -3,30 +3,35 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from transformers import set_seed
 
-from .. import cards, plots
-from ..backend import cpu_gains_from_bfloat16
-from ..checkpoints import DEFAULT_LAYERS, link_parent, load_base, save
-from ..folders import DEFAULT_BASE, METRICS, Name, check_out, read_metrics, write_json
+from modeling_bfpf import BfpfForPreTraining
+from tokenization_bfpf import BfpfTokenizer
+
+from ..data.corpus import PAIR_LENGTH
+from ..data.rows import Columns, Source
+from ..inference.batching import Batch
+from ..inference.masked_lm import text_limit
+from ..inference.masking import TRAINING, Batches
+from ..inference.torch_backend import cpu_gains_from_bfloat16
 from ..messages import InputError, log
-from ..rows import Columns, Source
-from ..runs import Hyperparameters, Run, fingerprint, require_positive, work_folder
-from ..training import Plan, fit, last_checkpoint
-from .corpus import PAIR_LENGTH, as_sources
-from .metrics import measure, text_limit
-from .pairs import TRAINING, Batches, Segments
+from ..storage import cards
+from ..storage.checkpoints import DEFAULT_LAYERS, link_source_bert, load_base, save
+from ..storage.folders import DEFAULT_BASE, METRICS, Json, Name, check_out, read_metrics, write_json
+from ..training import plots
+from ..training.options import Hyperparameters, require_positive
+from ..training.runs import Run, work_folder
+from ..training.stages import fingerprint
+from ..training.trainer import Plan, fit, last_checkpoint
+from .recipe import RECIPE
+from .report import observe, report
 from .scratch import damp_next_sentence, scratch_rate
 from .scratch import from_scratch as new_model
-
-_BATCH_SIZE = 8
-BOOSTS = (("prompt_encoder", 3.0), ("seq_match", 100.0), ("cls.predictions", 3.0))
-_DEFAULT_MINUTES, _DEFAULT_EPOCHS = 10, 20
-_CURVE_PAIRS, _FINAL_PAIRS = 24, 400
+from .task import Task, read_task
 
 
 def pretrain(
@@ -51,9 +56,28 @@ def pretrain(
     save_steps: int | None = None,
     compile: bool = False,
 ) -> Path:
-    """Pre-trains on `corpus` and returns `out`. The arguments are those of `bfpf pretrain`.
+    """Pre-trains the backbone and its prompt, as `bfpf pretrain` does, and returns the model's folder.
 
-    `corpus` is a path, a list of paths, or documents: strings, rows with `text`, or a `datasets.Dataset`.
+    Args:
+        corpus: A path, a list of paths, or documents: strings, rows with `text`, or a dataset.
+        out: The folder to save the model in.
+        base: The BERT or BFPF checkpoint to start from.
+        from_scratch: Start from new weights, with the corpus's characters as the vocabulary.
+        layers: The model's depth. A BERT is truncated to 3 layers by default.
+        hidden_size: The width of a model from scratch.
+        prompt_length: Prompt slots, from 0 to 16. A new model has 2.
+        eval: A held-out corpus. By default, every tenth document is held out.
+        minutes: Time to train for. With no limit given, a run takes at most 10 minutes.
+        resume: Continue a stopped run, or train a finished one further.
+        max_length: The most tokens in a pair of segments.
+        text_column: The header of the documents in a table, if it is not a usual one.
+        seed: The seed of every random choice.
+        learning_rate: The peak learning rate.
+        batch_size: Pairs in a step, over all processes.
+        epochs: Passes over the corpus.
+        max_steps: Steps, in place of `epochs`.
+        save_steps: Steps between checkpoints. By default, one is saved each minute.
+        compile: Train under `torch.compile`.
     """
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
     require_positive(layers=layers, hidden_size=hidden_size, minutes=minutes)
@@ -63,95 +87,104 @@ def pretrain(
     stopped = last_checkpoint(work_folder(out))
     if stopped and not resume:
         raise InputError(f"{work_folder(out)} holds a stopped run. Pass --resume to go on, or delete that folder.")
-    earlier = read_metrics(out) if resume and not stopped else {}
-    if resume and not stopped and "curve" not in earlier:
-        log.warning(f"No checkpoint to resume for {out}, so the run starts from the beginning.")
-        earlier = {}
+    earlier = _finished_run(out) if resume and not stopped else {}
 
     out.parent.mkdir(parents=True, exist_ok=True)
     prefix = f".bfpf-corpus-{fingerprint(out.name)[:8]}-"
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=prefix) as scratch:
-        columns, longest = Columns(text_column), max_length // 2
-        text = Segments(as_sources(corpus), columns, longest, Path(scratch, "train.arrow"))
-        if eval is None:
-            train, held_out = text.split()
-        else:
-            train = text.pairs()
-            held_out = Segments(as_sources(eval), columns, longest, Path(scratch, "eval.arrow")).pairs()
-
-        inputs = fingerprint(text.fingerprint, len(train), str(base), from_scratch, layers, seed, batch_size)
-        if stopped and (work_folder(out) / "inputs.sha256").read_text() != inputs:
+        task = read_task(corpus, eval, Columns(text_column), max_length, Path(scratch))
+        inputs = (task.train.source.fingerprint, len(task.train), str(base), from_scratch, layers, seed, batch_size)
+        if stopped and (work_folder(out) / "inputs.sha256").read_text() != fingerprint(*inputs):
             raise InputError(f"{work_folder(out)} was started with another corpus or other options. Repeat those.")
-
-        # With no limit given, a small corpus stops before it is learned by heart.
-        if not (max_steps or epochs or minutes):
-            minutes = _DEFAULT_MINUTES
-            max_steps = chosen.steps(len(train), _BATCH_SIZE, _DEFAULT_EPOCHS)
-        elif epochs:
-            max_steps = chosen.steps(len(train), _BATCH_SIZE, epochs)
-        done = earlier.get("steps", 0)
-        if max_steps and done >= max_steps:
-            log.info(f"{out} has had its {done} steps already.")
+        steps, minutes = _limits(task, chosen, minutes)
+        if steps and earlier.get("steps", 0) >= steps:
+            log.info(f"{out} has had its {earlier['steps']} steps already.")
             return out
 
         set_seed(seed)
+        start = out if earlier else base
         if from_scratch and not earlier:
-            model, tokenizer = new_model(text.characters, layers or DEFAULT_LAYERS, hidden_size)
+            model, tokenizer = new_model(task.train.source.characters, layers or DEFAULT_LAYERS, hidden_size)
         else:
-            model, tokenizer = load_base(out if earlier else base, layers)
-        if prompt_length is not None:
-            model.config.prompt_length = prompt_length
-        restart_next_sentence_head(model)
-        if from_scratch:
-            damp_next_sentence(model)
-        # BERT's embeddings are good already, and updating them would take a third of each step.
-        model.get_input_embeddings().requires_grad_(from_scratch)
-        log.info(f"{len(train):,} training pairs and {len(held_out):,} held-out pairs.")
-
-        batches = Batches(train, tokenizer, TRAINING, min(max_length, text_limit(model.config)), seed)
-
-        def make_batch(draws: Sequence[int]) -> Any:
-            return batches([draw + done * (batch_size or _BATCH_SIZE) for draw in draws])
-
-        def observe(most: int = _CURVE_PAIRS) -> dict[str, Any]:
-            return {
-                "train": measure(model, tokenizer, train, most),
-                "held_out": measure(model, tokenizer, held_out, most),
-            }
-
-        run = Run(out, inputs)
-        rate = scratch_rate(model.config.hidden_size, model.config.num_hidden_layers) if from_scratch else 3e-4
-        steps, faster = max_steps and max_steps - done, cpu_gains_from_bfloat16(model.config.hidden_size)
-        plan = Plan("Pre-training", steps, _BATCH_SIZE, rate, minutes, BOOSTS, cpu_bfloat16=faster)
-        record = fit(model, tokenizer, make_batch, plan, chosen, run.folder, observe)
-
-        def write(folder: Path) -> None:
-            curve = earlier.get("curve", []) + [
-                {"step": point["step"] + done, "train": point["train"], "held_out": point["held_out"]}
-                for point in record["curve"]
-            ]
-            metrics = {
-                **observe(_FINAL_PAIRS),
-                "steps": record["steps"] + done,
-                "seconds": record["seconds"] + earlier.get("seconds", 0),
-                "curve": curve,
-            }
-            save(model, tokenizer, folder)
-            if not from_scratch:
-                link_parent(out if earlier else base, folder, run.out)
-            write_json(folder / METRICS, metrics)
-            plots.curves(curve, folder / "curves.png")
-            cards.write(folder, model.config, "pretrained", metrics)
-
-        run.finish(write)
+            model, tokenizer = load_base(start, layers)
+        plan = _prepare(model, prompt_length, from_scratch, steps and steps - earlier.get("steps", 0), minutes)
+        run = Run(out, *inputs)
+        _train(model, tokenizer, task, max_length, plan, chosen, earlier, None if from_scratch else start, run)
     for left_by_a_killed_run in out.parent.glob(prefix + "*"):
         shutil.rmtree(left_by_a_killed_run, ignore_errors=True)
     return out
 
 
+def _finished_run(out: Path) -> Json:
+    """The metrics of the finished run that `--resume` continues."""
+    earlier = read_metrics(out)
+    if "curve" in earlier:
+        return earlier
+    log.warning(f"No checkpoint to resume for {out}, so the run starts from the beginning.")
+    return {}
+
+
+def _limits(task: Task, chosen: Hyperparameters, minutes: float | None) -> tuple[int | None, float | None]:
+    """The steps and the minutes after which the run ends."""
+    if minutes and not (chosen.max_steps or chosen.epochs):
+        return None, minutes
+    steps = chosen.steps(len(task.train), RECIPE.batch_size, RECIPE.epochs)
+    return steps, minutes if chosen.max_steps or chosen.epochs else RECIPE.minutes
+
+
+def _prepare(
+    model: BfpfForPreTraining, prompt_length: int | None, from_scratch: bool, steps: int | None, minutes: float | None
+) -> Plan:
+    """Makes the model ready to train, and returns the plan that suits it."""
+    config = model.config
+    if prompt_length is not None:
+        config.prompt_length = prompt_length
+    restart_next_sentence_head(model)
+    if from_scratch:
+        damp_next_sentence(model)
+    # BERT's embeddings are good already, and updating them would take a third of each step.
+    model.get_input_embeddings().requires_grad_(from_scratch)
+    rate = scratch_rate(config.hidden_size, config.num_hidden_layers) if from_scratch else RECIPE.learning_rate
+    bfloat16 = cpu_gains_from_bfloat16(config.hidden_size)
+    return Plan("Pre-training", steps, RECIPE.batch_size, rate, minutes, RECIPE.rate_factors, cpu_bfloat16=bfloat16)
+
+
+def _train(
+    model: BfpfForPreTraining,
+    tokenizer: BfpfTokenizer,
+    task: Task,
+    max_length: int,
+    plan: Plan,
+    chosen: Hyperparameters,
+    earlier: Json,
+    base: Name | None,
+    run: Run,
+) -> None:
+    log.info(f"{len(task.train):,} training pairs and {len(task.held_out):,} held-out pairs.")
+    batches = Batches(task.train, tokenizer, TRAINING, min(max_length, text_limit(model.config)), chosen.seed)
+    drawn = earlier.get("steps", 0) * (chosen.batch_size or plan.batch_size)
+
+    def make_batch(draws: Sequence[int]) -> Batch:
+        return batches([draw + drawn for draw in draws])
+
+    measure = partial(observe, model, tokenizer, task)
+    record = fit(model, tokenizer, make_batch, plan, chosen, run.folder, partial(measure, RECIPE.curve_pairs))
+
+    def write(folder: Path) -> None:
+        metrics = report(measure(RECIPE.final_pairs), record, earlier)
+        save(model, tokenizer, folder)
+        if base:
+            link_source_bert(base, folder, run.out)
+        write_json(folder / METRICS, metrics)
+        plots.curves(metrics["curve"], folder / "curves.png")
+        cards.write(folder, model.config, "pretrained", metrics)
+
+    run.finish(write)
+
+
 @torch.no_grad()
-def restart_next_sentence_head(model: Any) -> None:
-    """BERT's head was made for its last layer and misleads a cut, so a new model starts from likeness alone."""
+def restart_next_sentence_head(model: BfpfForPreTraining) -> None:
+    """BERT's head was made for its last layer and misleads a truncated one, so it starts from likeness alone."""
     match = model.cls.seq_match
     if not match.gain.any():
         model.cls.seq_relationship.weight.zero_()

@@ -1,0 +1,64 @@
+"""Every default of classification, with its reason. Budgets are in tokens, so that a run is repeatable."""
+
+from dataclasses import dataclass
+
+from ..training.trainer import RateFactors
+
+
+@dataclass(frozen=True)
+class TeacherRecipe:
+    """On 2 cores, 12 layers read about 600 tokens a second, or train on 200."""
+
+    template_tokens: int = 4_000  # Each candidate template is tried on this much of the examples.
+    example_tokens: int = 45_000  # The verbalizer is fitted on at most this much.
+    # Two or three labels are usually sentiments, and a few dozen examples can favour another template by chance.
+    sentiment_bias: float = 5.0  # in nats
+    # The teacher is fine-tuned only if this budget allows several epochs. One or two did not help.
+    tuning_tokens: int = 9_000
+    fewest_epochs: int = 3
+    most_epochs: int = 5
+    batch_size: int = 8
+    learning_rate: float = 3e-5
+
+
+@dataclass(frozen=True)
+class PoolRecipe:
+    # More labels need more text. The most is what keeps a whole run under 15 minutes on 2 cores.
+    tokens: int = 150_000
+    tokens_per_further_label: int = 8_000
+    most_tokens: int = 220_000
+    fewest_for_ngrams: int = 200  # An n-gram model learns nothing from fewer texts.
+    ngram_agreement: float = 0.75  # Where it agrees less with the teacher, it adds more mistakes than it cancels.
+    generated_tokens: int = 16_000  # Generated text has few new words, so more of it did not help.
+    generated_per_example: int = 40
+
+    def budget(self, labels: int) -> int:
+        return min(self.most_tokens, self.tokens + self.tokens_per_further_label * (labels - 2))
+
+
+@dataclass(frozen=True)
+class StudentRecipe:
+    batch_size: int = 16
+    learning_rate: float = 1.5e-4
+    epochs: float = 1.5
+    tokens: int = 250_000  # With more than these in all the epochs, there are fewer epochs.
+    # The parts that start from nothing learn faster than the pre-trained ones.
+    rate_factors: RateFactors = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))
+    little_text: int = 50_000  # On fewer tokens, full fine-tuning forgets more than it learns.
+    mask_weight: float = 0.2  # Before training, the state at the mask says little, and the mean state says more.
+    initial_rows: int = 600  # The verbalizer starts from a closed-form fit to this many rows,
+    most_initial_rows: int = 2500  # or to this many where that fit does most of the work.
+    calibration_rows: int = 100  # These pool texts are held out, to match the teacher's confidence on.
+    most_repeats: int = 4  # Resampling to the class prior repeats a text at most this often.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The teacher's and the pool's parts are inputs of the labelling stage, and the student's part is not."""
+
+    teacher: TeacherRecipe = TeacherRecipe()
+    pool: PoolRecipe = PoolRecipe()
+    student: StudentRecipe = StudentRecipe()
+
+
+RECIPE = Recipe()

@@ -1,0 +1,74 @@
+"""The commands that use a trained model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bfpf
+
+from .display import print_json, show_entities
+from .options import (
+    Backbone,
+    LabelColumn,
+    Model,
+    Out,
+    PairColumn,
+    TextColumn,
+)
+
+
+def predict(
+    model: Model,
+    file: Annotated[str, Argument(help="Texts, or - for standard input.")],
+    threshold: Annotated[float, Option(min=0, max=1, help="Abstain when the score is below this.")] = 0.0,
+    highlight: Annotated[bool, Option("--highlight", help="Show a tagger's entities in their text, not JSON.")] = False,
+    base: Backbone = None,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+) -> None:
+    """Print one JSON line for each input row, in order."""
+    _require_file(file)
+    predictor = bfpf.load(model, base=base)
+    for result in predictor.stream(file, threshold=threshold, text_column=text_column, pair_column=pair_column):
+        (show_entities if highlight else print_json)(result)
+
+
+def evaluate(
+    model: Model,
+    file: Annotated[str, Argument(help="Labelled texts, or a corpus for a pre-trained model.")],
+    base: Backbone = None,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+) -> None:
+    """Print a model's scores as one JSON object."""
+    _require_file(file)
+    predictor = bfpf.load(model, base=base)
+    print_json(predictor.evaluate(file, text_column=text_column, pair_column=pair_column, label_column=label_column))
+
+
+def export(
+    model: Model,
+    out: Out,
+    float32: Annotated[bool, Option("--float32", help="Do not quantise to int8.")] = False,
+    eval: Annotated[Path | None, Option(help="Texts on which to check the export against the model.")] = None,
+    base: Backbone = None,
+) -> None:
+    """Write a classifier or tagger as ONNX, which `predict` and `evaluate` run without torch."""
+    print_json(bfpf.export(**locals()))
+
+
+def push(
+    model: Annotated[Path, Argument(help="A model folder.")],
+    repo_id: Annotated[str, Argument(help="your-name/model-name")],
+    private: Annotated[bool, Option("--private", help="Make a new repository private.")] = False,
+    base_repo: Annotated[str | None, Option(help="Where an adapter's backbone is on the Hub already.")] = None,
+) -> None:
+    """Upload a model to the Hugging Face Hub."""
+    print(bfpf.push(**locals()))
+
+
+def _require_file(file: str) -> None:
+    if file != "-" and not Path(file).exists():
+        raise bfpf.InputError(f"{file}: no such file. Give a file's path, or - for standard input.")

@@ -1,0 +1,42 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+from typer.models import OptionInfo
+
+
+def tuning(text: str, *names: str) -> OptionInfo:
+    return Option(*names, help=text, rich_help_panel="Tuning", show_default=False)
+
+
+def _column(role: str) -> OptionInfo:
+    return Option(help=f"Header of the {role} column, if it is not a usual one.", rich_help_panel="Columns")
+
+
+Out = Annotated[Path, Option(help="Folder to save the model in.")]
+Model = Annotated[str, Argument(help="A model folder, or its name on the Hub.")]
+Base = Annotated[str, Option(help="A BFPF or BERT checkpoint to start from.")]
+Backbone = Annotated[str | None, Option(help="An adapter's backbone, if it has moved.")]
+Layers = Annotated[int | None, Option(help="Depth of the model. A BERT is truncated to 3 layers by default.")]
+Eval = Annotated[Path | None, Option(help="Held-out data to report scores on.")]
+Unlabeled = Annotated[Path | None, Option(help="Texts without labels, for the teacher to label.")]
+MaxUnlabeled = Annotated[int | None, tuning("Unlabelled texts to use. By default, a few minutes' worth.")]
+Parent = Annotated[
+    str | None, Option(help="The model that learns from the examples and teaches. By default, the base's own BERT.")
+]
+LabelWords = Annotated[Path | None, Option(help="A word for each label: a JSON object, or `label<TAB>word` lines.")]
+Adapter = Annotated[bool, Option("--adapter", help="Save a small PEFT adapter instead of a whole model.")]
+LoraRank = Annotated[int, tuning("Rank of the adapter's LoRA (16). With 0, only the prompt is trained.")]
+MaxLength = Annotated[int, tuning("Tokens of text that the model reads at once (128).")]
+TextColumn = Annotated[str | None, _column("text")]
+PairColumn = Annotated[str | None, _column("second text's")]
+LabelColumn = Annotated[str | None, _column("label")]
+Seed = Annotated[int, tuning("Seed of all random choices (0).")]
+LearningRate = Annotated[float | None, tuning("Peak learning rate.", "--learning-rate", "--lr")]
+BatchSize = Annotated[int | None, tuning("Rows in a step, over all processes.")]
+Epochs = Annotated[float | None, tuning("Passes over the data.")]
+MaxSteps = Annotated[int | None, tuning("Steps to train for.")]
+SaveSteps = Annotated[int | None, tuning("Steps between checkpoints. By default, one is saved each minute.")]
+Compile = Annotated[bool, tuning("Train under torch.compile.", "--compile")]

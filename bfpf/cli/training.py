@@ -1,0 +1,132 @@
+"""The commands that train a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bfpf
+
+from ..messages import is_first_process
+from ..storage.folders import DEFAULT_BASE, read_metrics
+from .display import print_json, show_scores
+from .options import (
+    Adapter,
+    Base,
+    BatchSize,
+    Compile,
+    Epochs,
+    Eval,
+    LabelColumn,
+    LabelWords,
+    Layers,
+    LearningRate,
+    LoraRank,
+    MaxLength,
+    MaxSteps,
+    MaxUnlabeled,
+    Out,
+    PairColumn,
+    Parent,
+    SaveSteps,
+    Seed,
+    TextColumn,
+    Unlabeled,
+    tuning,
+)
+
+
+def pretrain(
+    corpus: Annotated[list[Path], Argument(help="One paragraph a line, and a blank line between documents.")],
+    out: Out,
+    base: Base = DEFAULT_BASE,
+    from_scratch: Annotated[bool, Option("--from-scratch", help="New weights, and the corpus's vocabulary.")] = False,
+    layers: Layers = None,
+    eval: Annotated[Path | None, Option(help="A held-out corpus. By default, every tenth document.")] = None,
+    minutes: Annotated[float | None, Option(help="Time to train for. With no limit given, 10 at most.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with a stopped or finished run.")] = False,
+    hidden_size: Annotated[int, tuning("Width of a model from scratch (192).")] = 192,
+    prompt_length: Annotated[int | None, tuning("Prompt slots, from 0 to 16. A new model has 2.")] = None,
+    max_length: Annotated[int, tuning("Most tokens in a pair of segments (192).")] = 192,
+    text_column: TextColumn = None,
+    seed: Seed = 0,
+    learning_rate: LearningRate = None,
+    batch_size: BatchSize = None,
+    epochs: Epochs = None,
+    max_steps: MaxSteps = None,
+    save_steps: SaveSteps = None,
+    compile: Compile = False,
+) -> None:
+    """Pre-train the backbone and its prompt with masked-LM and next-sentence losses."""
+    _report(bfpf.pretrain(**locals()))
+
+
+def classifier(
+    out: Out,
+    data: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="Texts and labels: JSON Lines, CSV, TSV, xlsx.")
+    ] = None,
+    base: Base = DEFAULT_BASE,
+    layers: Layers = None,
+    unlabeled: Unlabeled = None,
+    parent: Parent = None,
+    quick: Annotated[bool, Option("--quick", help="Train on the examples alone, with no teacher.")] = False,
+    labels: Annotated[str | None, Option(help="With no examples: the label names, between commas.")] = None,
+    label_words: LabelWords = None,
+    template: Annotated[str | None, Option(help=r"Such as '\[unused1]很[MASK]。{text}'.")] = None,
+    adapter: Adapter = False,
+    eval: Eval = None,
+    lora_rank: LoraRank = 16,
+    max_unlabeled: MaxUnlabeled = None,
+    max_length: MaxLength = 128,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+    seed: Seed = 0,
+    learning_rate: LearningRate = None,
+    batch_size: BatchSize = None,
+    epochs: Epochs = None,
+    max_steps: MaxSteps = None,
+    save_steps: SaveSteps = None,
+    compile: Compile = False,
+) -> None:
+    """Tune a text classifier."""
+    _report(bfpf.train_classifier(**locals()))
+
+
+def ner(
+    data: Annotated[Path, Argument(metavar="FILE", help="Tagged texts: CoNLL columns, or JSON with spans.")],
+    out: Out,
+    base: Base = DEFAULT_BASE,
+    layers: Layers = None,
+    unlabeled: Unlabeled = None,
+    parent: Parent = None,
+    teacher: Annotated[str | None, Option(help="A trained tagger to teach with, in place of --parent.")] = None,
+    source: Annotated[Path | None, Option(help="Train PCBERT, with this large tagged file or trained tagger.")] = None,
+    lexicon: Annotated[str | None, Option(help="A word list, word2vec text vectors, or `jieba`.")] = None,
+    label_words: LabelWords = None,
+    adapter: Adapter = False,
+    eval: Eval = None,
+    lora_rank: LoraRank = 16,
+    max_unlabeled: MaxUnlabeled = None,
+    max_length: MaxLength = 128,
+    text_column: TextColumn = None,
+    seed: Seed = 0,
+    learning_rate: LearningRate = None,
+    batch_size: BatchSize = None,
+    epochs: Epochs = None,
+    max_steps: MaxSteps = None,
+    save_steps: SaveSteps = None,
+    compile: Compile = False,
+) -> None:
+    """Tune a named-entity tagger."""
+    _report(bfpf.train_ner(**locals()))
+
+
+def _report(out: Path) -> None:
+    if not is_first_process():
+        return
+    metrics = read_metrics(out)
+    metrics.pop("curve", None)
+    show_scores(metrics)
+    print_json(metrics)

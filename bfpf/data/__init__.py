@@ -1,0 +1,1 @@
+"""Files and Python objects become checked examples here. No other folder knows of columns or formats."""

@@ -1,0 +1,37 @@
+"""The checked rows that the rest of the package works with."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """A text, or a pair of texts, with its label if it has one."""
+
+    text: str
+    pair: str | None = None
+    label: str | None = None
+    where: str = field(default="", compare=False)  # the file and the row, for messages
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.text.strip() or self.pair)
+
+
+class Span(NamedTuple):
+    """An entity. Its end is exclusive."""
+
+    start: int
+    end: int
+    label: str
+
+
+class TaggedExample(NamedTuple):
+    """A text with all of its entities, which are sorted and do not overlap."""
+
+    text: str
+    spans: list[Span]
+
+
+def entity_types(examples: list[TaggedExample]) -> list[str]:
+    return sorted({span.label for example in examples for span in example.spans})

@@ -1,0 +1,65 @@
+"""The pool: the unlabelled texts that a teacher may label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from ..data.examples import Example
+from ..data.rows import Columns, Source
+from ..data.texts import sample_texts
+from ..messages import InputError, log, progress
+from ..training.options import require_positive
+from .soft_labels import SoftLabels
+from .teacher import Teacher
+
+_MOST_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """A shuffled sample of the user's unlabelled texts."""
+
+    texts: list[Example]
+    offered: int = 0  # how many there were in all
+    most: int | None = None  # how many the user wants labelled; by default, a budget decides
+
+    def report(self, used: int) -> None:
+        if used < self.offered:
+            log.info(f"Using {used:,} of the {self.offered:,} unlabelled texts, without repeats. See --max-unlabeled.")
+
+
+def read_unlabelled(source: Source | None, columns: Columns, most: int | None, seed: int) -> Unlabelled:
+    require_positive(max_unlabeled=most)
+    if source is None:
+        return Unlabelled([])
+    return Unlabelled(*sample_texts(source, columns, max(most or 0, _MOST_ROWS), seed), most)
+
+
+def without_test(pool: Unlabelled, examples: Sequence[Example], test: Sequence[Example]) -> Unlabelled:
+    """Keeps the closing report to texts that training never saw. Examples are kept, with a warning."""
+    held_out = {(row.text, row.pair) for row in test}
+    if shared := sum((row.text, row.pair) in held_out for row in examples):
+        log.warning(f"{shared} of the examples are also in --eval, so its scores will be too high.")
+    kept = [row for row in pool.texts if (row.text, row.pair) not in held_out]
+    if pool.texts and not kept:
+        raise InputError("Every unlabelled text is also in --eval. Give other texts, or leave out --eval.")
+    return Unlabelled(kept, pool.offered, pool.most)
+
+
+@dataclass(frozen=True)
+class RandomPool:
+    """The first texts of a shuffled sample, as many as a budget of the teacher's work allows."""
+
+    unlabelled: Unlabelled
+    budget: int
+
+    def label(self, teacher: Teacher) -> SoftLabels:
+        texts = self.unlabelled.texts
+        texts = texts[: self.unlabelled.most or affordable(teacher.cost(texts), self.budget)]
+        with progress("Labelling the pool", len(texts)):
+            return teacher.label(texts)
+
+
+def affordable(costs: Sequence[int], budget: int) -> int:
+    """How many of the first texts fit in the budget. It is at least one."""
+    return max(1, sum(total <= budget for total in accumulate(costs)))

@@ -1,0 +1,1 @@
+"""Taking a trained model elsewhere: to ONNX, or to the Hub."""

@@ -1,0 +1,80 @@
+"""Scores of predicted labels and entities against the gold ones."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TypedDict
+
+import numpy as np
+
+from ..data.examples import TaggedExample
+from .results import Prediction, Scores
+
+_BINS = 10
+
+
+def classification_scores(gold: Sequence[str], probabilities: np.ndarray, labels: Sequence[str]) -> Scores:
+    from sklearn.metrics import precision_recall_fscore_support
+
+    predicted = [labels[index] for index in probabilities.argmax(1)]
+    right = np.array([truth == guess for truth, guess in zip(gold, predicted, strict=True)])
+    names = sorted({*gold, *predicted})
+    precision, recall, f1, support = precision_recall_fscore_support(gold, predicted, labels=names, zero_division=0)
+    return {
+        "accuracy": float(right.mean()),
+        "macro_f1": float(f1.mean()),
+        "calibration_error": calibration_error(probabilities.max(1), right),
+        "per_label": {
+            name: {"precision": float(p), "recall": float(r), "f1": float(f), "support": int(n)}
+            for name, p, r, f, n in zip(names, precision, recall, f1, support, strict=True)
+        },
+    }
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, over ten equal bins of confidence."""
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    return float(np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(right))
+
+
+def entity_scores(gold: Sequence[TaggedExample], predicted: Sequence[TaggedExample]) -> Scores:
+    """Micro-averaged over entities. One is right if its start, end and label all are."""
+    true, found = ({(n, span) for n, row in enumerate(rows) for span in row.spans} for rows in (gold, predicted))
+    counts = [Counter(span.label for _, span in spans) for spans in (true & found, found, true)]
+
+    def rates(right: int, guessed: int, support: int) -> Scores:
+        return {
+            "f1": 2 * right / max(1, guessed + support),
+            "precision": right / max(1, guessed),
+            "recall": right / max(1, support),
+        }
+
+    return {
+        **rates(*(count.total() for count in counts)),
+        "per_label": {
+            label: {**rates(*(count[label] for count in counts)), "support": counts[2][label]}
+            for label in sorted(counts[1] | counts[2])
+        },
+    }
+
+
+class Agreement(TypedDict):
+    texts: int
+    agreement: float  # the fraction of the texts that got the same answer
+    largest_score_change: float  # among the answers that both models gave
+
+
+def agreement(expected: Sequence[Prediction], found: Sequence[Prediction]) -> Agreement:
+    """How closely two models' predictions for the same texts agree."""
+
+    def answers(row: Prediction) -> dict[object, float]:
+        if "label" in row:
+            return {row["label"]: row["score"]}
+        return {(entity["start"], entity["end"], entity["label"]): entity["score"] for entity in row["entities"]}
+
+    pairs = [(answers(first), answers(second)) for first, second in zip(expected, found, strict=True)]
+    changes = [abs(first[key] - second[key]) for first, second in pairs for key in first.keys() & second.keys()]
+    return {
+        "texts": len(pairs),
+        "agreement": sum(first.keys() == second.keys() for first, second in pairs) / len(pairs),
+        "largest_score_change": max(changes, default=0.0),
+    }

@@ -1,0 +1,99 @@
+"""What `bfpf.load` returns, whatever the task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from typing import Any, TypedDict, Unpack, overload
+
+from ..data.examples import Example
+from ..data.rows import Columns, Source
+from ..data.texts import read_texts
+from .results import Prediction, Scores
+
+# Rows are sorted by length within a chunk, and memory is bounded by it.
+_CHUNK_ROWS, _CHUNK_CHARACTERS = 1024, 200_000
+
+
+class PredictOptions(TypedDict, total=False):
+    threshold: float
+    text_column: str | None
+    pair_column: str | None
+
+
+class Predictor(ABC):
+    labels: list[str]  # a classifier's labels, or a tagger's entity types
+
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self, texts: str | dict[str, Any] | tuple[str, str], **options: Unpack[PredictOptions]
+    ) -> Prediction: ...
+
+    @overload
+    def predict(
+        self, texts: Iterable[object] | PathLike[str], **options: Unpack[PredictOptions]
+    ) -> list[Prediction]: ...
+
+    def predict(self, texts: Source, **options: Unpack[PredictOptions]) -> Prediction | list[Prediction]:
+        """Predicts for one text or for many.
+
+        Args:
+            texts: A string, a row or, for a model that reads pairs, a `(text, pair)` tuple gives one result.
+                A list of those, a dataset, a data frame or a `Path` gives a list.
+            options: Those of `stream`.
+        """
+        if isinstance(texts, str | dict) or (isinstance(texts, tuple) and len(texts) == 2 and self._reads_pairs()):
+            return self.predict([texts], **options)[0]
+        return list(self.stream(texts, **options))
+
+    def stream(
+        self, source: Source, *, text_column: str | None = None, pair_column: str | None = None, threshold: float = 0.0
+    ) -> Iterator[Prediction]:
+        """Yields results in input order, in constant memory.
+
+        Args:
+            source: A file's path, or any iterable of texts or rows. Here a string is a path.
+            text_column: The header of the texts, if it is not a usual one.
+            pair_column: The header of the second texts.
+            threshold: A label or an entity that scores below this is withheld.
+        """
+        return self._predict(_chunks(read_texts(source, Columns(text_column, pair_column))), threshold)
+
+    def evaluate(
+        self,
+        source: Source,
+        *,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        label_column: str | None = None,
+    ) -> Scores:
+        """Returns the scores that `bfpf evaluate` prints.
+
+        Args:
+            source: Labelled or tagged texts, or a corpus for a pre-trained model.
+            text_column: The header of the texts, if it is not a usual one.
+            pair_column: The header of the second texts.
+            label_column: The header of the labels.
+        """
+        return self._evaluate(source, Columns(text_column, pair_column, label_column))
+
+    def _reads_pairs(self) -> bool:
+        return False
+
+    @abstractmethod
+    def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]: ...
+
+    @abstractmethod
+    def _evaluate(self, source: Source, columns: Columns) -> Scores: ...
+
+
+def _chunks(rows: Iterable[Example]) -> Iterator[list[Example]]:
+    chunk: list[Example] = []
+    characters = 0
+    for row in rows:
+        chunk.append(row)
+        characters += len(row.text) + len(row.pair or "")
+        if len(chunk) == _CHUNK_ROWS or characters > _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,67 @@
+"""Runs a torch model on batches of numpy arrays, on a GPU if there is one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from modeling_bfpf.base import BfpfPreTrainedModel
+from modeling_bfpf.template import PAIR
+from tokenization_bfpf import BfpfTokenizer
+
+from .batching import BATCH_TOKENS, Batch, plain_copy
+
+
+def best_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def supports_bfloat16() -> bool:
+    """Whether there is a GPU that computes in bfloat16."""
+    return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def cpu_gains_from_bfloat16(width: int) -> bool:
+    """Without native support its products are a hundred times slower, and in a narrow model the casts eat the gain."""
+    return width >= 512 and torch.cpu._is_avx512_bf16_supported()  # the public form needs a newer torch
+
+
+@contextmanager
+def inference(model: BfpfPreTrainedModel) -> Iterator[None]:
+    on_gpu = model.device.type == "cuda"
+    with torch.no_grad(), torch.autocast("cuda", torch.bfloat16, enabled=on_gpu and supports_bfloat16()):
+        yield
+
+
+def batch_tokens(model: BfpfPreTrainedModel) -> int:
+    return BATCH_TOKENS * (32 if model.device.type == "cuda" else 1)
+
+
+def tensors(batch: Batch, model: BfpfPreTrainedModel) -> dict[str, torch.Tensor]:
+    return {name: torch.from_numpy(part).to(model.device) for name, part in batch.items()}
+
+
+def raw_scores(
+    model: BfpfPreTrainedModel, input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor
+) -> torch.Tensor:
+    """A classifier's logits (rows, labels), or a tagger's emissions (tokens of text, tags)."""
+    if hasattr(model, "_emissions"):
+        return model._emissions(input_ids, attention_mask.bool())
+    return model(input_ids, attention_mask, token_type_ids).logits
+
+
+class TorchBackend:
+    def __init__(self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer) -> None:
+        self.model = model.to(best_device()).eval()
+        self.tokenizer = plain_copy(tokenizer.backend_tokenizer)
+        self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
+        self.max_length: int = model._text_limit()
+        self.needs_pair = PAIR in (model.config.template_ids or [])
+        self.batch_tokens = batch_tokens(model)
+        is_tagger = hasattr(model, "_transitions")
+        self.transitions = [part.detach().cpu().numpy() for part in model._transitions()] if is_tagger else []
+
+    def __call__(self, batch: Batch) -> np.ndarray:
+        with inference(self.model):
+            return raw_scores(self.model, **tensors(batch, self.model)).float().cpu().numpy()

@@ -1,0 +1,1 @@
+"""PCBERT and its lexicon adapter. The plain tagger does not depend on anything here."""

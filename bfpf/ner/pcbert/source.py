@@ -1,0 +1,83 @@
+"""PCBERT's stages before C-BERT: the source tagger, label extension, and P-BERT."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from transformers import PreTrainedModel
+
+from modeling_bfpf import BfpfForPreTraining
+
+from ...data.entities import read_tagged
+from ...data.examples import Example, TaggedExample, entity_types
+from ...data.rows import Columns, Source, source_name
+from ...distill.tagging import tag_texts
+from ...messages import InputError, progress
+from ...storage.checkpoints import load_whole, save
+from ...training.stages import Checkpoint, run_stage
+from ..student import Setting, new_tagger, train_tagger
+from ..teacher import open_tagger
+from .pbert import train_pbert, type_names
+
+_SOURCE_EPOCHS = 1  # The source is large, and one pass over it takes minutes.
+
+
+@dataclass(frozen=True)
+class SourceTask:
+    """A large tagged set, or a tagger trained on one, with a name for each of its types."""
+
+    examples: list[TaggedExample]
+    tagger: Checkpoint | None
+    names: dict[str, str]
+
+
+def read_source(source: Source, columns: Columns, given_names: Mapping[str, str]) -> SourceTask:
+    if isinstance(source, str | Path) and Path(source).is_dir():
+        examples, labels, tagger = [], open_tagger(source, "--source").labels, Checkpoint.of(source)
+    else:
+        examples = read_tagged(source, columns, skip_nested=True)  # It is someone else's corpus; CLUENER has a few.
+        labels, tagger = entity_types(examples), None
+    if not labels:
+        raise InputError(f"{source_name(source)}: no entities. --source needs a large tagged set.")
+    return SourceTask(examples, tagger, dict(zip(labels, type_names(labels, given_names), strict=True)))
+
+
+def pretrained_pbert(
+    base: BfpfForPreTraining, setting: Setting, source: SourceTask, texts: list[Example], folder: Path
+) -> BfpfForPreTraining:
+    """P-BERT, trained on what the source tagger makes of `texts`. No gold label is involved."""
+
+    def train() -> PreTrainedModel:
+        name = source.tagger.name if source.tagger else _source_tagger(base, setting, source, folder)
+        tagger = open_tagger(name, "--source")
+        with progress("Extending the labels", len(texts)):
+            extended = tag_texts(tagger, texts)
+        return train_pbert(base, setting, source.names, extended, folder / "pbert")
+
+    return load_whole(BfpfForPreTraining, _model_stage("P-BERT", base, setting, (source, texts), train, folder))
+
+
+def _source_tagger(base: BfpfForPreTraining, setting: Setting, source: SourceTask, folder: Path) -> Path:
+    """Nothing of the target task is among this stage's inputs, so one source tagger serves many targets."""
+    recipe, labels = setting.recipe, list(source.names)
+    shallow, deep = (replace(schedule, fewest_epochs=_SOURCE_EPOCHS) for schedule in (recipe.shallow, recipe.deep))
+    chosen = replace(setting.chosen, seed=0, save_steps=None, compile=False)
+    own = replace(setting, chosen=chosen, recipe=replace(recipe, shallow=shallow, deep=deep))
+
+    def train() -> PreTrainedModel:
+        model = new_tagger(base, own, labels)
+        return train_tagger("Training the source tagger", model, own, labels, source.examples, folder / "source")
+
+    return _model_stage("source tagger", base, own, source.examples, train, folder)
+
+
+def _model_stage(
+    name: str,
+    base: BfpfForPreTraining,
+    setting: Setting,
+    data: object,
+    train: Callable[[], PreTrainedModel],
+    folder: Path,
+) -> Path:
+    inputs = (base.state_dict(), setting.window, setting.chosen, setting.recipe, data)
+    return run_stage(name, inputs, train, lambda model, target: save(model, setting.tokenizer, target), folder)

@@ -1,0 +1,22 @@
+"""A corpus as training pairs and held-out pairs, read before any model is opened."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..data.corpus import as_sources
+from ..data.rows import Columns, Source
+from ..data.sentence_pairs import Pairs, Segments
+
+
+@dataclass(frozen=True)
+class Task:
+    train: Pairs
+    held_out: Pairs
+
+
+def read_task(corpus: Source, test: Source | None, columns: Columns, max_length: int, scratch: Path) -> Task:
+    """The text is kept in Arrow files in the folder `scratch`."""
+    text = Segments(as_sources(corpus), columns, max_length // 2, scratch / "train.arrow")
+    if test is None:
+        return Task(*text.split())
+    return Task(text.pairs(), Segments(as_sources(test), columns, max_length // 2, scratch / "eval.arrow").pairs())

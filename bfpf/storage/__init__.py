@@ -1,0 +1,1 @@
+"""Model folders: finding, opening and saving them, their cards, and the Hub."""

@@ -1,0 +1,83 @@
+"""The model card of a saved folder. It holds label names and scores, never texts or paths."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from huggingface_hub import ModelCardData
+
+from .folders import EXPORT, Json
+
+if TYPE_CHECKING:
+    from modeling_bfpf import BfpfConfig
+
+PLACEHOLDER = "path-or-repo-id"
+
+_KINDS = {
+    "pretrained": ("fill-mask", "pre-trained with masked-LM and next-sentence losses", "今天天[MASK]很好。"),
+    "tagger": ("token-classification", "tuned to find named entities", "张伟在北京大学工作。"),
+    "cut": ("feature-extraction", "truncated from a deeper BERT and not trained further", "今天天气很好。"),
+    "classifier": ("text-classification", "tuned to classify text", "物流很快，质量也好"),
+}
+_FORMS = {  # by the file that marks each: its name, its library and a remark
+    "adapter_config.json": ("adapter", "peft", "This is a PEFT adapter; `adapter_config.json` names its backbone."),
+    EXPORT: ("export", "onnx", f"The scores are the torch model's; `{EXPORT}` says how well this ONNX export agrees."),
+    "config.json": ("model", "transformers", ""),
+}
+_SECTIONS = {
+    "train": "Training text",
+    "held_out": "Held-out text",
+    "child": "This model, on the evaluation file",
+    "parent": "Its teacher, on the evaluation file",
+    "tfidf": "TF-IDF baseline, on the evaluation file",
+}
+
+
+def write(folder: Path, config: "BfpfConfig", kind: str, metrics: Json, labels: list[str] | None = None) -> None:
+    task, purpose, example = _KINDS[kind]
+    # For an adapter, a pipeline would take the backbone's tokenizer, which does not split words into characters.
+    grouping = f', tokenizer="{PLACEHOLDER}", aggregation_strategy="simple"' if kind == "tagger" else ""
+    form, library, remark = next(about for file, about in _FORMS.items() if (folder / file).exists())
+    source = getattr(config, "cut_from", None)
+    metadata = ModelCardData(
+        language="zh" if source and "chinese" in source else None,
+        library_name=library,
+        pipeline_tag=task,
+        base_model=None if form == "adapter" else source,
+        tags=["bfpf", "prompt-tuning", "custom_code"],
+    )
+    parts = [
+        f"---\n{metadata.to_yaml()}\n---",
+        f"# BFPF {form} for {task}",
+        f"A {config.num_hidden_layers}-layer BERT with a learned prompt, {purpose}. {remark}".strip(),
+        "## Use",
+    ]
+    if form != "export":
+        parts.append(
+            "```python\nfrom transformers import pipeline\n\n"
+            f'model = pipeline("{task}", "{PLACEHOLDER}", trust_remote_code=True{grouping})\n'
+            f'print(model("{example}"))\n```'
+        )
+    parts.append(f'With the `bfpf` package: `bfpf.load("{PLACEHOLDER}").predict("{example}")`.')
+    if labels:
+        parts += ["## Labels", "\n".join(f"- {_literal(label)}" for label in labels)]
+    parts += ["## Scores", _scores(metrics)]
+    parts += [f"![{picture.stem}]({picture.name})" for picture in sorted(folder.glob("*.png"))]
+    parts += ["## Limits", "Scores hold for text like that which was measured. Check the model on your own."]
+    (folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def _scores(metrics: Json) -> str:
+    rows = {title: metrics[key] for key, title in _SECTIONS.items() if key in metrics}
+    if not rows:
+        return "Not measured. Train with `--eval FILE`, or run `bfpf evaluate`."
+    names = [name for name, value in next(iter(rows.values())).items() if isinstance(value, float)]
+    table = [["", *names], ["---"] * (len(names) + 1)]
+    table += [[title, *(f"{row[name]:.3f}" for name in names)] for title, row in rows.items()]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in table)
+
+
+def _literal(text: str) -> str:
+    """A code span, inside which neither Markdown nor HTML is read."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(text.split())} {fence}"

@@ -1,0 +1,1 @@
+"""What the training of every task shares: the Trainer loop, runs, cached stages, processes and adapters."""

@@ -1,0 +1,75 @@
+"""Training a task as a PEFT adapter on a backbone that stays unchanged."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from peft import LoraConfig, PeftModel, get_peft_model
+from peft.utils.constants import DUMMY_TARGET_MODULES
+
+from modeling_bfpf.base import BfpfPreTrainedModel
+
+from ..messages import InputError, log
+from ..storage import cards
+from ..storage.adapters import backbone_checksum
+from ..storage.checkpoints import link_source_bert, load_base, load_whole, save
+from ..storage.folders import Name, check_out, locate, publish, read_json
+from .options import ModelOptions
+from .runs import Run
+
+_LINEAR_LAYERS = r".*encoder\.layer\.\d+\..*(query|key|value|dense)"
+
+
+@dataclass(frozen=True)
+class Adapter:
+    backbone: str  # the name of the checkpoint that it sits on
+    checksum: str
+    rank: int
+
+    def attach(self, model: BfpfPreTrainedModel) -> PeftModel:
+        """Makes the prompt encoder trainable, with LoRA on every linear layer of the encoder unless the rank is 0."""
+        model._task()
+        model.name_or_path = self.backbone
+        config = LoraConfig(
+            r=self.rank or 1,
+            lora_alpha=2 * self.rank,
+            target_modules=_LINEAR_LAYERS if self.rank else DUMMY_TARGET_MODULES,
+            modules_to_save=["prompt_encoder"],
+        )
+        return get_peft_model(model, config)
+
+
+def plan_adapter(backbone: BfpfPreTrainedModel, options: ModelOptions, run: Run) -> Adapter | None:
+    """The adapter that `options` ask for, if they ask for one."""
+    if not options.adapter:
+        return None
+    name = _backbone_name(options.base, options.layers, run.out, run.is_main)
+    return Adapter(name, backbone_checksum(backbone), options.lora_rank)
+
+
+def _backbone_name(base: Name, layers: int | None, out: Path, write: bool) -> str:
+    """A BERT that is truncated on the fly is not a checkpoint yet, so it is saved as `<out>-base`."""
+    saved = read_json(locate(base) / "config.json")
+    if saved["model_type"] == "bfpf" and layers in (None, saved["num_hidden_layers"]):
+        if Path(base).resolve() == out:
+            raise InputError(f"{out}: the adapter would replace its own backbone. Choose another --out.")
+        return str(Path(base).resolve() if Path(base).is_dir() else base)
+    folder = check_out(out.with_name(out.name + "-base"))
+    if not write:
+        return str(folder)
+    model, tokenizer = load_base(base, layers)
+    if (folder / "config.json").exists():
+        if backbone_checksum(load_whole(type(model), folder, ("prompt_encoder.",))) != backbone_checksum(model):
+            raise InputError(f"{folder}: holds another model, which adapters may need. Move it, or change --out.")
+        return str(folder)
+    staging = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".bfpf-base-"))
+    try:
+        save(model, tokenizer, staging)
+        link_source_bert(base, staging, folder)
+        cards.write(staging, model.config, "cut", {})
+        publish(staging, folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    log.info(f"Saved the adapter's backbone to {folder}. Pass it as --base to share it between tasks.")
+    return str(folder)

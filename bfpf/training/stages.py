@@ -1,0 +1,106 @@
+"""Stages: costly steps whose results are cached under a hash of their inputs alone."""
+
+import dataclasses
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+import torch
+from huggingface_hub import constants
+
+from ..messages import log
+from ..storage.folders import Name, weights_checksum
+from .processes import processes
+
+Result = TypeVar("Result")
+
+_METHOD_VERSION = 1  # Raise this when a change to the code changes what a stage makes of the same inputs.
+_MOST_CACHED_BYTES = 4 * 10**9
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """A saved model as the input of a stage. Its content counts, and its name does not."""
+
+    name: Name = dataclasses.field(compare=False)
+    checksum: str
+
+    @classmethod
+    def of(cls, name: Name) -> Self:
+        return cls(name, weights_checksum(name))
+
+
+def fingerprint(*inputs: object) -> str:
+    """A hash of plain values, arrays, and containers and dataclasses of those, less fields with `compare=False`."""
+    digest = hashlib.sha256()
+    for part in _serialised(inputs):
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def _serialised(value: object) -> Iterator[bytes]:
+    if isinstance(value, str | int | float | os.PathLike | None):
+        yield f"{value!r},".encode()
+    elif isinstance(value, torch.Tensor):
+        yield from _serialised(value.detach().cpu().numpy())
+    elif isinstance(value, np.ndarray):
+        yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
+    elif dataclasses.is_dataclass(value):
+        compared = [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
+        yield from _serialised((type(value).__qualname__, *compared))
+    elif isinstance(value, Mapping | list | tuple):
+        yield f"{len(value)}[".encode()
+        for item in value.items() if isinstance(value, Mapping) else value:
+            yield from _serialised(item)
+    else:
+        raise TypeError(f"A {type(value).__name__} cannot be the input of a stage. Make it a dataclass.")
+
+
+def run_stage(
+    name: str, inputs: object, compute: Callable[[], Result], save: Callable[[Result, Path], None], fallback: Path
+) -> Path:
+    """The folder that `save` made of the result of `compute`, now or in an earlier run with the same `inputs`.
+
+    Every process computes, and the first one saves. `fallback` holds the result if the cache is read-only.
+    """
+    state, cache = processes(), _cache_folder(fallback)
+    folder = cache / f"{name.replace(' ', '-')}-{fingerprint(_METHOD_VERSION, inputs)[:32]}"
+    finished = folder.exists()
+    state.wait_for_everyone()
+    if finished:
+        log.info(f"Using the {name} in {folder}.")
+        folder.touch()
+        return folder
+    result = compute()
+    if state.is_main_process:
+        with tempfile.TemporaryDirectory(dir=cache, prefix=".") as scratch:
+            staging = Path(scratch, "result")
+            staging.mkdir()
+            save(result, staging)
+            if not folder.exists():  # Another run may have finished the same stage meanwhile.
+                staging.rename(folder)
+        _evict(cache, keep=folder)
+    state.wait_for_everyone()
+    return folder
+
+
+def _cache_folder(fallback: Path) -> Path:
+    cache = Path(constants.HF_ASSETS_CACHE, "bfpf", "stages")
+    if not os.access(next(folder for folder in (cache, *cache.parents) if folder.exists()), os.W_OK):
+        cache = fallback / "stages"
+    cache.mkdir(parents=True, exist_ok=True, mode=0o700)  # Soft labels hold the user's texts.
+    return cache
+
+
+def _evict(cache: Path, keep: Path) -> None:
+    """Removes the results that were used longest ago, once the cache is over its size."""
+    total = 0
+    for folder in sorted(cache.glob("[!.]*"), key=lambda folder: -folder.stat().st_mtime):
+        total += sum(file.stat().st_size for file in folder.iterdir())
+        if total > _MOST_CACHED_BYTES and folder != keep:
+            shutil.rmtree(folder, ignore_errors=True)

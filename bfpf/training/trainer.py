@@ -1,0 +1,207 @@
+"""The one training loop: `transformers.Trainer`, fed so that a run is the same however it is stopped or shared."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+import torch
+from accelerate.utils import broadcast
+from transformers import (
+    PreTrainedModel,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainerControl,
+    TrainerState,
+    TrainingArguments,
+)
+
+from tokenization_bfpf import BfpfTokenizer
+
+from ..inference.batching import Batch
+from ..inference.torch_backend import supports_bfloat16
+from ..messages import InputError, progress_bar
+from ..storage.checkpoints import quiet
+from ..storage.folders import Json
+from .options import Hyperparameters
+from .processes import processes
+
+Loss = Callable[[PreTrainedModel, dict[str, torch.Tensor]], torch.Tensor]  # of the model on a batch
+RateFactors = tuple[tuple[str, float], ...]  # parts of parameter names, each with a factor on the learning rate
+
+_SAVE_SECONDS = 60
+_WARM_UP, _DECAY = 0.06, 0.7  # fractions of the run
+_ENDLESS = 10**8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A recipe's choices for one stage. It ends after `steps` or `minutes`, whichever comes first."""
+
+    name: str
+    steps: int | None
+    batch_size: int
+    learning_rate: float
+    minutes: float | None = None
+    rate_factors: RateFactors = ()
+    loss: Loss | None = None  # by default, the model's own
+    cpu_bfloat16: bool = False  # a GPU uses it wherever it can
+
+
+class TrainingRecord(TypedDict):
+    steps: int
+    seconds: float
+    curve: list[Json]
+
+
+def last_checkpoint(folder: Path) -> Path | None:
+    """The newest whole checkpoint. Trainer writes its state file last."""
+    whole = [state.parent for state in folder.glob("checkpoint-*/trainer_state.json") if state.stat().st_size]
+    return max(whole, key=lambda path: int(path.name.split("-")[1]), default=None)
+
+
+def fit(
+    model: PreTrainedModel,
+    tokenizer: BfpfTokenizer,
+    make_batch: Callable[[Sequence[int]], Batch],
+    plan: Plan,
+    chosen: Hyperparameters,
+    folder: Path,
+    observe: Callable[[], Json] | None = None,
+) -> TrainingRecord:
+    """Trains `model` in place, from the last checkpoint in `folder` if there is one.
+
+    `make_batch` gets draw numbers 0, 1, 2, … and must depend on them alone. `observe` is called at the start and
+    at each tenth of the run. Returns `steps`, `seconds` and the `curve` of observations.
+    """
+    world = processes().num_processes
+    per_process = math.ceil((chosen.batch_size or plan.batch_size) / world)
+    arguments = TrainingArguments(
+        output_dir=str(folder),
+        max_steps=plan.steps or _ENDLESS,
+        per_device_train_batch_size=per_process,
+        train_sampling_strategy="sequential",
+        learning_rate=chosen.learning_rate or plan.learning_rate,
+        seed=chosen.seed,
+        use_cpu=not torch.cuda.is_available(),
+        bf16=supports_bfloat16() if torch.cuda.is_available() else plan.cpu_bfloat16,
+        torch_compile=chosen.compile,
+        save_strategy="steps" if chosen.save_steps else "no",
+        save_steps=chosen.save_steps or 1,
+        save_total_limit=2,
+        logging_strategy="no",
+        disable_tqdm=True,
+        remove_unused_columns=False,
+        dataloader_pin_memory=False,
+        ddp_find_unused_parameters=True,
+        report_to="none",
+    )
+    arguments._n_gpu = min(arguments._n_gpu, 1)  # several GPUs are for `accelerate launch`, not DataParallel
+    tracker = _Progress(plan, observe)
+    with quiet():
+        trainer = _Trainer(
+            model=model,
+            args=arguments,
+            train_dataset=range(arguments.max_steps * per_process * world),
+            data_collator=lambda draws: {name: torch.from_numpy(part) for name, part in make_batch(draws).items()},
+            processing_class=tokenizer,
+            callbacks=[tracker],
+        )
+        trainer.tracker = tracker
+        trainer.remove_callback(PrinterCallback)
+        trainer.train(resume_from_checkpoint=last_checkpoint(folder))
+    trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
+    model.eval()
+    if not all(parameter.isfinite().all() for parameter in model.parameters()):
+        raise InputError("Training diverged. Lower --learning-rate.")
+    return tracker.record
+
+
+class _Progress(TrainerCallback):
+    """Measures progress in steps or minutes, and shows, saves, observes and stops by it."""
+
+    def __init__(self, plan: Plan, observe: Callable[[], Json] | None) -> None:
+        self.plan, self.observe = plan, observe
+        self.record: TrainingRecord = {"steps": 0, "seconds": 0.0, "curve": []}
+
+    def done(self, steps: float) -> float:
+        by_time = self.record["seconds"] / (60 * self.plan.minutes) if self.plan.minutes else 0.0
+        return min(1.0, max(steps / (self.plan.steps or _ENDLESS), by_time))
+
+    def rate(self, step: int) -> float:
+        done = self.done(step + 0.5)
+        return min(done / _WARM_UP, 1.0, (1 - done) / _DECAY)
+
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: object
+    ) -> None:
+        self.record = state.stateful_callbacks.setdefault("bfpf", self.record)  # travels in each checkpoint
+        self.saved_at = self.record["seconds"]
+        self.started = time.monotonic() - self.saved_at
+        self.bar = progress_bar(self.plan.name, 1.0, initial=self.done(state.global_step))
+        self._observe(kwargs["model"])
+
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: object
+    ) -> None:
+        # All processes go by the first one's clock, so they stop and save together.
+        seconds = broadcast(torch.tensor([time.monotonic() - self.started], device=args.device)).item()
+        self.record.update({"steps": state.global_step, "seconds": round(seconds, 2)})
+        done = self.done(state.global_step)
+        self.bar.update(done - self.bar.n)
+        self._observe(kwargs["model"])
+        if done >= 1:
+            control.should_training_stop, control.should_save = True, False
+        elif args.save_strategy == "no" and seconds - self.saved_at > _SAVE_SECONDS:
+            control.should_save, self.saved_at = True, seconds
+
+    def on_train_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: object
+    ) -> None:
+        self.bar.close()
+
+    def _observe(self, model: PreTrainedModel) -> None:
+        curve, done = self.record["curve"], self.done(self.record["steps"])
+        if self.observe and (not curve or int(done * 10) > int(curve[-1]["done"] * 10)):
+            model.eval()
+            curve.append({"step": self.record["steps"], "done": done, **self.observe()})
+            model.train()
+
+
+class _Trainer(Trainer):
+    tracker: _Progress
+
+    def compute_loss(
+        self, model: PreTrainedModel, inputs: dict[str, torch.Tensor], *args: object, **kwargs: object
+    ) -> torch.Tensor:
+        if self.tracker.plan.loss is None:
+            return super().compute_loss(model, inputs, *args, **kwargs)
+        return self.tracker.plan.loss(model, inputs)
+
+    def create_optimizer(self, model: PreTrainedModel | None = None) -> torch.optim.Optimizer:
+        groups: dict[tuple[float, bool], list[torch.Tensor]] = {}
+        for name, parameter in self.model.named_parameters():
+            if parameter.requires_grad:
+                factor = next((own for part, own in self.tracker.plan.rate_factors if part in name), 1.0)
+                groups.setdefault((factor, parameter.ndim > 1), []).append(parameter)
+        self.optimizer = torch.optim.AdamW(
+            [
+                {"params": parameters, "lr": self.args.learning_rate * factor, "weight_decay": 0.01 * is_matrix}
+                for (factor, is_matrix), parameters in groups.items()
+            ],
+            betas=(0.9, 0.98),
+            eps=1e-6,
+            fused=True,
+        )
+        return self.optimizer
+
+    def create_scheduler(
+        self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None
+    ) -> torch.optim.lr_scheduler.LambdaLR:
+        self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(
+            optimizer or self.optimizer, lambda step: self.tracker.rate(step)
+        )
+        return self.lr_scheduler

@@ -1,0 +1,61 @@
+import importlib
+import json
+import sys
+
+import pytest
+import torch
+from helpers import DATA, ROOT
+
+from bfpf.data.rows import Columns
+from bfpf.data.sentence_pairs import Segments
+from bfpf.inference.masking import TRAINING, Batches
+from bfpf.inference.torch_backend import tensors
+
+MODELS = ["bfpf", "bert", "bert-cnn", "bert-bilstm", "birnn", "word2vec-lda"]
+
+
+@pytest.fixture
+def paper(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    return importlib.import_module("paper")
+
+
+def test_the_quick_run_reports_every_model_and_keeps_its_rows(paper, tmp_path, monkeypatch, capsys):
+    (tmp_path / "lol").mkdir()
+    (tmp_path / "lol/biographies.txt").symlink_to(DATA / "corpus.txt")
+    options = ["--quick", "--width", "16", "--tokens", "1", "--data", str(tmp_path), "--out", str(tmp_path)]
+    monkeypatch.setattr(sys, "argv", ["paper.py", *options])
+    paper.main()
+    rows = json.loads(capsys.readouterr().out)
+    assert [(row["texts"], row["model"]) for row in rows] == [(texts, m) for texts in ("long", "short") for m in MODELS]
+    for row in rows:
+        assert row["train"].keys() == row["held_out"].keys() == {"mlm_acc", "nsp_acc", "mlm_loss", "nsp_loss", "loss"}
+        assert row["train"]["loss"] != row["held_out"]["loss"] > 0
+    assert "| long | ChpoBERT | not run |" in next(tmp_path.glob("*/table.md")).read_text()
+
+    monkeypatch.setattr(paper, "run", None)
+    paper.main()
+    assert json.loads(capsys.readouterr().out) == rows
+
+
+def test_a_named_checkpoint_goes_on_training_whole_and_without_a_prompt(paper, bert, tmp_path):
+    entry = paper.Entry("mine", "short", checkpoint=str(bert))
+    text = Segments([DATA / "corpus.txt"], Columns(), 24, tmp_path / "a.arrow")
+    config = paper.new_model(entry, text, 16, passes=1)[0].config
+    assert (config.num_hidden_layers, config.hidden_size, config.prompt_length) == (4, 32, 0)
+    row = paper.run(entry, DATA / "corpus.txt", 16, 5000, 500, tmp_path)
+    assert row["curve"][-1]["train"]["mlm_loss"] < row["curve"][0]["train"]["mlm_loss"]
+
+
+@pytest.mark.parametrize("name", MODELS[1:])
+def test_baselines_read_both_sides_and_no_padding(paper, name, tmp_path):
+    text = Segments([DATA / "corpus.txt"], Columns(), 24, tmp_path / "a.arrow")
+    model, tokenizer, _ = paper.new_model(paper.Entry(name, "short"), text, 16, passes=1)
+    batch = tensors(Batches(text.pairs(), tokenizer, TRAINING, 48, 0)([0]), model.eval())
+    ids, mask, types = batch["input_ids"], batch["attention_mask"].bool(), batch["token_type_ids"]
+    states = model.encoder(ids, mask, types)
+    padded = model.encoder(*(torch.nn.functional.pad(part, (0, 5)) for part in (ids, mask, types)))
+    torch.testing.assert_close(padded[:, :-5], states, atol=1e-3, rtol=0)
+    for neighbour in (3, 5):
+        changed = model.encoder(ids.index_fill(1, torch.tensor(neighbour), tokenizer.unk_token_id), mask, types)
+        assert not torch.allclose(changed[0, 4], states[0, 4], atol=1e-6)

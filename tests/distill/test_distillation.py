@@ -1,0 +1,130 @@
+"""A stand-in teacher knows a rule that the examples do not show. The student learns it only from that teacher."""
+
+import random
+import re
+from dataclasses import dataclass, field, replace
+
+import pytest
+import torch
+from helpers import DATA, ENTITIES, REVIEWS, spans
+
+import bfpf
+from bfpf.classification import task as classification_task
+from bfpf.classification import train as classification
+from bfpf.data.examples import Example, Span, TaggedExample
+from bfpf.data.rows import Columns
+from bfpf.distill.pool import Unlabelled
+from bfpf.distill.soft_labels import SoftLabels
+from bfpf.distill.tagging import to_entities, to_soft_labels
+from bfpf.distill.teacher import Teacher
+from bfpf.ner import task as ner_task
+from bfpf.ner import train as ner
+from bfpf.training.options import Hyperparameters, ModelOptions
+
+CHOSEN = Hyperparameters(max_steps=120, learning_rate=3e-3)
+
+
+def texts(words, count, seed):
+    generator = random.Random(seed)
+
+    def noise():
+        return "".join(generator.choices("今天的是在了很一", k=generator.randrange(1, 6)))
+
+    return [noise() + words[number % len(words)] + noise() for number in range(count)]
+
+
+def pool_of(words):
+    return Unlabelled([Example(text) for text in texts(words, 150, seed=1)])
+
+
+@dataclass
+class KeywordTeacher(Teacher):
+    """Gives each text the label whose keywords it holds."""
+
+    keywords: list[str]
+    calls: list[int] = field(default_factory=list, compare=False)
+
+    def label(self, texts):
+        self.calls.append(len(texts))
+        hits = [[float(any(word in row.text for word in words)) for words in self.keywords] for row in texts]
+        return SoftLabels(list(texts), 4 * torch.tensor(hits))
+
+
+@dataclass
+class GazetteerTeacher(Teacher):
+    names: str
+
+    def label(self, texts):
+        found = [[Span(*hit.span(), "地名") for hit in re.finditer(self.names, row.text)] for row in texts]
+        return to_soft_labels([TaggedExample(row.text, own) for row, own in zip(texts, found, strict=True)], ["地名"])
+
+
+def sentiment_task():
+    examples = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(texts("好差", 8, seed=0))]
+    return classification_task.read_task(examples, pool_of("好差山水北京"), None, Columns())
+
+
+def test_a_classifier_learns_the_teachers_rule(base, tmp_path):
+    def accuracy(name, teacher):
+        model = bfpf.load(classification.train(sentiment_task(), tmp_path / name, ModelOptions(base), CHOSEN, teacher))
+        unseen = texts("山水北京", 80, seed=2)
+        return sum(row["label"] == "ab"[n % 2] for n, row in enumerate(model.predict(unseen))) / len(unseen)
+
+    assert accuracy("taught", KeywordTeacher(["好山北", "差水京"])) > 0.95
+    assert accuracy("taught the opposite", KeywordTeacher(["好水京", "差山北"])) < 0.05
+    assert accuracy("alone", None) < 0.8
+
+
+def test_a_tagger_learns_the_teachers_rule(base, tmp_path):
+    examples = [
+        {"text": text, "entities": [[text.index("北京"), text.index("北京") + 2, "地名"]]}
+        for text in texts(["北京"], 8, 0)
+    ]
+    task = ner_task.read_task(examples, pool_of(["北京", "上海", "张三"]), None, Columns())
+
+    def accuracy(name, teacher):
+        model = bfpf.load(ner.train(task, tmp_path / name, ModelOptions(base), CHOSEN, teacher))
+        unseen = texts(["上海", "张三"], 40, seed=2)
+        expected = [[(*hit.span(), "地名") for hit in re.finditer("上海", text)] for text in unseen]
+        return sum(spans(row) == own for row, own in zip(model.predict(unseen), expected, strict=True)) / len(unseen)
+
+    assert accuracy("taught", GazetteerTeacher("北京|上海")) > 0.95
+    assert accuracy("alone", None) < 0.7
+
+
+def test_only_a_change_on_the_teachers_side_labels_the_pool_again(base, tmp_path):
+    teacher, task = KeywordTeacher(["好北", "差京"]), sentiment_task()
+
+    def train(task, **chosen):
+        classification.train(
+            task, tmp_path / "out", ModelOptions(base), Hyperparameters(max_steps=1, **chosen), teacher
+        )
+        return len(teacher.calls)
+
+    assert train(task) == train(task, learning_rate=1e-2) == 1
+    assert train(replace(task, unlabelled=pool_of("山水"))) == 2
+    teacher.keywords = ["好", "差"]
+    assert train(task) == 3
+
+
+def test_a_new_learning_rate_reuses_the_default_teachers_labels(base, tmp_path, caplog):
+    for rate, reused in ((1e-4, 0), (1e-3, 1)):
+        options = {"base": base, "unlabeled": DATA / "unlabeled.txt", "max_steps": 1, "learning_rate": rate}
+        bfpf.train_classifier(REVIEWS[:7], tmp_path / "out", **options)
+        assert caplog.text.count("The teacher uses") == 1 and caplog.text.count("Using the soft labels") == reused
+
+
+@pytest.mark.parametrize("hidden_states", [None, torch.ones(2, 3)])
+def test_soft_labels_survive_the_cache(tmp_path, hidden_states):
+    before = SoftLabels([Example("好\n😀"), Example("", "差")], torch.eye(2), hidden_states)
+    before.save(tmp_path / "a")
+    after = SoftLabels.load(tmp_path / "a")
+    assert after.texts == before.texts
+    torch.testing.assert_close((after.logits, after.hidden_states), (before.logits, hidden_states))
+
+
+def test_entities_survive_soft_labels():
+    labels = ["人名", "地名", "机构"]
+    tagged = [TaggedExample(row["text"], [Span(*span) for span in spans(row)]) for row in ENTITIES]
+    tagged += [TaggedExample("", []), TaggedExample("京沪", [Span(0, 1, "地名"), Span(1, 2, "地名")])]
+    assert to_entities(to_soft_labels(tagged, labels), labels) == tagged
