@@ -11,6 +11,10 @@ install: $(VENV)/installed
 
 $(VENV)/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[onnx]'
+	touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
@@ -26,10 +30,10 @@ base: $(BASE)/metrics.json
 $(BASE)/metrics.json: | $(VENV)/installed
 	$(BIN)/bfpf pretrain $(DATA)/prose/*.txt --out $(BASE) --minutes 90 --resume
 
-test: install
+test: $(VENV)/installed-dev
 	$(BIN)/pytest
 
-lint: install
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -16,17 +16,13 @@ from pathlib import Path
 from common import BERT, arguments, isolated, report, runs_folder
 
 import bfpf
-from bfpf.data import conll
 
 FILES = {"weibo": "weibo/weiboNER_2nd_conll.{}", "resume": "resume/{}.char.bmes"}
 RECIPES = ["alone", "lexicon", "pcbert", "bert", "bert-lexicon"]
 
 
 def sentences(data: Path, task: str, part: str) -> list[dict]:
-    rows = [record for _, record in conll.read(data / FILES[task].format(part))]
-    # Weibo writes each character with its place in the word: 科0.
-    strip = (lambda token: token[0] if token[1:].isdigit() else token[:-1]) if task == "weibo" else str
-    return [{"tokens": [strip(token) for token in row["tokens"]], "tags": row["tags"]} for row in rows]
+    return bfpf.inspect(data / FILES[task].format(part), entities=True)
 
 
 def trained(out: Path, examples: list[dict], **options) -> dict[str, float]:
@@ -52,8 +48,8 @@ def run(args: Namespace, task: str, seed: int) -> None:
         source=args.data / "cluener/train.json" if args.recipe == "pcbert" else None,
     )
     if args.taught:
-        unseen = {"".join(row["tokens"]) for row in dev + test}
-        pool = [text for row in rows[size:] if (text := "".join(row["tokens"])) not in unseen]
+        unseen = {row["text"] for row in dev + test}
+        pool = [text for row in rows[size:] if (text := row["text"]) not in unseen]
         teacher, out = out, out.with_name(out.name + "-taught")
         child = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher)
         minutes = round(cost["minutes"] + child["minutes"], 1)

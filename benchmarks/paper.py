@@ -19,7 +19,7 @@ from common import arguments
 from paper_report import draw, table
 from transformers import set_seed
 
-from bfpf.data.rows import Columns
+from bfpf.data.options import ReadOptions
 from bfpf.data.sentence_pairs import Segments
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.masking import TRAINING, Batches
@@ -74,7 +74,7 @@ def new_model(entry: Entry, text: Segments, width: int, passes: int) -> tuple:
 
 def run(entry: Entry, corpus: Path, width: int, tokens: int, measured_tokens: int, folder: Path) -> dict:
     limit, batch_size = TEXTS[entry.texts]
-    text = Segments([corpus], Columns(), limit // 2, folder / "lore.arrow")
+    text = Segments([corpus], ReadOptions(), limit // 2, folder / "lore.arrow")
     train, held_out = text.split()
     pair_tokens = 2 * text.size.mean()
     steps = max(1, round(tokens * entry.budgets / pair_tokens / batch_size))

@@ -16,7 +16,7 @@ from common import BERT, arguments, in_turns, isolated, report
 from transformers import BertForPreTraining
 
 import bfpf
-from bfpf.data.rows import Columns
+from bfpf.data.options import ReadOptions
 from bfpf.data.sentence_pairs import Segments
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.masking import TRAINING, Batches
@@ -30,7 +30,7 @@ def step_seconds(corpus: Path) -> dict[str, float]:
     ours, tokenizer = load_base(BERT)
     ours.get_input_embeddings().requires_grad_(False)  # as in `bfpf pretrain`
     with tempfile.TemporaryDirectory() as folder:
-        pairs = Segments([corpus], Columns(), 96, Path(folder, "lore.arrow")).pairs()
+        pairs = Segments([corpus], ReadOptions(), 96, Path(folder, "lore.arrow")).pairs()
         draw = Batches(pairs, tokenizer, TRAINING, 192, seed=0)
         batches = [tensors(draw(range(start, start + 8)), ours) for start in range(0, 40, 8)]
 
@@ -56,7 +56,7 @@ def compare_base(base: Path, corpora: dict[str, list[Path]]) -> None:
         models[name][0].config.prompt_length = 0  # theirs is untrained
     for text, files in corpora.items():
         with tempfile.TemporaryDirectory() as folder:
-            _, held_out = Segments(files, Columns(), 96, Path(folder, "text.arrow")).split()
+            _, held_out = Segments(files, ReadOptions(), 96, Path(folder, "text.arrow")).split()
             for name, (model, tokenizer) in models.items():
                 report(text=text, model=name, **measure(model.eval(), tokenizer, held_out, 400))
 

@@ -123,7 +123,7 @@ def main() -> None:
     tagging = args.workload == "ner"
     if tagging:
         test = sentences(args.data, "weibo", "test")
-        texts = ["".join(row["tokens"]) for row in test]
+        texts = [row["text"] for row in test]
     else:
         examples, _, test = load_task(args.data, "eprstmt" if args.workload == "short" else "csldcp", 0)
         texts = [row["text"] for row in test]

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 from .messages import InputError
 
-__all__ = ["InputError", "export", "load", "pretrain", "push", "train_classifier", "train_ner"]
+__all__ = ["InputError", "export", "inspect", "load", "pretrain", "push", "train_classifier", "train_ner"]
 
 # Each name is imported on first use, so that `bfpf --help` does not wait for torch.
 _MODULES = {
     "export": "exporting.onnx",
+    "inspect": "data.inspection",
     "load": "inference.loading",
     "pretrain": "pretraining.train",
     "push": "exporting.push",
@@ -19,6 +20,7 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from .classification.train import train_classifier
+    from .data.inspection import inspect
     from .exporting.onnx import export
     from .exporting.push import push
     from .inference.loading import load

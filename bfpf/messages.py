@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,17 @@ from tqdm import tqdm
 
 class InputError(ValueError):
     """A problem that the user can fix. The message names the place and the remedy."""
+
+
+def printable(text: str) -> str:
+    """A terminal would obey control characters, and a page would obey those that reverse the text's direction."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text)
+
+
+def _make_printable(record: logging.LogRecord) -> bool:
+    record.msg = printable(record.getMessage())
+    record.args = ()
+    return True
 
 
 class _Handler(logging.Handler):
@@ -29,6 +41,7 @@ class _Handler(logging.Handler):
 
 log = logging.getLogger("bfpf")
 log.addHandler(_Handler())
+log.addFilter(_make_printable)
 log.setLevel(logging.INFO)
 
 _bar: ContextVar[tqdm | None] = ContextVar("bar", default=None)

@@ -46,6 +46,7 @@ class BfpfPreTrainedModel(PreTrainedModel):
         """The active task's settings. They are mirrored in `config`, where pipelines read the label names."""
         prompt = self.prompt
         if type(prompt).__name__ == "PromptEncoder" and not self.__dict__.get("_adapted"):
+            self.config.format_version = self.config.lowest_format()
             prompt.task = {name: getattr(self.config, name) for name in prompt.task}
             return prompt.task
         self._adapted = type(prompt).__name__ != "PromptEncoder"

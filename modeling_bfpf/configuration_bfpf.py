@@ -1,18 +1,30 @@
 """The configuration of every BFPF model."""
 
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that this code reads
 MAX_SLOTS = 16
 
 _HEADS = ("PreTraining", "MaskedLM", "NextSentencePrediction", "SequenceClassification", "TokenClassification")
+_STOCK_TYPES = {"architectures": list | None, "id2label": dict | None, "cut_from": str | None}
 
 
 def check_format(version: int) -> None:
     if version > FORMAT_VERSION:
         raise ValueError(f"This model has format version {version}; this code reads {FORMAT_VERSION}. Upgrade bfpf.")
+
+
+def check_types(settings: dict[str, Any]) -> None:
+    """Names a setting of `config.json` whose value is of the wrong type."""
+    for name, kind in {**_STOCK_TYPES, **BfpfConfig.__annotations__}.items():
+        kinds = tuple(get_origin(one) or one for one in (get_args(kind) if isinstance(kind, UnionType) else (kind,)))
+        value = settings.get(name)
+        is_unset = name not in settings or (value is None and name.endswith("_token_id"))
+        if not is_unset and not isinstance(value, (*kinds, int) if float in kinds else kinds):
+            raise ValueError(f"In config.json, {name} cannot be {value!r:.40}.")
 
 
 class BfpfConfig(PreTrainedConfig):
@@ -28,6 +40,11 @@ class BfpfConfig(PreTrainedConfig):
         window: The tagger reads a longer text in overlapping windows of this many tokens.
         lexicon_size: Words in the tagger's lexicon adapter; with 0 it has none.
         pbert: Whether the tagger holds a frozen P-BERT and the layers that fuse it in.
+        head_size: In a pruned model, the size of each attention head.
+        layer_heads: In a pruned model, each layer's heads, in place of `num_attention_heads`.
+        layer_units: In a pruned model, each layer's feed-forward units, in place of `intermediate_size`.
+        columns: The headers of the training file's text, pair and label, which `bfpf predict` looks for first.
+        format_version: Set on saving, to the lowest version whose code reads this model correctly.
     """
 
     model_type = "bfpf"
@@ -60,7 +77,11 @@ class BfpfConfig(PreTrainedConfig):
     lexicon_types: int = 1
     lexicon_vector_size: int = 0
     pbert: bool = False
-    format_version: int = FORMAT_VERSION
+    head_size: int | None = None
+    layer_heads: list[int] | None = None
+    layer_units: list[int] | None = None
+    columns: dict[str, str] | None = None
+    format_version: int = 1
 
     def __post_init__(self, **kwargs: Any) -> None:
         kwargs.pop("model_type", None)  # "bert", when the settings come from a BERT checkpoint
@@ -70,7 +91,12 @@ class BfpfConfig(PreTrainedConfig):
             raise ValueError(f"prompt_length must be from 0 to {MAX_SLOTS}, not {self.prompt_length}.")
         if self.num_hidden_layers < 1:
             raise ValueError(f"num_hidden_layers must be at least 1, not {self.num_hidden_layers}.")
-        if self.hidden_size % self.num_attention_heads:
+        for sizes in (self.layer_heads, self.layer_units):
+            if sizes is not None and len(sizes) < self.num_hidden_layers:
+                raise ValueError(
+                    f"layer_heads and layer_units need a size for each of {self.num_hidden_layers} layers."
+                )
+        if not self.head_size and self.hidden_size % self.num_attention_heads:
             raise ValueError(f"hidden_size {self.hidden_size} does not divide into {self.num_attention_heads} heads.")
         # Stock saving records only the head that saved; a checkpoint must open under all of them.
         self.auto_map = {
@@ -78,3 +104,16 @@ class BfpfConfig(PreTrainedConfig):
             "AutoModel": "modeling_bfpf.BfpfModel",
             **{f"AutoModelFor{head}": f"modeling_bfpf.BfpfFor{head}" for head in _HEADS},
         }
+
+    def lowest_format(self) -> int:
+        """Version 1 has no pruned shapes, and would put any classifier's logits through a softmax."""
+        is_pruned = self.head_size or self.layer_heads or self.layer_units
+        return 2 if is_pruned or self.problem_type in ("multi_label_classification", "regression") else 1
+
+    def layer_shape(self, depth: int) -> tuple[int, int, int]:
+        """A layer's number of heads, their size, and its number of feed-forward units."""
+        return (
+            self.layer_heads[depth] if self.layer_heads else self.num_attention_heads,
+            self.head_size or self.hidden_size // self.num_attention_heads,
+            self.layer_units[depth] if self.layer_units else self.intermediate_size,
+        )

@@ -68,11 +68,10 @@ class AddAndNorm(nn.Module):
 
 
 class SelfAttention(nn.Module):
-    def __init__(self, config: BfpfConfig) -> None:
+    def __init__(self, config: BfpfConfig, heads: int, head_size: int) -> None:
         super().__init__()
-        self.query, self.key, self.value = (nn.Linear(config.hidden_size, config.hidden_size) for _ in range(3))
-        self.heads = config.num_attention_heads
-        self.head_size = config.hidden_size // self.heads
+        self.query, self.key, self.value = (nn.Linear(config.hidden_size, heads * head_size) for _ in range(3))
+        self.heads, self.head_size = heads, head_size
         self.dropout = config.attention_probs_dropout_prob
 
     def forward(self, queries: Tensor, query_packing: Packing, states: Tensor, packing: Packing) -> Tensor:
@@ -111,14 +110,15 @@ class SelfAttention(nn.Module):
 
 
 class Layer(nn.Module):
-    def __init__(self, config: BfpfConfig) -> None:
+    def __init__(self, config: BfpfConfig, depth: int) -> None:
         super().__init__()
+        heads, head_size, units = config.layer_shape(depth)
         self.attention = nn.ModuleDict(
-            {"self": SelfAttention(config), "output": AddAndNorm(config, config.hidden_size)}
+            {"self": SelfAttention(config, heads, head_size), "output": AddAndNorm(config, heads * head_size)}
         )
-        self.intermediate = nn.ModuleDict({"dense": nn.Linear(config.hidden_size, config.intermediate_size)})
+        self.intermediate = nn.ModuleDict({"dense": nn.Linear(config.hidden_size, units)})
         self.activation = ACT2FN[config.hidden_act]
-        self.output = AddAndNorm(config, config.intermediate_size)
+        self.output = AddAndNorm(config, units)
 
     @property
     def self_attention(self) -> SelfAttention:
@@ -137,7 +137,7 @@ class Layer(nn.Module):
 class Encoder(nn.Module):
     def __init__(self, config: BfpfConfig) -> None:
         super().__init__()
-        self.layer = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
+        self.layer = nn.ModuleList(Layer(config, depth) for depth in range(config.num_hidden_layers))
 
     @property
     def layers(self) -> list[Layer]:

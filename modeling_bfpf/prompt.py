@@ -14,7 +14,16 @@ from torch.nn import functional as F
 from .configuration_bfpf import MAX_SLOTS, BfpfConfig, check_format
 from .crf import Tags
 
-_TASK_SETTINGS = ("format_version", "id2label", "prompt_length", "template_ids", "max_text_length", "window")
+_TASK_SETTINGS = (
+    "format_version",
+    "id2label",
+    "prompt_length",
+    "template_ids",
+    "max_text_length",
+    "window",
+    "problem_type",
+    "columns",
+)
 
 
 class Verbalizer(nn.Module):
@@ -60,7 +69,11 @@ class PromptEncoder(nn.Module):
         if prefix + "task" in state_dict:
             task = json.loads(bytes(state_dict.pop(prefix + "task").tolist()))
             check_format(task["format_version"])
-            self.task = {**task, "id2label": {int(index): name for index, name in task["id2label"].items()}}
+            self.task = {
+                **self.task,
+                **task,
+                "id2label": {int(index): name for index, name in task["id2label"].items()},
+            }
             for name, parameter in self.named_parameters():  # the task's own number of labels and mask positions
                 saved = state_dict.get(prefix + name, parameter)
                 if saved.shape != parameter.shape and name.startswith(("answers.", "tags.")):

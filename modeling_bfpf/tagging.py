@@ -52,6 +52,8 @@ def max_marginals(emissions: Tensor, text: Tensor, transitions: Transitions) -> 
     if not text.any():
         return emissions[text]
     packing = Packing(text)
-    # In float64: the sums grow with the row, and rounding must not change which tag is best.
-    scores = packing.packed(through(packing.rows(emissions[text]).double(), packing.valid, transitions, torch.amax))
-    return (scores - scores.amax(1, keepdim=True)).float()
+    # The sums grow with the row, and rounding must not change which tag is best. So they are in float64, and on the
+    # CPU, because Apple's GPUs have no float64.
+    rows, on_cpu = packing.rows(emissions[text]).cpu().double(), Transitions(*(part.cpu() for part in transitions))
+    scores = through(rows, packing.valid.cpu(), on_cpu, torch.amax)
+    return packing.packed((scores - scores.amax(2, keepdim=True)).float().to(emissions.device))

@@ -7,7 +7,10 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 _ASSETS = tempfile.TemporaryDirectory()
 os.environ["HF_ASSETS_CACHE"] = _ASSETS.name
 
+import io
+import json
 import string
+import sys
 
 import pytest
 import torch
@@ -15,6 +18,7 @@ from helpers import DATA, ENTITIES, REVIEWS, TOPICS
 from transformers import BertConfig, BertForPreTraining, BertTokenizer
 
 import bfpf
+from bfpf import cli
 
 torch.set_num_threads(1)  # tiny models run faster so
 
@@ -61,3 +65,16 @@ def adapters(base, tmp_path_factory):
 @pytest.fixture(scope="session")
 def tagger(base, tmp_path_factory):
     return bfpf.train_ner(ENTITIES, tmp_path_factory.mktemp("tagger"), base=base, learning_rate=3e-3)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def call(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["bfpf", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        printed = capsys.readouterr()
+        return stop.value.code, [json.loads(line) for line in printed.out.splitlines()], printed.err
+
+    return call

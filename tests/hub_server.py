@@ -15,6 +15,9 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {}
+        self.private = {}
+        self.private_by_default = False  # as an organisation may choose
+        self.gated = set()
 
 
 def digest(content):
@@ -43,6 +46,8 @@ class Handler(BaseHTTPRequestHandler):
             request = json.loads(body)
             repo = f"{request.get('organization') or 'me'}/{request['name']}"
             self.server.repos.setdefault(repo, {})
+            asked = request.get("private", {"private": True, "public": False}.get(request.get("visibility")))
+            self.server.private.setdefault(repo, self.server.private_by_default if asked is None else asked)
             return self.reply({"url": f"{self.server.url}/{repo}"})
         if path == "/api/validate-yaml":
             yaml.safe_load(json.loads(body)["content"].split("---\n")[1])
@@ -66,6 +71,8 @@ class Handler(BaseHTTPRequestHandler):
         if not found or found[1] not in self.server.repos:
             return self.reply({}, 404, X_Error_Code="RepoNotFound")
         repo, action, name = found.groups()
+        if repo in self.server.gated and action == "resolve":
+            return self.reply({}, 403, X_Error_Code="GatedRepo")
         files, commit = self.server.repos[repo], self.revision(repo)
         if name and name not in files:
             return self.reply({}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=commit)
@@ -73,6 +80,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(files[name], X_Repo_Commit=commit, ETag=f'"{digest(files[name])}"')
         if action == "tree":
             return self.reply([{"type": "file", "path": n, "size": len(c), "oid": digest(c)} for n, c in files.items()])
-        self.reply({"id": repo, "sha": commit, "tags": [], "siblings": [{"rfilename": name} for name in files]})
+        about = {"id": repo, "sha": commit, "tags": [], "private": self.server.private.get(repo, False)}
+        self.reply({**about, "siblings": [{"rfilename": name} for name in files]})
 
     do_HEAD = do_GET

@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT
 
 from bfpf import cli
-from bfpf.storage import folders
+from bfpf.storage import download, folders
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -17,7 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_examples_run(bert, tmp_path, monkeypatch, capsys):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(folders, "_download", lambda name, files: {folders.DEFAULT_BASE: bert}[name])
+    monkeypatch.setattr(download, "_download", lambda name: {folders.DEFAULT_BASE: bert}[name])
     commands = set()
     for page in PAGES:
         for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.S):

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from transformers import set_seed
 
-from ..data.rows import Columns, Source
+from ..data.options import ReadOptions, Source
 from ..distill.pool import read_unlabelled
 from ..distill.teacher import Pool, Teacher, teach, teacher_checkpoint
-from ..messages import InputError, log
+from ..messages import InputError
 from ..storage.checkpoints import load_base, source_bert
-from ..storage.folders import DEFAULT_BASE, Name, check_out
+from ..storage.folders import DEFAULT_BASE, Name
 from ..training.adapters import plan_adapter
 from ..training.options import Hyperparameters, ModelOptions
-from ..training.runs import Run
+from ..training.runs import Run, open_run
 from ..training.saving import save_task
 from ..training.stages import Checkpoint, fingerprint
 from . import templates
@@ -48,6 +48,7 @@ def train_classifier(
     text_column: str | None = None,
     pair_column: str | None = None,
     label_column: str | None = None,
+    encoding: str | None = None,
     seed: int = 0,
     learning_rate: float | None = None,
     batch_size: int | None = None,
@@ -79,6 +80,7 @@ def train_classifier(
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         label_column: The header of the labels.
+        encoding: The files' encoding, if it is not detected correctly.
         seed: The seed of every random choice.
         learning_rate: The student's peak learning rate.
         batch_size: Rows in a step, over all processes.
@@ -91,17 +93,17 @@ def train_classifier(
     options = ModelOptions(base, layers, max_length, adapter, lora_rank)
     if quick and (unlabeled is not None or parent):
         raise InputError("--quick trains on the examples alone. Leave out --quick, or --unlabeled and --parent.")
-    out = check_out(out)
-    columns = Columns(text_column, pair_column, label_column)
-    pool = read_unlabelled(unlabeled, columns, max_unlabeled, seed)
-    task = read_task(data, pool, eval, columns, labels, label_words, template)
-    has_teacher = pool.texts or parent or (not quick and source_bert(base))
-    return train(task, out, options, chosen, teacher_checkpoint(parent, base) if has_teacher else None)
+    reading = ReadOptions(text_column, pair_column, label_column, encoding)
+    with open_run(out, "classifier", adapter, sources=(base, parent)) as run:
+        pool = read_unlabelled(unlabeled, reading, max_unlabeled, seed)
+        task = read_task(data, pool, eval, reading, labels, label_words, template, max_length, seed)
+        has_teacher = not quick and (task.unlabelled.texts or parent or source_bert(base))
+        return train(task, run, options, chosen, teacher_checkpoint(parent, base) if has_teacher else None)
 
 
 def train(
     task: Task,
-    out: Path,
+    run: Run,
     options: ModelOptions,
     chosen: Hyperparameters,
     teacher: Teacher | Checkpoint | None,
@@ -112,9 +114,8 @@ def train(
     backbone, tokenizer = load_base(options.base, options.layers)
     template = task.template or templates.for_student(backbone.config.prompt_length, task.pairs)
     student = ClozeClassifier(backbone, tokenizer, task.label_words, template, options.max_length)
-    if cut := sum(row.cut for row in student.encode(task.examples)):
-        log.info(f"{cut:,} of the examples are cut to {student.backend.max_length} tokens. --max-length sets this.")
-    run = Run(out, task, options, chosen, teacher, recipe)
+    student.model.config.columns = task.columns or None
+    run.start(task, options, Checkpoint.of(options.base), chosen, teacher, recipe)
     adapter = plan_adapter(backbone, options, run)
 
     taught = None

@@ -2,10 +2,11 @@
 
 import sys
 from functools import partial
+from typing import Annotated
 
 import typer
 
-from ..messages import InputError
+from ..messages import InputError, printable
 from . import commands, training
 
 _group = partial(typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -14,6 +15,7 @@ train = _group(help="Tune a model on your labelled texts.")
 app.add_typer(train, name="train")
 train.command()(training.classifier)
 train.command()(training.ner)
+app.command()(commands.inspect)
 app.command()(training.pretrain)
 app.command()(commands.predict)
 app.command()(commands.evaluate)
@@ -21,10 +23,25 @@ app.command()(commands.export)
 app.command()(commands.push)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"bfpf {version('bfpf')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="bfpf")
     except (InputError, PermissionError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(2)

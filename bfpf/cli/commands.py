@@ -1,4 +1,4 @@
-"""The commands that use a trained model."""
+"""The commands that read files or use a trained model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +10,32 @@ import bfpf
 from .display import print_json, show_entities
 from .options import (
     Backbone,
+    Encoding,
     LabelColumn,
+    MaxLength,
     Model,
+    MultiLabel,
     Out,
     PairColumn,
     TextColumn,
+    Utf16Offsets,
 )
+
+
+def inspect(
+    data: Annotated[str, Argument(metavar="FILE", help="Any file that training reads, or - for standard input.")],
+    entities: Annotated[bool, Option("--entities", help="Read it as `train ner` does.")] = False,
+    multi_label: MultiLabel = False,
+    max_length: MaxLength = 128,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
+    utf16_offsets: Utf16Offsets = False,
+) -> None:
+    """Print a file's rows as training reads them, as JSON Lines, with a summary on standard error."""
+    for row in bfpf.inspect(**locals()):
+        print_json(row)
 
 
 def predict(
@@ -26,11 +46,14 @@ def predict(
     base: Backbone = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
+    encoding: Encoding = None,
 ) -> None:
     """Print one JSON line for each input row, in order."""
     _require_file(file)
     predictor = bfpf.load(model, base=base)
-    for result in predictor.stream(file, threshold=threshold, text_column=text_column, pair_column=pair_column):
+    for result in predictor.stream(
+        file, threshold=threshold, text_column=text_column, pair_column=pair_column, encoding=encoding
+    ):
         (show_entities if highlight else print_json)(result)
 
 
@@ -41,11 +64,22 @@ def evaluate(
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
+    encoding: Encoding = None,
+    utf16_offsets: Utf16Offsets = False,
 ) -> None:
     """Print a model's scores as one JSON object."""
     _require_file(file)
     predictor = bfpf.load(model, base=base)
-    print_json(predictor.evaluate(file, text_column=text_column, pair_column=pair_column, label_column=label_column))
+    print_json(
+        predictor.evaluate(
+            file,
+            text_column=text_column,
+            pair_column=pair_column,
+            label_column=label_column,
+            encoding=encoding,
+            utf16_offsets=utf16_offsets,
+        )
+    )
 
 
 def export(
@@ -54,6 +88,7 @@ def export(
     float32: Annotated[bool, Option("--float32", help="Do not quantise to int8.")] = False,
     eval: Annotated[Path | None, Option(help="Texts on which to check the export against the model.")] = None,
     base: Backbone = None,
+    encoding: Encoding = None,
 ) -> None:
     """Write a classifier or tagger as ONNX, which `predict` and `evaluate` run without torch."""
     print_json(bfpf.export(**locals()))
@@ -62,7 +97,7 @@ def export(
 def push(
     model: Annotated[Path, Argument(help="A model folder.")],
     repo_id: Annotated[str, Argument(help="your-name/model-name")],
-    private: Annotated[bool, Option("--private", help="Make a new repository private.")] = False,
+    private: Annotated[bool, Option("--private", help="Make it private. By default, the Hub decides.")] = False,
     base_repo: Annotated[str | None, Option(help="Where an adapter's backbone is on the Hub already.")] = None,
 ) -> None:
     """Upload a model to the Hugging Face Hub."""

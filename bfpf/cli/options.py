@@ -11,8 +11,12 @@ def tuning(text: str, *names: str) -> OptionInfo:
     return Option(*names, help=text, rich_help_panel="Tuning", show_default=False)
 
 
+def _reading(text: str, *names: str) -> OptionInfo:
+    return Option(*names, help=text, rich_help_panel="Reading")
+
+
 def _column(role: str) -> OptionInfo:
-    return Option(help=f"Header of the {role} column, if it is not a usual one.", rich_help_panel="Columns")
+    return _reading(f"Header of the {role} column, if it is not a usual one.")
 
 
 Out = Annotated[Path, Option(help="Folder to save the model in.")]
@@ -40,3 +44,6 @@ Epochs = Annotated[float | None, tuning("Passes over the data.")]
 MaxSteps = Annotated[int | None, tuning("Steps to train for.")]
 SaveSteps = Annotated[int | None, tuning("Steps between checkpoints. By default, one is saved each minute.")]
 Compile = Annotated[bool, tuning("Train under torch.compile.", "--compile")]
+Encoding = Annotated[str | None, _reading("The files' encoding, such as gbk, if it is not detected correctly.")]
+Utf16Offsets = Annotated[bool, _reading("Offsets count an emoji as two, as doccano's do.", "--utf16-offsets")]
+MultiLabel = Annotated[bool, _reading("Read several labels from a cell, or a 0/1 column a label.", "--multi-label")]

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from ..messages import InputError
-from .rows import Columns, Source, read_rows
-from .textfile import lines
+from .formats import json_records
+from .options import ReadOptions, Source, Want
+from .rows import Reader
+from .textfile import open_file
 
 PAIR_LENGTH = 192  # tokens; a segment has at most half
 
@@ -17,7 +19,7 @@ _CLOSERS = "”’」』）》】\"')\\]"
 _SENTENCE = re.compile(rf".+?(?:(?:[。！？!?]|…{{2,}})+[{_CLOSERS}]*|\.[{_CLOSERS}]*(?=\s+[^a-z\s])|$)", re.S)
 _CLAUSE = re.compile(r".+?(?:[，；：、;]+|,(?!\d)|$)", re.S)
 _UNIT = re.compile(r"[A-Za-z0-9]{1,24}|\S")  # about one token
-_ROW_FILES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx")
+_TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet")
 
 
 class Segment(TypedDict):
@@ -49,20 +51,26 @@ def _is_path(item: object) -> bool:
     return isinstance(item, os.PathLike) or (isinstance(item, str) and (os.path.isfile(item) or item.endswith(".txt")))
 
 
-def documents(sources: list[Source], columns: Columns) -> Iterator[Iterable[str]]:
+def documents(sources: list[Source], options: ReadOptions) -> Iterator[Iterable[str]]:
     """Each document's paragraphs. Plain text has a blank line between documents; in a table, a row is one."""
     for source in sources:
-        if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in _ROW_FILES:
-            if not Path(source).is_file():
-                raise InputError(f"{source}: no such file. A corpus is read twice, so it cannot be a pipe or a folder.")
-            stripped = (line.strip() for line in lines(Path(source)))
-            yield from (paragraphs for has_text, paragraphs in groupby(stripped, bool) if has_text)
+        if isinstance(source, str | os.PathLike) and not _holds_rows(source, options):
+            with open_file(source, options.encoding) as file:
+                stripped = (line.strip() for line in file.lines())
+                yield from (paragraphs for has_text, paragraphs in groupby(stripped, bool) if has_text)
         else:
-            yield from (row.text.split("\n") for row in read_rows(source, columns) if row.text.strip())
+            yield from (row.text.split("\n") for row in Reader(source, Want.TEXTS, options) if row.text.strip())
 
 
-def segments(sources: list[Source], columns: Columns, longest: int) -> Iterator[Segment]:
-    for number, paragraphs in enumerate(documents(sources, columns)):
+def _holds_rows(path: str | os.PathLike[str], options: ReadOptions) -> bool:
+    if not Path(path).is_file():
+        raise InputError(f"{path}: no such file. A corpus is read twice, so it cannot be a pipe or a folder.")
+    with open_file(path, options.encoding) as file:
+        return file.suffix in _TABLES or json_records.recognises(file)
+
+
+def segments(sources: list[Source], options: ReadOptions, longest: int) -> Iterator[Segment]:
+    for number, paragraphs in enumerate(documents(sources, options)):
         for text in _document_segments(paragraphs, longest):
             yield {"text": text, "document": number, "size": size(text)}
 

@@ -1,68 +1,190 @@
 """Tagged texts in any supported form, read and checked as spans."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
 from typing import Any
 
 from ..messages import InputError, listed, log
-from .conll import join
-from .examples import Span, TaggedExample, entity_types
-from .rows import Columns, Row, Source, read_rows, source_name
+from . import checks, mentions, offsets
+from .columns import normalised
+from .examples import Example, Span, TaggedExample, entity_types
+from .formats import conll, label_studio
+from .offsets import Mark
+from .options import ReadOptions, Source, Want, source_name
+from .rows import Reader, Row, last_annotations, tokens_of
 from .tags import BadTag, parse_tag, to_spans
+from .texts import as_example
 
-_SPAN_KEYS = ("entities", "spans", "annotations", "label", "labels")
+_SPAN_KEYS = ("entities", "spans", "annotations", "result_list", "entity_list", "label", "labels", "实体")
 _TAG_KEYS = ("tags", "ner_tags", "labels")
+_SHORTEST_RUN, _UNLIKELY = 5, 0.05
 
 
-def read_tagged(source: Source, columns: Columns, skip_nested: bool = False) -> list[TaggedExample]:
+@dataclass(frozen=True)
+class Tagged:
+    """Every row in order. The spans of a row that is not annotated are None."""
+
+    rows: list[tuple[Example, list[Span] | None]]
+    reader: Reader
+
+    @property
+    def examples(self) -> list[TaggedExample]:
+        return [TaggedExample(row.text, spans) for row, spans in self.rows if spans is not None]
+
+    @property
+    def unannotated(self) -> list[Example]:
+        return [row for row, spans in self.rows if spans is None]
+
+
+def read_entities(source: Source, options: ReadOptions, skip_nested: bool = False) -> Tagged:
     """With `skip_nested`, a row whose spans overlap is left out instead of refused."""
-    rows = list(read_rows(source, columns))
-    closed = any(parse_tag(tag)[0] in ("E", "S") for row in rows for tag in _tags(row) or ())
-    examples, unmarked, nested = [], [], []
-    for row in rows:
-        spans = _from_tags(row, closed) if _tags(row) is not None else _from_spans(row)
-        if spans is None:
-            unmarked += [row] if row.text.strip() else []
-        elif overlap := _overlap(spans := _trimmed(row, spans)):
+    reader = Reader(source, Want.ENTITIES, options)
+    rows = last_annotations(reader)
+    marked, by_columns = _marked(reader, rows)
+    counting, settled = offsets.file_counting([(row, marks) for row, marks in marked if marks], options.utf16_offsets)
+    closed = any(parse_tag(tag)[0] in ("E", "S") for row in rows for tag in set(_tags(row) or ()))
+
+    found: list[tuple[Example, list[Span] | None]] = []
+    nested = []
+    for row, marks in marked:
+        if (tags := _tags(row)) is not None:
+            reader.used.update(("tokens", "lines", *_TAG_KEYS))
+            spans = _from_tags(row, tags, closed)
+        elif marks is not None:
+            spans = [offsets.to_span(row, mark, counting) for mark in marks if mark.start is not None]
+            spans += mentions.to_spans(row, [mark for mark in marks if mark.start is None])
+        else:
+            found += [(as_example(row), None)] if row.text.strip() else []
+            continue
+        if overlap := _overlap(spans := _trimmed(row, spans)):
             nested.append(f"{row.where}: {overlap}")
         else:
-            examples.append(TaggedExample(row.text, spans))
-    if nested and not (skip_nested and examples):
+            found.append((as_example(row), spans))
+    if nested and not (skip_nested and found):
         raise InputError(f"{nested[0]}. Keep one; nested entities are not supported.")
     if nested:
         log.warning(f"{nested[0]}, so the row is left out ({len(nested):,} such rows).")
-    if not examples:
-        raise InputError(
-            f"{unmarked[0].where if unmarked else source_name(source)}: no tagged text. Give CoNLL columns, or rows "
-            'such as {"text": "张伟来了", "entities": [{"start": 0, "end": 2, "label": "PER"}]}.'
-        )
-    if unmarked:
+    if not (settled or options.utf16_offsets):
+        _warn_of_emoji(marked)
+    return Tagged(_with_checked_ending(found, by_columns), reader)
+
+
+def read_tagged(source: Source, options: ReadOptions, skip_nested: bool = False) -> list[TaggedExample]:
+    """The annotated rows alone."""
+    found = require_examples(read_entities(source, options, skip_nested))
+    if skipped := found.unannotated:
         log.warning(
-            f"{unmarked[0].where}: not annotated, so left out ({len(unmarked):,} such rows). "
+            f"{skipped[0].where}: not annotated, so left out ({len(skipped):,} such rows). "
             'A text with no entities has "entities": [].'
         )
-    return examples
+    return found.examples
 
 
-def read_tagged_test(source: Source, columns: Columns, known: Sequence[str]) -> list[TaggedExample]:
-    gold = read_tagged(source, columns)
+def read_tagged_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[TaggedExample]:
+    gold = read_tagged(source, options)
     if unseen := sorted(set(entity_types(gold)) - set(known)):
         log.warning(f"{source_name(source)}: {listed(unseen)} not seen in training, so those entities count as missed.")
     return gold
 
 
+def require_examples(found: Tagged) -> Tagged:
+    if not found.examples:
+        raise InputError(
+            f"{found.rows[0][0].where if found.rows else found.reader.name}: no tagged text. Give a column for each "
+            'type, CoNLL columns, or rows such as {"text": "张伟来了", "entities": {"人名": ["张伟"]}}.'
+        )
+    return found
+
+
+def check_entities(found: Tagged) -> None:
+    """The warnings that `bfpf inspect --entities` and training both give."""
+    annotated = [(row, tuple(spans)) for row, spans in found.rows if spans is not None]
+    checks.warn_of_twins(found.reader.name, (span.label for _, spans in annotated for span in spans))
+    checks.warn_of_disagreement(found.reader.name, [row for row, _ in annotated], [spans for _, spans in annotated])
+
+
+def _marked(reader: Reader, rows: list[Row]) -> tuple[list[tuple[Row, list[Mark] | None]], bool]:
+    """Each row with the entities that it gives, and whether they came from a column a type."""
+    marked: list[tuple[Row, list[Mark] | None]] = []
+    prompted: dict[str, list[Mark]] = {}
+    for row in rows:
+        marks = None if _tags(row) is not None else _marks(reader, row)
+        if marks is not None and "result_list" in row.record:  # UIE has a row for each text and type.
+            if row.text in prompted:
+                prompted[row.text] += marks
+                continue
+            prompted[row.text] = marks
+        marked.append((row, marks))
+    if any(marks is not None or _tags(row) is not None for row, marks in marked):
+        return marked, False
+    if not (types := mentions.type_columns(reader, rows)):
+        return marked, False
+    reader.used.update(types)
+    return [
+        (row, [mark for name in types for mark in mentions.from_cell(row, name, row.record.get(name))])
+        for row in rows
+        if row.text.strip() or any(row.record.get(name) for name in types)
+    ], True
+
+
+def _marks(reader: Reader, row: Row) -> list[Mark] | None:
+    names = {normalised(name): name for name, value in row.record.items() if _may_hold_spans(value)}
+    key = next((names[key] for key in _SPAN_KEYS if key in names), None)
+    if label_studio.is_annotated(row.record) and key is None:
+        key = label_studio.answer_key(row.record, reader.columns.text)
+        if not (key and _may_hold_spans(row.record[key])):
+            return []
+    if key is None:
+        return None
+    reader.used.update((key, "prompt"))
+    value = row.record[key]
+    try:
+        return _parsed(row, json.loads(value) if isinstance(value, str) else value)
+    except InputError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+        form = "`label`, and whole numbers for `start` and `end`"
+        raise InputError(f"{row.where}: `{key}` is not a list of spans with {form}.") from error
+
+
+def _may_hold_spans(value: object) -> bool:
+    return isinstance(value, list | tuple | dict) or (isinstance(value, str) and value.lstrip()[:1] in ("[", "{"))
+
+
+def _parsed(row: Row, value: Any) -> list[Mark] | None:
+    if not isinstance(value, Mapping):
+        if value and all(isinstance(item, Mapping) and "result" in item for item in value):
+            entities = label_studio.flattened({"data": {}, "annotations": value}, Want.ENTITIES).get("entities")
+            return None if entities is None else _parsed(row, entities)
+        return offsets.parse_marks(value, row.where, row.record.get("prompt"))
+    marks = []
+    for label, found in value.items():
+        if isinstance(found, Mapping):  # CLUENER gives each string's places.
+            marks += [
+                Mark(offsets.entity_type(label, row.where), text, *map(offsets.whole_number, place))
+                for text, places in found.items()
+                for place in places or ()
+            ]
+        else:
+            marks += mentions.from_cell(row, label, found)
+    return marks
+
+
 def _tags(row: Row) -> list[str] | None:
-    found = next((row.record[key] for key in _TAG_KEYS if isinstance(row.record.get(key), list)), None)
-    return None if found is None or "tokens" not in row.record else [str(tag) for tag in found]
+    if "tokens" not in row.record:
+        return None
+    found = next((value for key in _TAG_KEYS if isinstance(value := row.record.get(key), list)), None)
+    return None if found is None else [str(tag) for tag in found]
 
 
-def _from_tags(row: Row, closed: bool) -> list[Span]:
-    tokens, tags = [str(token) for token in row.record["tokens"]], _tags(row) or []
+def _from_tags(row: Row, tags: list[str], closed: bool) -> list[Span]:
+    tokens = tokens_of(row.record, row.where)
     if len(tokens) != len(tags):
         raise InputError(f"{row.where}: {len(tokens)} tokens and {len(tags)} tags. Give one tag a token.")
-    text, starts = join(tokens)
-    if text != row.text:  # the row has its own text, spaced in its own way
+    text, starts = conll.join(tokens)
+    if text != row.text:  # The row has its own text, spaced in its own way.
         starts, done = [], 0
         for token in tokens:
             starts.append(row.text.find(token, done))
@@ -70,76 +192,15 @@ def _from_tags(row: Row, closed: bool) -> list[Span]:
         if -1 in starts:
             raise InputError(f"{row.where}: the tokens are not those of the text. Leave out `text`.")
     try:
-        return [Span(starts[a], starts[b - 1] + len(tokens[b - 1]), label) for a, b, label in to_spans(tags, closed)]
+        found = to_spans(tags, closed)
     except BadTag as error:
         lines = row.record.get("lines")
-        where = f"{row.where.rpartition(' ')[0]} {lines[error.place]}" if lines else row.where
-        raise InputError(f"{where}: {error}. Mend the tag of {tokens[error.place]!r}.") from None
-
-
-def _from_spans(row: Row) -> list[Span] | None:
-    record = {str(name).strip().casefold(): value for name, value in row.record.items()}
-    key = next((key for key in _SPAN_KEYS if record.get(key) not in (None, "")), None)
-    if key is None:
-        return [] if "annotation_id" in record else None  # Label Studio's short form omits an empty list
-    try:
-        marks = json.loads(record[key]) if isinstance(record[key], str) else record[key]
-        if isinstance(marks, Mapping):  # CLUENER, whose ends are inclusive
-            return [
-                _span(row, start, _offset(end) + 1, label, text)
-                for label, texts in marks.items()
-                for text, places in texts.items()
-                for start, end in places
-            ]
-        if key == "annotations" and all("result" in mark for mark in marks):  # Label Studio: the last one counts
-            done = [mark for mark in marks if not mark.get("was_cancelled")]
-            if not done:
-                return None
-            marks = [result["value"] for result in done[-1]["result"] if "start" in result.get("value", ())]
-        return list(_listed_spans(row, marks))
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        form = "`label`, and whole numbers for `start` and `end`"
-        raise InputError(f"{row.where}: `{key}` is not a list of spans with {form}.") from error
-
-
-def _listed_spans(row: Row, marks: Any) -> Iterator[Span]:
-    for mark in marks:
-        if isinstance(mark, Mapping):
-            start, end = (mark[key] if key in mark else mark[f"{key}_offset"] for key in ("start", "end"))
-            labels = mark.get("labels") or [mark["label"] if "label" in mark else mark["type"]]
-            yield from (_span(row, start, end, label, mark.get("text")) for label in labels)
-        else:
-            start, end, label = mark
-            yield _span(row, start, end, label, None)
-
-
-def _offset(value: Any) -> int:
-    if not float(value).is_integer():
-        raise ValueError(value)
-    return int(float(value))
-
-
-def _span(row: Row, start: Any, end: Any, label: Any, text: str | None) -> Span:
-    start, end, label = _offset(start), _offset(end), str(label).strip()
-    if text is not None and row.text[start:end] != text:
-        # Tools that run in a browser count an emoji as two.
-        before, inside = (row.text.encode("utf-16-le")[2 * a : 2 * b] for a, b in ((0, start), (start, end)))
-        if inside == text.encode("utf-16-le"):
-            start = len(before.decode("utf-16-le"))
-            end = start + len(text)
-        elif row.text[start:end].strip() != text.strip():
-            raise InputError(
-                f"{row.where}: {start} to {end} is {row.text[start:end]!r}, not {text!r}. "
-                "Offsets count characters from 0, and the end is exclusive."
-            )
-    if not 0 <= start < end <= len(row.text) or not row.text[start:end].strip() or not label:
-        raise InputError(
-            f"{row.where}: the span {start} to {end} ({label!r}) is empty, unlabelled or outside the text's "
-            f"{len(row.text)} characters. Mend or remove it."
-        )
-    return Span(start, end, label)
+        where = f"{row.where.rpartition(' ')[0]} {lines[error.place]}" if isinstance(lines, tuple) else row.where
+        raise InputError(f"{where}: {error}. Correct the tag of {tokens[error.place]!r}.") from None
+    return [
+        Span(starts[a], starts[b - 1] + len(tokens[b - 1]), offsets.entity_type(label, row.where))
+        for a, b, label in found
+    ]
 
 
 def _trimmed(row: Row, spans: list[Span]) -> list[Span]:
@@ -157,3 +218,37 @@ def _overlap(spans: list[Span]) -> str | None:
         if second.start < first.end:
             return f"the spans {first.start} to {first.end} and {second.start} to {second.end} overlap"
     return None
+
+
+def _warn_of_emoji(marked: Sequence[tuple[Row, list[Mark] | None]]) -> None:
+    for row, marks in marked:
+        for mark in marks or ():
+            if mark.text is None and offsets.follows_emoji(row, mark):
+                log.warning(
+                    f"{row.where}: the span {mark.start} to {mark.end} follows an emoji, and is read as "
+                    f"{row.text[mark.start : mark.end]!r:.40}. If the file is from a tool that counts UTF-16 units, as "
+                    "doccano does, pass --utf16-offsets."
+                )
+                return
+
+
+def _with_checked_ending(
+    rows: list[tuple[Example, list[Span] | None]], by_columns: bool
+) -> list[tuple[Example, list[Span] | None]]:
+    """A long run of rows with no entity at the end of a file may not have been annotated yet.
+
+    An empty list is the file's own word that there is none. Empty cells say nothing, so those rows are unannotated.
+    """
+    run = len(list(takewhile(lambda row: row[1] == [], reversed(rows))))
+    before, ending = rows[: len(rows) - run], rows[len(rows) - run :]
+    usual_rate = (sum(spans == [] for _, spans in before) + 1) / (len(before) + 2)
+    if run < _SHORTEST_RUN or not before or usual_rate**run >= _UNLIKELY:
+        return rows
+    problem = (
+        f"{ending[0][0].where}: the file ends in {run:,} rows with no entity, which may not have been annotated yet."
+    )
+    if not by_columns:
+        log.warning(f"{problem} If so, remove them, or they teach that there is nothing to find.")
+        return rows
+    log.info(f"{problem} They are read as unlabelled texts.")
+    return before + [(row, None) for row, _ in ending]

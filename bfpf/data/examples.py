@@ -11,7 +11,17 @@ class Example:
     text: str
     pair: str | None = None
     label: str | None = None
+    labels: tuple[str, ...] | None = None  # in place of `label`, where a text may have several or none
+    row: int = field(default=0, compare=False)  # its number in its file
     where: str = field(default="", compare=False)  # the file and the row, for messages
+
+    @property
+    def all_labels(self) -> tuple[str, ...]:
+        return self.labels or (() if self.label is None else (self.label,))
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.label is not None or self.labels is not None
 
     @property
     def is_blank(self) -> bool:
@@ -31,6 +41,10 @@ class TaggedExample(NamedTuple):
 
     text: str
     spans: list[Span]
+
+
+def span_as_json(text: str, span: Span) -> dict[str, object]:
+    return {**span._asdict(), "text": text[span.start : span.end]}
 
 
 def entity_types(examples: list[TaggedExample]) -> list[str]:

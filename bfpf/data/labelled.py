@@ -1,43 +1,172 @@
-"""Texts with a class label each."""
+"""Texts with class labels: one each, or several."""
 
-from collections.abc import Iterator, Sequence
+import ast
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ..messages import InputError, listed, log
+from .checks import canonical
+from .columns import PREDICTED, normalised
 from .examples import Example
-from .rows import Columns, Source, as_text, read_rows, source_name
+from .options import ReadOptions, Source, Want
+from .rows import Reader, Row, as_text, last_annotations
 
 MAX_LABEL_LENGTH = 200
+_SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#DIV/0!", "#SPILL!", "#CALC!"}
+_BETWEEN_LABELS = re.compile(r"[、，,；;|\n]")
+NONE_OF_THE_LABELS = "无"  # In a cell, this is an empty list, where an empty cell is not labelled yet.
+_YES, _NO = {"1", "1.0", "true", "yes", "y", "是", "√", "✓"}, {"0", "0.0", "false", "no", "n", "否", "×"}
 
 
-def read_labelled(source: Source, columns: Columns) -> Iterator[Example]:
-    for row in read_rows(source, columns):
-        label = as_text(columns.value("label", row.record, row.where), row.where, "label").strip()
-        if not label and (row.text.strip() or row.pair):
-            raise InputError(
-                f"{row.where}: no label. Give each text one under `label` or `标签`, or name the column with "
-                "--label-column. Texts without labels go in --unlabeled."
-            )
-        if len(label) > MAX_LABEL_LENGTH:
-            raise InputError(f"{row.where}: a label of over {MAX_LABEL_LENGTH} characters. Check --label-column.")
-        if label:
-            yield Example(row.text, row.pair, label, row.where)
+@dataclass(frozen=True)
+class Labelled:
+    """Every row that has a text or a label, in order. Some may have no label yet."""
+
+    rows: list[Example]
+    multi_label: bool
+    reader: Reader
 
 
-def read_training(source: Source, columns: Columns) -> list[Example]:
-    examples = list(read_labelled(source, columns))
-    if blank := [example for example in examples if example.is_blank]:
+def read_labelled(source: Source, options: ReadOptions) -> Labelled:
+    reader = Reader(source, Want.LABELS, options)
+    rows = last_annotations(reader)
+    flags = _flag_columns(reader, rows)
+    values: list[str | tuple[str, ...] | None]
+    if flags and options.multi_label:
+        reader.used.update(flags)
+        values = [_from_flags(row, flags) for row in rows]
+    else:
+        values = [_labels(row, options.multi_label) for row in rows]
+    if rows and not any(value is not None for value in values) and len(flags) > 1:
+        log.warning(f"{reader.name}: {listed(flags)} hold only 0 and 1. If each is a label, pass --multi-label.")
+    sizes = {len(value) for value in values if isinstance(value, tuple)}
+    multi_label = options.multi_label or bool(sizes - {1})
+    if multi_label and not options.multi_label and max(sizes) < 2:
+        empty = next(row for row, value in zip(rows, values, strict=True) if value == ())
+        log.warning(
+            f"{empty.where}: an empty list means none of the labels, so the task is multi-label. If such rows are "
+            "only not labelled yet, write null in place of []."
+        )
+    if not multi_label:
+        _warn_of_joined_labels(rows, values)
+
+    examples = []
+    for row, value in zip(rows, values, strict=True):
+        names = (value,) if isinstance(value, str) else value
+        label = names[0] if names and not multi_label else None
+        if names is not None or row.text.strip() or row.pair:
+            examples.append(Example(row.text, row.pair, label, names if multi_label else None, row.number, row.where))
+    reader.warn_of_unread_texts()
+    return Labelled(examples, multi_label, reader)
+
+
+def read_training(source: Source, options: ReadOptions) -> Labelled:
+    found = read_labelled(source, options.for_training())
+    if blank := [example for example in found.rows if example.is_blank]:
         log.warning(f"{blank[0].where}: a label without a text, so left out ({len(blank):,} such rows).")
-    return [example for example in examples if not example.is_blank]
+    return replace(found, rows=[example for example in found.rows if not example.is_blank])
 
 
-def read_labelled_test(source: Source, columns: Columns, known: Sequence[str]) -> list[Example]:
-    test = list(read_labelled(source, columns))
+def read_labelled_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[Example]:
+    """The labelled rows of a test file. `options.multi_label` says which kind of task the model has."""
+    found = read_labelled(source, options)
+    test = [example for example in found.rows if example.is_labelled]
     if not test:
-        raise InputError(f"{source_name(source)}: no labelled texts to evaluate on.")
+        raise no_label_error(found)
+    if found.multi_label and not options.multi_label:
+        several = next(example for example in test if len(example.all_labels) != 1)
+        raise InputError(
+            f"{several.where}: a list of {len(several.all_labels)} labels, but the model gives one a text."
+        )
+    if unlabelled := [example for example in found.rows if not example.is_labelled]:
+        log.warning(f"{unlabelled[0].where}: no label, so it is not scored ({len(unlabelled):,} such rows).")
+    # One file may write as 1.0 the number that another writes as 1.
+    numbers = {canonical(label): label for label in known if re.fullmatch(r"[\d.]+", label)}
+    test = [
+        replace(row, label=numbers.get(canonical(row.label), row.label))
+        if row.label and row.label not in known
+        else row
+        for row in test
+    ]
     if unseen := sorted(set(labels_of(test)) - set(known)):
-        log.warning(f"{source_name(source)}: {listed(unseen)} not seen in training, so those rows count as wrong.")
+        log.warning(f"{found.reader.name}: {listed(unseen)} not seen in training, so those rows count as wrong.")
     return test
 
 
+def no_label_error(found: Labelled) -> InputError:
+    if not found.rows:
+        return InputError(f"{found.reader.name}: no labelled texts.")
+    others = [name for name in found.reader.seen if name not in found.reader.used]
+    return InputError(
+        f"{found.rows[0].where}: no label, and no other row has one. Give labels under `label` or `标签`, or name "
+        f"their column with --label-column.{f' The other columns are {listed(others)}.' if others else ''}"
+    )
+
+
 def labels_of(examples: Sequence[Example]) -> list[str]:
-    return [example.label for example in examples if example.label is not None]
+    return [label for example in examples for label in example.all_labels]
+
+
+def _labels(row: Row, split_cells: bool) -> str | tuple[str, ...] | None:
+    """A cell gives a string, a list gives a tuple, and a row that is not labelled gives None."""
+    value = row.label
+    if isinstance(value, str) and (value.startswith('{"choices"') or (split_cells and value.startswith("["))):
+        value = _written_list(value)
+    if isinstance(value, Mapping) and "choices" in value:  # Label Studio's short forms
+        value = value["choices"]
+    if isinstance(value, list | tuple | set):
+        names = (_label(item, row.where) for item in (sorted(value) if isinstance(value, set) else value))
+        return tuple(dict.fromkeys(filter(None, names)))
+    if not split_cells:
+        return _label(value, row.where)
+    cell = as_text(value, row.where, "label")
+    names = (_label(part, row.where) for part in _BETWEEN_LABELS.split(cell))
+    found = tuple(dict.fromkeys(filter(None, names)))
+    return () if found == (NONE_OF_THE_LABELS,) else found or None
+
+
+def _written_list(cell: str) -> object:
+    """A list as JSON or pandas writes it into a cell. Any other cell stays as it is."""
+    try:
+        return ast.literal_eval(cell[: 50 * MAX_LABEL_LENGTH])
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return cell
+
+
+def _label(value: object, where: str) -> str | None:
+    label = as_text(value, where, "label").strip()
+    if len(label) > MAX_LABEL_LENGTH:
+        raise InputError(f"{where}: a label of over {MAX_LABEL_LENGTH} characters. Check --label-column.")
+    return None if not label or label in _SPREADSHEET_ERRORS else label
+
+
+def _flag_columns(reader: Reader, rows: Sequence[Row]) -> list[str]:
+    """In a table with no label column, the columns that hold only marks such as 0 and 1."""
+    if reader.columns.label:
+        return []
+    unused = [name for name in reader.seen if name not in reader.used and not normalised(name).startswith(PREDICTED)]
+    marks = {name: {_mark(row.record.get(name)) for row in rows} - {""} for name in unused if name.strip()}
+    return [name for name, found in marks.items() if found and found <= _YES | _NO]
+
+
+def _mark(value: object) -> str:
+    return "" if value is None else str(value).strip().casefold()
+
+
+def _from_flags(row: Row, flags: Sequence[str]) -> tuple[str, ...] | None:
+    marks = {name.strip(): _mark(row.record.get(name)) for name in flags}
+    return tuple(name for name, mark in marks.items() if mark in _YES) if any(marks.values()) else None
+
+
+def _warn_of_joined_labels(rows: Sequence[Row], values: Sequence[object]) -> None:
+    labels = {value for value in values if isinstance(value, str)}
+    joined = {
+        label
+        for label in labels
+        if len(parts := _BETWEEN_LABELS.split(label)) > 1
+        and ("、" in label or any(part.strip() in labels for part in parts))
+    }
+    if joined:
+        row, label = next((row, value) for row, value in zip(rows, values, strict=True) if value in joined)
+        log.warning(f"{row.where}: {label!r} is read as one label. If it lists several, pass --multi-label.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..messages import InputError, log
-from .textfile import lines, on_disk
+from .textfile import open_file
 
 DEFAULT = "jieba"
 _MOST_WORDS, _MOST_VECTORS = 2_000_000, 200_000
@@ -32,15 +32,18 @@ def read_lexicon(name: str | PathLike[str], longest_word: int) -> Lexicon:
     words: list[str] = []
     types: list[str] = []
     vectors: list[np.ndarray] = []
-    with on_disk(Path(name)) as path:
-        for number, line in enumerate(lines(path), 1):
+    with open_file(name) as file:
+        for number, line in enumerate(file.lines(), 1):
+            cells = re.split("[ \t]+", line.strip(" \t"))  # Only these divide vectors, whose words may be other spaces.
             word, *rest = re.split(r" *\t[ \t]*" if "\t" in line else r"\s*[,;，；]\s*|\s+", line.strip())
             rest = " ".join(rest).split()
-            if not word or (number == 1 and word.isdigit() and len(rest) == 1 and rest[0].isdigit()):
+            if not cells[0] or (number == 1 and word.isdigit() and len(rest) == 1 and rest[0].isdigit()):
                 continue
-            if vectors or (not words and len(rest) >= _SHORTEST_VECTOR and _is_number(rest[-1])):
-                vectors.append(_vector(line.split()[1:], vectors, f"{name}, row {number}"))
-                word, rest = line.split()[0], []
+            if vectors or (not words and len(cells) > _SHORTEST_VECTOR and _is_number(cells[-1])):
+                vectors.append(_vector(cells[1:], vectors, f"{name}, row {number}"))
+                word, rest = cells[0], []
+            elif not word:
+                continue
             words.append(word.strip('"'))
             types.append(next((cell.strip('"') for cell in rest if not _is_number(cell)), ""))
             if len(vectors) == _MOST_VECTORS or len(words) == _MOST_WORDS:

@@ -10,7 +10,7 @@ from datasets.arrow_writer import ArrowWriter
 
 from ..messages import InputError, log
 from .corpus import segments
-from .rows import Columns, Source, source_name
+from .options import ReadOptions, Source, source_name
 from .sampling import shuffled
 
 _HOLD_OUT_EVERY = 10
@@ -20,14 +20,14 @@ _LIKE_SIZE = 8  # a false B is one of this many neighbours, on each side, in the
 class Segments:
     """An Arrow file of segments. Only two integers a segment are held in memory."""
 
-    def __init__(self, sources: list[Source], columns: Columns, longest: int, file: Path) -> None:
+    def __init__(self, sources: list[Source], options: ReadOptions, longest: int, file: Path) -> None:
         self.name = ", ".join(map(source_name, sources))
         self.characters: Counter[str] = Counter()
         digest = hashlib.sha256()
         kinds = {"text": "string", "document": "int32", "size": "int32"}
         features = datasets.Features({name: datasets.Value(kind) for name, kind in kinds.items()})
         with ArrowWriter(path=str(file), features=features, writer_batch_size=2000) as writer:
-            for segment in segments(sources, columns, longest):
+            for segment in segments(sources, options, longest):
                 writer.write(dict(segment))
                 digest.update(f"{segment['document']} {segment['text']}".encode())
                 self.characters.update(segment["text"])

@@ -1,64 +1,109 @@
-"""Bytes into lines of text."""
+"""A file as lines of text. It is opened, and its encoding found, once."""
 
-import re
+import gzip
+import io
+import os
 import shutil
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
-import charset_normalizer
+import chardet
 
 from ..messages import InputError
+from .options import source_name
 
-MAX_LINE = 1_000_000
-_SAMPLE = 1 << 18
+MAX_TEXT = 1_000_000
+_MAX_RECORD = 16 * MAX_TEXT  # A line of JSON may spell a pair of the longest texts in escapes.
+_SAMPLE_BYTES, _HEAD_LINES = 1 << 20, 200
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5")
+
+
+class TextFile:
+    """Each call of `lines` or `read` starts again from the top, so only one may be in use at a time."""
+
+    def __init__(self, name: str, suffix: str, binary: IO[bytes], encoding: str | None) -> None:
+        self.name, self.suffix, self.binary, self._given_encoding = name, suffix, binary, encoding
+
+    @cached_property
+    def encoding(self) -> str:
+        with self._decoding():
+            self.binary.seek(0)
+            found = (
+                self._given_encoding
+                or chardet.detect(
+                    self.binary.read(_SAMPLE_BYTES + 1),
+                    include_encodings=_ENCODINGS,
+                    no_match_encoding="utf-8",
+                    max_bytes=_SAMPLE_BYTES,
+                    compat_names=False,
+                )["encoding"]
+            )
+        return found or "utf-8"
+
+    @cached_property
+    def _text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.binary, self.encoding)
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, from which the format is told."""
+        return list(islice(self.records(), _HEAD_LINES))
+
+    def read(self, characters: int = -1) -> str:
+        with self._decoding():
+            self._text.seek(0)
+            return self._text.read(characters).lstrip("\ufeff")
+
+    def records(self) -> Iterator[str]:
+        """Lines that may hold more than a text, such as those of JSON Lines or CSV."""
+        return self.lines(_MAX_RECORD)
+
+    def lines(self, longest: int = MAX_TEXT) -> Iterator[str]:
+        """Lines without their ends, and without the byte-order marks that joining files leaves at their starts."""
+        with self._decoding():
+            self._text.seek(0)
+            for number, line in enumerate(iter(lambda: self._text.readline(longest + 1), ""), 1):
+                line = line.removesuffix("\n")
+                if len(line) > longest:
+                    raise InputError(f"{self.name}, line {number}: over {longest:,} characters. Split it.")
+                if "\0" in line:
+                    raise InputError(
+                        f"{self.name}, line {number}: holds a NUL byte, so it is not plain text. Save it as UTF-8."
+                    )
+                yield line.lstrip("\ufeff")
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.name}: not {self.encoding} throughout. Save it as UTF-8, or name its encoding with --encoding."
+            ) from error
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{self.name}: not a whole gzip file ({error}). Copy or download it again.") from error
 
 
 @contextmanager
-def on_disk(name: str | Path) -> Iterator[Path]:
-    """The path of a file that can be read twice. `-` is standard input; it and other pipes are copied to disk."""
+def open_file(name: str | os.PathLike[str], encoding: str | None = None) -> Iterator[TextFile]:
+    """`-` is standard input. It and other pipes are copied to disk first, so that they can be read twice."""
     path = Path(name)
-    if path.is_file():
-        yield path
-    elif str(name) == "-" or path.is_fifo():
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, "standard input")
-            with copy.open("wb") as target:
-                shutil.copyfileobj(sys.stdin.buffer if str(name) == "-" else path.open("rb"), target)
-            yield copy
-    else:
-        raise InputError(f"{name}: {'this is a folder' if path.is_dir() else 'no such file'}. Give a file's path.")
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    with path.open("rb") as file:
-        sample = file.read(_SAMPLE) + file.readline(4 * MAX_LINE)
-        if file.read(1) and (whole := re.match(rb'(?s)(?:..)+(?=[\n"])', sample)):
-            sample = whole.group()  # an even number of bytes, ending between characters
-    found = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "gb18030"]).best()
-    remedy = f"{path}: not text in UTF-8, UTF-16 or GBK throughout. Save it as UTF-8."
-    if found is None:
-        raise InputError(remedy)
-    try:
-        with path.open(encoding=found.encoding) as text:
-            if text.read(1) != "\ufeff":
-                text.seek(0)
-            yield text
-    except UnicodeError as error:
-        raise InputError(remedy) from error
-
-
-def lines(path: Path) -> Iterator[str]:
-    """Lines without their ends."""
-    with open_text(path) as text:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-            line = line.removesuffix("\n")
-            if len(line) > MAX_LINE:
-                raise InputError(f"{path}, line {number}: over {MAX_LINE:,} characters. Split it.")
-            if "\0" in line:
-                raise InputError(f"{path}, line {number}: holds a NUL byte, so it is not plain text. Save it as UTF-8.")
-            yield line
+    with ExitStack() as stack:
+        binary: IO[bytes]
+        if path.is_file():
+            binary = stack.enter_context(path.open("rb"))
+        elif str(name) == "-" or path.is_fifo():
+            binary = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(sys.stdin.buffer if str(name) == "-" else stack.enter_context(path.open("rb")), binary)
+        else:
+            raise InputError(f"{name}: {'this is a folder' if path.is_dir() else 'no such file'}. Give a file's path.")
+        if path.suffix.lower() == ".gz":
+            binary, path = stack.enter_context(gzip.open(binary)), path.with_suffix("")  # type: ignore[arg-type]
+        yield TextFile(source_name(name), path.suffix.lower(), binary, encoding)

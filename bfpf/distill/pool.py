@@ -1,12 +1,12 @@
 """The pool: the unlabelled texts that a teacher may label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from ..data.examples import Example
-from ..data.rows import Columns, Source
-from ..data.texts import sample_texts
+from ..data.options import ReadOptions, Source
+from ..data.texts import sample, sample_texts
 from ..messages import InputError, log, progress
 from ..training.options import require_positive
 from .soft_labels import SoftLabels
@@ -28,11 +28,22 @@ class Unlabelled:
             log.info(f"Using {used:,} of the {self.offered:,} unlabelled texts, without repeats. See --max-unlabeled.")
 
 
-def read_unlabelled(source: Source | None, columns: Columns, most: int | None, seed: int) -> Unlabelled:
+def read_unlabelled(source: Source | None, reading: ReadOptions, most: int | None, seed: int) -> Unlabelled:
     require_positive(max_unlabeled=most)
     if source is None:
-        return Unlabelled([])
-    return Unlabelled(*sample_texts(source, columns, max(most or 0, _MOST_ROWS), seed), most)
+        return Unlabelled([], 0, most)
+    return Unlabelled(
+        *sample_texts(source, reading.for_other_file("unlabeled", "train"), max(most or 0, _MOST_ROWS), seed), most
+    )
+
+
+def with_more(pool: Unlabelled, texts: Sequence[Example], seed: int) -> Unlabelled:
+    """Adds the rows of a training file that are not labelled yet."""
+    if not texts:
+        return pool
+    own = [replace(row, label=None, labels=None) for row in texts]
+    kept, _ = sample([*own, *pool.texts], max(pool.most or 0, _MOST_ROWS), seed)
+    return Unlabelled(kept, pool.offered + len(own), pool.most)
 
 
 def without_test(pool: Unlabelled, examples: Sequence[Example], test: Sequence[Example]) -> Unlabelled:

@@ -1,7 +1,7 @@
 """`bfpf export`."""
 
 import copy
-import tempfile
+import io
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,17 +11,19 @@ import torch
 from modeling_bfpf.base import BfpfPreTrainedModel
 
 from ..data.examples import Example
-from ..data.rows import Columns, Source
+from ..data.options import ReadOptions, Source
 from ..data.texts import sample_texts
 from ..inference.batching import Batch, collate, encode
 from ..inference.loading import PREDICTORS
 from ..inference.metrics import Agreement, agreement
-from ..inference.onnx_backend import FORMAT_VERSION, NEEDS_EXTRA, OnnxBackend
+from ..inference.onnx_backend import NEEDS_EXTRA, ExportSettings, OnnxBackend
 from ..inference.torch_backend import TorchBackend, raw_scores
 from ..messages import InputError, log
 from ..storage import cards
-from ..storage.folders import EXPORT, Name, check_out, locate, publish, read_metrics, write_json
+from ..storage.download import locate
+from ..storage.folders import Kind, Name, form_of, read_metrics
 from ..storage.models import open_model
+from ..storage.saving import new_folder
 from .int8 import quantise
 
 _MOST_CHECKED = 500
@@ -45,7 +47,13 @@ class ExportReport(Agreement):
 
 
 def export(
-    model: Name, out: Name, *, float32: bool = False, eval: Source | None = None, base: Name | None = None
+    model: Name,
+    out: Name,
+    *,
+    float32: bool = False,
+    eval: Source | None = None,
+    base: Name | None = None,
+    encoding: str | None = None,
 ) -> ExportReport:
     """Writes a classifier or a tagger as ONNX, which `bfpf.load` runs without torch.
 
@@ -56,58 +64,69 @@ def export(
         eval: Texts, of which up to 500 are used to compare the export with the torch model. By default, a few
             built-in ones are used.
         base: An adapter's backbone, if it has moved.
+        encoding: The encoding of `eval`, if it is not detected correctly.
 
     Returns:
         The export's precision and size, and how well it agrees with the torch model.
     """
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise InputError(NEEDS_EXTRA)
-    folder, out = locate(model), check_out(out)
-    if (folder / EXPORT).exists():
+    folder = locate(model)
+    if form_of(folder) == "export":
         raise InputError(f"{model}: already an export. Give the model that it was made from.")
-    if any(out.glob("*.safetensors")):
+    if any(Path(out).glob("*.safetensors")):
         raise InputError(f"{out}: holds a trained model, which the export would replace. Choose another --out.")
-    rows = None if eval is None else sample_texts(eval, Columns(), _MOST_CHECKED, seed=0)[0]
-    kind, network, tokenizer = open_model(folder, base)
-    if kind == "pretrained":
-        raise InputError(f"{model}: only classifiers and taggers are exported. Train one from it with --base.")
-    if network.config.pbert or network.config.lexicon_size:
-        raise InputError(f"{model}: a lexicon or P-BERT cannot be exported. Train with --unlabeled for a plain tagger.")
+    with new_folder(out, "export") as target:
+        kind, network, tokenizer = open_model(folder, base)
+        if kind == "pretrained":
+            raise InputError(f"{model}: only classifiers and taggers are exported. Train one from it with --base.")
+        if network.config.pbert or network.config.lexicon_size:
+            raise InputError(
+                f"{model}: a lexicon or P-BERT cannot be exported. Train with --unlabeled for a plain tagger."
+            )
+        # On a GPU the reference would be computed in bfloat16, whose own error would hide the export's.
+        reference = TorchBackend(network, tokenizer, device="cpu")
+        reading = ReadOptions(encoding=encoding).with_remembered(reference.columns)
+        rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED, seed=0)[0]
+        backend, report = to_onnx(kind, reference, float32, rows)
 
-    reference = TorchBackend(network, tokenizer)
-    on_cpu = copy.deepcopy(network).cpu()
-    sample = [Example(text, text if kind == "classifier" else None) for text in _CLAUSES]
-    batch = collate(encode(reference.tokenizer, sample, reference.max_length))
-    graph = _Scores(on_cpu if float32 else quantise(on_cpu, batch))
-    rows = rows or [
-        Example(first, second) if reference.needs_pair else Example(first + second)
-        for first in _CLAUSES
-        for second in _CLAUSES
-    ]
-    settings = {
-        "format_version": FORMAT_VERSION,
-        "kind": kind,
-        **{name: getattr(reference, name) for name in ("labels", "max_length", "needs_pair")},
-        "transitions": [part.tolist() for part in reference.transitions],
-    }
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".bfpf-export-") as scratch:
-        staging = Path(scratch, "export")
-        staging.mkdir()
-        _trace(graph, batch, staging / "model.onnx")
-        reference.tokenizer.save(str(staging / "tokenizer.json"), pretty=False)
-        write_json(staging / EXPORT, settings)
-        report: ExportReport = {
-            "precision": "float32" if float32 else "int8",
-            "megabytes": round((staging / "model.onnx").stat().st_size / 1e6, 1),
-            **agreement(*(PREDICTORS[kind](backend).predict(rows) for backend in (reference, OnnxBackend(staging)))),
-        }
-        write_json(staging / EXPORT, {**settings, "check": report})
-        cards.write(staging, network.config, kind, read_metrics(folder), PREDICTORS[kind](reference).labels)
-        publish(staging, out)
+        def write(result: Path) -> None:
+            backend.save(result, report)
+            cards.write(result, network.config, kind, read_metrics(folder), PREDICTORS[kind](reference).labels)
+
+        target.save(write)
     if report["agreement"] < 0.9:
         log.warning(f"The export agrees on only {report['agreement']:.0%} of the texts. Try --float32.")
     return report
+
+
+def to_onnx(
+    kind: Kind, reference: TorchBackend, float32: bool, rows: list[Example]
+) -> tuple[OnnxBackend, ExportReport]:
+    """The export, in memory, and how well it agrees with `reference` on `rows`."""
+    sample = [Example(text, text if kind == "classifier" else None) for text in _CLAUSES]
+    batch = collate(encode(reference.tokenizer, sample, reference.max_length))
+    model = copy.deepcopy(reference.model)
+    graph = _trace(_Scores(model if float32 else quantise(model, batch)), batch)
+    is_plain = reference.problem_type in (None, "single_label_classification") or kind == "tagger"
+    settings: ExportSettings = {
+        "format_version": 1 if is_plain else 2,  # The first release would put any logits through a softmax.
+        "kind": kind,
+        "labels": reference.labels,
+        "max_length": reference.max_length,
+        "needs_pair": reference.needs_pair,
+        "transitions": [part.tolist() for part in reference.transitions],
+        "problem_type": reference.problem_type,
+        "columns": reference.columns,
+    }
+    backend = OnnxBackend(settings, reference.tokenizer.to_str(), graph)
+    found = agreement(PREDICTORS[kind](reference).predict(rows), PREDICTORS[kind](backend).predict(rows))
+    return backend, {"precision": "float32" if float32 else "int8", "megabytes": round(len(graph) / 1e6, 1), **found}
+
+
+def _built_in_texts(model: TorchBackend) -> list[Example]:
+    pairs = [(first, second) for first in _CLAUSES for second in _CLAUSES]
+    return [Example(first, second) if model.needs_pair else Example(first + second) for first, second in pairs]
 
 
 class _Scores(torch.nn.Module):
@@ -119,17 +138,19 @@ class _Scores(torch.nn.Module):
         return raw_scores(self.model, *inputs)
 
 
-def _trace(graph: _Scores, batch: Batch, file: Path) -> None:
+def _trace(graph: _Scores, batch: Batch) -> bytes:
+    file = io.BytesIO()
     # The tracing exporter, because torch.export cannot follow shapes that depend on the mask's values.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
             graph.eval(),
             tuple(torch.from_numpy(batch[name]) for name in _INPUTS),
-            file,
+            file,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=20,
             input_names=_INPUTS,
             output_names=["scores"],
             dynamic_axes={**{name: {0: "rows", 1: "length"} for name in _INPUTS}, "scores": {0: "scored"}},
         )
+    return file.getvalue()

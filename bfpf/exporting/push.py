@@ -9,6 +9,7 @@ from ..inference.loading import load
 from ..messages import InputError
 from ..storage.folders import Name
 from ..storage.hub import upload
+from ..storage.saving import recover
 
 
 def push(model: Name, repo_id: str, *, private: bool = False, base_repo: str | None = None) -> str:
@@ -17,7 +18,7 @@ def push(model: Name, repo_id: str, *, private: bool = False, base_repo: str | N
     Args:
         model: A local model folder.
         repo_id: The repository, as `your-name/model-name`.
-        private: Make the repository private, if it is new.
+        private: Make a new repository private, and refuse a public one. By default, the Hub decides.
         base_repo: The repository that already holds an adapter's backbone. Without it, a local backbone is pushed
             as `<repo_id>-base`.
 
@@ -25,6 +26,7 @@ def push(model: Name, repo_id: str, *, private: bool = False, base_repo: str | N
         The repository's address.
     """
     folder = Path(model)
+    recover(folder.resolve())
     if not folder.is_dir():
         raise InputError(f"{model}: no such model folder.")
     try:

@@ -1,6 +1,7 @@
 """Turns texts into batches of token ids. It imports no torch, so that exports can use it too."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ IGNORE = -100  # the label of a position that no loss counts
 
 # Large enough for full matrix speed, small enough for the activations to stay in the CPU's cache.
 BATCH_TOKENS = 1024
+_LONGEST_WORD = 100  # WordPiece makes at most this many tokens of one word, which a cut may have changed.
 
 
 class Backend(Protocol):
@@ -22,6 +24,8 @@ class Backend(Protocol):
     labels: list[str]
     max_length: int
     needs_pair: bool
+    problem_type: str | None  # as in a transformers config
+    columns: dict[str, str]  # those of the file that it was trained from
     batch_tokens: int
     transitions: list[np.ndarray]  # a tagger's: start, step and end
 
@@ -45,8 +49,9 @@ def plain_copy(tokenizer: Tokenizer, keep_special: bool = False) -> Tokenizer:
 
 def encode(tokenizer: Tokenizer, rows: Sequence[Example], limit: int) -> list[Encoded]:
     """Each row cut to `limit` tokens of text, by the same rule as the model's template."""
-    result = []
-    for found in tokenizer.encode_batch_fast([(row.text, row.pair) if row.pair else row.text for row in rows]):
+    result, head = [], partial(_head, tokenizer, limit)
+    inputs = [(head(row.text), head(row.pair)) if row.pair else head(row.text) for row in rows]
+    for found in tokenizer.encode_batch_fast(inputs):
         ids, split = found.ids, found.type_ids.count(0)
         first, second, end = ids[1 : split - 1], ids[split:-1], ids[-1:]
         cut = len(first) + len(second) > limit
@@ -54,6 +59,16 @@ def encode(tokenizer: Tokenizer, rows: Sequence[Example], limit: int) -> list[En
         second = second[: limit + 2 - len(first)] + end if split < len(ids) else []
         result.append(Encoded(first + second, [0] * len(first) + [1] * len(second), cut))
     return result
+
+
+def _head(tokenizer: Tokenizer, limit: int, text: str) -> str:
+    """The start of a long text, with the same first tokens as the whole, so that the rest is never tokenised."""
+    size = 2 * (limit + _LONGEST_WORD)
+    while size < len(text):
+        if len(tokenizer.encode_batch_fast([text[:size]], add_special_tokens=False)[0]) > limit + _LONGEST_WORD:
+            return text[:size]
+        size *= 4
+    return text
 
 
 def pad(rows: Sequence[Sequence[int]], value: int = 0) -> np.ndarray:

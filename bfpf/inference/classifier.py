@@ -1,23 +1,26 @@
 """Predicting with a classifier, in torch or as an export."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..data.examples import Example
-from ..data.labelled import labels_of, read_labelled_test
-from ..data.rows import Columns, Source
+from ..data.labelled import read_labelled_test
+from ..data.options import ReadOptions, Source
 from ..messages import InputError, log
-from .batching import Backend, by_length, collate, encode
-from .metrics import classification_scores
+from .batching import Backend, Encoded, by_length, collate, encode
+from .metrics import label_scores
 from .predictor import Predictor
 from .results import Prediction, Scores
+
+MULTI_LABEL = "multi_label_classification"
 
 
 class Classifier(Predictor):
     def __init__(self, backend: Backend) -> None:
-        self.backend = backend
-        self.labels = backend.labels
+        self.backend, self.labels, self.columns = backend, backend.labels, backend.columns
+        self.multi_label = backend.problem_type == MULTI_LABEL
 
     def _reads_pairs(self) -> bool:
         return self.backend.needs_pair
@@ -25,31 +28,57 @@ class Classifier(Predictor):
     def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]:
         if not 0 <= threshold <= 1:
             raise InputError(f"--threshold must be from 0 to 1, not {threshold}.")
-        backend, warned = self.backend, False
+        warned = False
         for rows in chunks:
-            if backend.needs_pair and (single := next((row for row in rows if row.pair is None), None)):
-                raise InputError(f"{single.where}: this model reads pairs. Add `text_pair`, or use --pair-column.")
-            encoded = encode(backend.tokenizer, rows, backend.max_length)
+            encoded = self._encode(rows)
             if not warned and (cut := [row for row, found in zip(rows, encoded, strict=True) if found.cut]):
-                log.warning(f"{cut[0].where}: cut to {backend.max_length} tokens, as is any other text that long.")
+                log.warning(f"{cut[0].where}: cut to {self.backend.max_length} tokens, as is any other text that long.")
                 warned = True
-            logits = np.empty((len(rows), len(self.labels)))
-            for indices in by_length(encoded, backend.batch_tokens):
-                logits[indices] = backend(collate([encoded[index] for index in indices]))
-            odds = np.exp(logits - logits.max(1, keepdims=True))
-            for row, scores in zip(rows, (odds / odds.sum(1, keepdims=True)).tolist(), strict=True):
-                best = max(scores)
-                result: Prediction = {"text": row.text}
-                if row.pair is not None:
-                    result["text_pair"] = row.pair
-                result["label"] = self.labels[scores.index(best)] if best >= threshold else None
-                result["score"] = best
-                result["scores"] = dict(zip(self.labels, scores, strict=True))
-                yield result
+            for row, scores in zip(rows, self._scores(self._logits(encoded)).tolist(), strict=True):
+                yield self._result(row, scores, threshold)
 
-    def probabilities(self, rows: Sequence[Example]) -> np.ndarray:
-        return np.array([list(result["scores"].values()) for result in self.stream(rows)])
+    def _encode(self, rows: Sequence[Example]) -> list[Encoded]:
+        if self.backend.needs_pair and (single := next((row for row in rows if row.pair is None), None)):
+            raise InputError(f"{single.where}: this model reads pairs. Add `text_pair`, or use --pair-column.")
+        return encode(self.backend.tokenizer, rows, self.backend.max_length)
 
-    def _evaluate(self, source: Source, columns: Columns) -> Scores:
-        test = read_labelled_test(source, columns, self.labels)
-        return classification_scores(labels_of(test), self.probabilities(test), self.labels)
+    def _logits(self, encoded: Sequence[Encoded]) -> np.ndarray:
+        logits = np.empty((len(encoded), len(self.labels)))
+        for indices in by_length(encoded, self.backend.batch_tokens):
+            logits[indices] = self.backend(collate([encoded[index] for index in indices]))
+        return logits
+
+    def _scores(self, logits: np.ndarray) -> np.ndarray:
+        return logits if self.backend.problem_type == "regression" else to_probabilities(logits, self.multi_label)
+
+    def _result(self, row: Example, scores: list[float], threshold: float) -> Prediction:
+        result: Prediction = {"text": row.text}
+        if row.pair is not None:
+            result["text_pair"] = row.pair
+        by_label = dict(zip(self.labels, scores, strict=True))
+        if self.multi_label:
+            chosen = (label for label, score in by_label.items() if score >= (threshold or 0.5))
+            result["labels"] = sorted(chosen, key=by_label.__getitem__, reverse=True)
+        else:
+            best = max(scores)
+            result["label"] = None if threshold and best < threshold else self.labels[scores.index(best)]
+            result["score"] = best
+        result["scores"] = by_label
+        return result
+
+    def logits(self, rows: Sequence[Example]) -> np.ndarray:
+        """(rows, labels)."""
+        return self._logits(self._encode(rows))
+
+    def _evaluate(self, source: Source, reading: ReadOptions) -> Scores:
+        if self.backend.problem_type == "regression":
+            raise InputError("This is a regression model, and only classifiers and taggers can be evaluated.")
+        test = read_labelled_test(source, replace(reading, multi_label=self.multi_label), self.labels)
+        return label_scores(test, self._scores(self.logits(test)), self.labels)
+
+
+def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:
+    if multi_label:
+        return np.exp(-np.logaddexp(0, -logits))
+    odds = np.exp(logits - logits.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)

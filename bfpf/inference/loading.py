@@ -1,8 +1,9 @@
 """`bfpf.load`."""
 
-from ..storage.folders import EXPORT, Kind, Name, locate
+from ..storage.download import locate
+from ..storage.folders import Kind, Name, form_of
 from .classifier import Classifier
-from .onnx_backend import OnnxBackend
+from .onnx_backend import open_export
 from .predictor import Predictor
 from .tagger import Tagger
 
@@ -20,8 +21,8 @@ def load(model: Name, *, base: Name | None = None) -> Predictor:
         An object with `predict`, `stream`, `evaluate` and `labels`.
     """
     folder = locate(model)
-    if (folder / EXPORT).exists():
-        backend = OnnxBackend(folder)
+    if form_of(folder) == "export":
+        backend = open_export(folder)
         return PREDICTORS[backend.kind](backend)
 
     # These are imported here so that an export runs without torch.

@@ -11,7 +11,7 @@ from tokenization_bfpf import BfpfTokenizer
 
 from ..data.corpus import PAIR_LENGTH, as_sources
 from ..data.examples import Example
-from ..data.rows import Columns, Source
+from ..data.options import ReadOptions, Source
 from ..data.sentence_pairs import Segments
 from .batching import Encoded, by_length, collate, plain_copy
 from .masked_lm import measure, text_limit
@@ -26,7 +26,7 @@ class MaskFiller(Predictor):
     def __init__(self, model: BfpfForPreTraining, tokenizer: BfpfTokenizer) -> None:
         self.model = model.to(best_device()).eval()
         self.tokenizer = tokenizer
-        self.labels = []
+        self.labels, self.columns = [], {}
         self._plain = plain_copy(tokenizer.backend_tokenizer, keep_special=True)
 
     def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]:
@@ -69,7 +69,7 @@ class MaskFiller(Predictor):
             if score >= threshold
         ]
 
-    def _evaluate(self, source: Source, columns: Columns) -> Scores:
+    def _evaluate(self, source: Source, reading: ReadOptions) -> Scores:
         with tempfile.TemporaryDirectory() as folder:
-            pairs = Segments(as_sources(source), columns, PAIR_LENGTH // 2, Path(folder, "text.arrow")).pairs()
+            pairs = Segments(as_sources(source), reading, PAIR_LENGTH // 2, Path(folder, "text.arrow")).pairs()
             return measure(self.model, self.tokenizer, pairs)

@@ -1,18 +1,41 @@
 """Scores of predicted labels and entities against the gold ones."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Callable, Sequence
+from typing import TypedDict, TypeVar
 
 import numpy as np
 
-from ..data.examples import TaggedExample
+from ..data.examples import Example, TaggedExample
 from .results import Prediction, Scores
 
 _BINS = 10
+Item = TypeVar("Item")
 
 
-def classification_scores(gold: Sequence[str], probabilities: np.ndarray, labels: Sequence[str]) -> Scores:
+def label_scores(test: Sequence[Example], probabilities: np.ndarray, labels: Sequence[str]) -> Scores:
+    if test[0].labels is None:
+        return _single_label_scores([row.all_labels[0] for row in test], probabilities, labels)
+    return _multi_label_scores(test, probabilities, labels)
+
+
+def _multi_label_scores(test: Sequence[Example], probabilities: np.ndarray, labels: Sequence[str]) -> Scores:
+    """`accuracy` is the fraction of the texts whose labels are all right."""
+    true = {(n, label) for n, row in enumerate(test) for label in row.all_labels}
+    found = {(int(n), labels[index]) for n, index in np.argwhere(probabilities >= 0.5)}
+    scores = _set_scores(true, found, lambda item: item[1])
+    per_label = scores["per_label"]
+    return {
+        "micro_f1": scores["f1"],
+        "macro_f1": sum(own["f1"] for own in per_label.values()) / max(1, len(per_label)),
+        "precision": scores["precision"],
+        "recall": scores["recall"],
+        "accuracy": 1 - len({n for n, _ in true ^ found}) / len(test),
+        "per_label": per_label,
+    }
+
+
+def _single_label_scores(gold: Sequence[str], probabilities: np.ndarray, labels: Sequence[str]) -> Scores:
     from sklearn.metrics import precision_recall_fscore_support
 
     predicted = [labels[index] for index in probabilities.argmax(1)]
@@ -39,7 +62,11 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
 def entity_scores(gold: Sequence[TaggedExample], predicted: Sequence[TaggedExample]) -> Scores:
     """Micro-averaged over entities. One is right if its start, end and label all are."""
     true, found = ({(n, span) for n, row in enumerate(rows) for span in row.spans} for rows in (gold, predicted))
-    counts = [Counter(span.label for _, span in spans) for spans in (true & found, found, true)]
+    return _set_scores(true, found, lambda item: item[1].label)
+
+
+def _set_scores(true: set[Item], found: set[Item], label_of: Callable[[Item], str]) -> Scores:
+    counts = [Counter(map(label_of, items)) for items in (true & found, found, true)]
 
     def rates(right: int, guessed: int, support: int) -> Scores:
         return {
@@ -67,6 +94,8 @@ def agreement(expected: Sequence[Prediction], found: Sequence[Prediction]) -> Ag
     """How closely two models' predictions for the same texts agree."""
 
     def answers(row: Prediction) -> dict[object, float]:
+        if "labels" in row:
+            return {label: row["scores"][label] for label in row["labels"]}
         if "label" in row:
             return {row["label"]: row["score"]}
         return {(entity["start"], entity["end"], entity["label"]): entity["score"] for entity in row["entities"]}

@@ -1,46 +1,78 @@
 """Runs an export in ONNX Runtime. Imports neither torch nor transformers."""
 
 import os
+from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NotRequired, Self, TypedDict, cast
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from ..messages import InputError
-from ..storage.folders import EXPORT, Kind, read_json
+from ..storage.folders import EXPORT, Kind, read_json, write_json
 from .batching import BATCH_TOKENS, Batch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_TYPES = (("format_version", int), ("labels", list), ("max_length", int), ("needs_pair", bool))
 NEEDS_EXTRA = "ONNX needs the `onnx` extra. In the project's folder, run: pip install '.[onnx]'"
 
 
-class OnnxBackend:
-    def __init__(self, folder: Path) -> None:
-        try:
-            import onnxruntime
-        except ImportError as error:
-            raise InputError(NEEDS_EXTRA) from error
+class ExportSettings(TypedDict):
+    """The content of `export.json`."""
 
-        saved = read_json(folder / EXPORT)
-        if (version := saved.get("format_version", 0)) > FORMAT_VERSION:
-            raise InputError(f"{folder}: export format {version}; this code reads {FORMAT_VERSION}. Upgrade bfpf.")
+    format_version: int
+    kind: Kind
+    labels: list[str]
+    max_length: int
+    needs_pair: bool
+    transitions: list[list[float] | list[list[float]]]
+    problem_type: NotRequired[str | None]
+    columns: NotRequired[dict[str, str]]
+
+
+class OnnxBackend:
+    def __init__(self, settings: ExportSettings, tokenizer: str, graph: bytes) -> None:
+        import onnxruntime
+
+        self._parts = settings, tokenizer, graph  # A pickle holds these, so a worker needs no folder.
+        self.kind, self.labels = settings["kind"], settings["labels"]
+        self.max_length, self.needs_pair = settings["max_length"], settings["needs_pair"]
+        self.problem_type, self.columns = settings.get("problem_type"), settings.get("columns", {})
+        self.transitions = [np.array(part, dtype=np.float64) for part in settings["transitions"]]
+        self.tokenizer = Tokenizer.from_str(tokenizer)
+        self.tokenizer.encode_special_tokens = True
+        self.batch_tokens = BATCH_TOKENS
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) < (os.cpu_count() or 0):
-            options.intra_op_num_threads = len(os.sched_getaffinity(0))  # the default counts cores that are not ours
-        try:
-            self.kind: Kind = saved["kind"]
-            self.labels: list[str] = saved["labels"]
-            self.max_length: int = saved["max_length"]
-            self.needs_pair: bool = saved["needs_pair"]
-            self.transitions = [np.array(part) for part in saved["transitions"]]
-            self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-            self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
-        except Exception as error:  # both libraries raise plain Exception subclasses of their own
-            raise InputError(f"{folder}: the export is damaged ({error!s:.120}). Export the model again.") from error
-        self.tokenizer.encode_special_tokens = True
-        self.batch_tokens = BATCH_TOKENS
+            options.intra_op_num_threads = len(os.sched_getaffinity(0))  # The default counts cores that are not ours.
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
+
+    def __reduce__(self) -> tuple[type[Self], tuple[ExportSettings, str, bytes]]:
+        return type(self), self._parts
+
+    def save(self, folder: Path, check: Mapping[str, object]) -> None:
+        settings, tokenizer, graph = self._parts
+        write_json(folder / EXPORT, {**settings, "check": check})
+        (folder / "tokenizer.json").write_text(tokenizer, encoding="utf-8")
+        (folder / "model.onnx").write_bytes(graph)
 
     def __call__(self, batch: Batch) -> np.ndarray:
         return self._session.run(None, {name: batch[name] for name in self._inputs})[0]
+
+
+def open_export(folder: Path) -> OnnxBackend:
+    if not find_spec("onnxruntime"):
+        raise InputError(NEEDS_EXTRA)
+    saved = read_json(folder / EXPORT)
+    if isinstance(version := saved.get("format_version"), int) and version > FORMAT_VERSION:
+        raise InputError(f"{folder}: export format {version}; this code reads {FORMAT_VERSION}. Upgrade bfpf.")
+    try:
+        if saved["kind"] not in ("classifier", "tagger") or not all(type(saved[key]) is kind for key, kind in _TYPES):
+            raise ValueError(f"a value in {EXPORT} has the wrong type")
+        tokenizer = (folder / "tokenizer.json").read_text(encoding="utf-8")
+        return OnnxBackend(cast(ExportSettings, saved), tokenizer, (folder / "model.onnx").read_bytes())
+    except Exception as error:  # Both libraries raise plain Exception subclasses of their own.
+        raise InputError(f"{folder}: the export is damaged ({error!s:.120}). Export the model again.") from error

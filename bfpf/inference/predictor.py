@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Any, TypedDict, Unpack, overload
 
 from ..data.examples import Example
-from ..data.rows import Columns, Source
+from ..data.options import ReadOptions, Source
 from ..data.texts import read_texts
 from .results import Prediction, Scores
 
@@ -18,10 +18,12 @@ class PredictOptions(TypedDict, total=False):
     threshold: float
     text_column: str | None
     pair_column: str | None
+    encoding: str | None
 
 
 class Predictor(ABC):
     labels: list[str]  # a classifier's labels, or a tagger's entity types
+    columns: dict[str, str]  # the headers of the file that it was trained from
 
     @overload
     def predict(  # type: ignore[overload-overlap]
@@ -46,7 +48,13 @@ class Predictor(ABC):
         return list(self.stream(texts, **options))
 
     def stream(
-        self, source: Source, *, text_column: str | None = None, pair_column: str | None = None, threshold: float = 0.0
+        self,
+        source: Source,
+        *,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        encoding: str | None = None,
+        threshold: float = 0.0,
     ) -> Iterator[Prediction]:
         """Yields results in input order, in constant memory.
 
@@ -54,9 +62,13 @@ class Predictor(ABC):
             source: A file's path, or any iterable of texts or rows. Here a string is a path.
             text_column: The header of the texts, if it is not a usual one.
             pair_column: The header of the second texts.
+            encoding: The file's encoding, if it is not detected correctly.
             threshold: A label or an entity that scores below this is withheld.
         """
-        return self._predict(_chunks(read_texts(source, Columns(text_column, pair_column))), threshold)
+        return self._predict(
+            _chunks(read_texts(source, self.read_options(ReadOptions(text_column, pair_column, encoding=encoding)))),
+            threshold,
+        )
 
     def evaluate(
         self,
@@ -65,6 +77,8 @@ class Predictor(ABC):
         text_column: str | None = None,
         pair_column: str | None = None,
         label_column: str | None = None,
+        encoding: str | None = None,
+        utf16_offsets: bool = False,
     ) -> Scores:
         """Returns the scores that `bfpf evaluate` prints.
 
@@ -73,8 +87,15 @@ class Predictor(ABC):
             text_column: The header of the texts, if it is not a usual one.
             pair_column: The header of the second texts.
             label_column: The header of the labels.
+            encoding: The file's encoding, if it is not detected correctly.
+            utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
         """
-        return self._evaluate(source, Columns(text_column, pair_column, label_column))
+        reading = ReadOptions(text_column, pair_column, label_column, encoding, utf16_offsets, splits=("test",))
+        return self._evaluate(source, self.read_options(reading))
+
+    def read_options(self, given: ReadOptions) -> ReadOptions:
+        """`given`, with the columns of the model's training file for any that it does not name."""
+        return given.with_remembered(self.columns)
 
     def _reads_pairs(self) -> bool:
         return False
@@ -83,7 +104,7 @@ class Predictor(ABC):
     def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]: ...
 
     @abstractmethod
-    def _evaluate(self, source: Source, columns: Columns) -> Scores: ...
+    def _evaluate(self, source: Source, reading: ReadOptions) -> Scores: ...
 
 
 def _chunks(rows: Iterable[Example]) -> Iterator[list[Example]]:

@@ -23,6 +23,7 @@ class Prediction(TypedDict, total=False):
     text_pair: str
     # A classifier's:
     label: str | None
+    labels: list[str]  # in place of `label` and `score`, for a multi-label model
     score: float
     scores: dict[str, float]
     # A tagger's:
@@ -36,6 +37,7 @@ class Scores(TypedDict, total=False):
 
     # A classifier's:
     accuracy: float
+    micro_f1: float
     macro_f1: float
     calibration_error: float
     # A tagger's, and each label's:

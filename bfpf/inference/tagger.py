@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.entities import read_tagged_test
 from ..data.examples import Example, Span, TaggedExample
-from ..data.rows import Columns, Source
+from ..data.options import ReadOptions, Source
 from ..data.tags import parse_tag
 from .batching import Backend, Encoded, by_length, collate
 from .decoding import decode, windows
@@ -19,7 +19,7 @@ _DECODE_TOKENS = 8192
 
 class Tagger(Predictor):
     def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+        self.backend, self.columns = backend, backend.columns
         self.labels = sorted({parse_tag(tag)[1] or tag for tag in backend.labels} - {"O"})
 
     def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]:
@@ -62,8 +62,8 @@ class Tagger(Predictor):
             for row in self.stream(texts)
         ]
 
-    def _evaluate(self, source: Source, columns: Columns) -> Scores:
-        gold = read_tagged_test(source, columns, self.labels)
+    def _evaluate(self, source: Source, reading: ReadOptions) -> Scores:
+        gold = read_tagged_test(source, reading, self.labels)
         return entity_scores(gold, self.tag([example.text for example in gold]))
 
 

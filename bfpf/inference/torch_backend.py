@@ -1,5 +1,6 @@
 """Runs a torch model on batches of numpy arrays, on a GPU if there is one."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,7 +15,11 @@ from .batching import BATCH_TOKENS, Batch, plain_copy
 
 
 def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    """Under `accelerate launch`, each process has a GPU of its own."""
+    if not torch.cuda.is_available():
+        return "cpu"
+    rank = int(os.environ.get("LOCAL_RANK", -1))
+    return "cuda" if rank < 0 else f"cuda:{rank % torch.cuda.device_count()}"
 
 
 def supports_bfloat16() -> bool:
@@ -52,15 +57,21 @@ def raw_scores(
 
 
 class TorchBackend:
-    def __init__(self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer) -> None:
-        self.model = model.to(best_device()).eval()
+    def __init__(self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, device: str | None = None) -> None:
+        self.model = model.to(device or best_device()).eval()
         self.tokenizer = plain_copy(tokenizer.backend_tokenizer)
         self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
         self.max_length: int = model._text_limit()
         self.needs_pair = PAIR in (model.config.template_ids or [])
+        self.problem_type: str | None = "regression" if len(self.labels) == 1 else model.config.problem_type
+        self.columns = model.config.columns or {}
         self.batch_tokens = batch_tokens(model)
         is_tagger = hasattr(model, "_transitions")
         self.transitions = [part.detach().cpu().numpy() for part in model._transitions()] if is_tagger else []
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.tokenizer.encode_special_tokens = True  # A pickled tokenizer forgets this.
 
     def __call__(self, batch: Batch) -> np.ndarray:
         with inference(self.model):

@@ -16,7 +16,8 @@ from ..data.tags import tag_names
 from ..distill.student import TrainingSet, distil
 from ..inference.batching import Batch
 from ..storage.checkpoints import load_base, load_tokenizer, with_head
-from ..storage.folders import Name, locate
+from ..storage.download import locate
+from ..storage.folders import Name
 from ..training.adapters import Adapter
 from ..training.options import Hyperparameters
 from ..training.trainer import Plan

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from ..data.rows import Columns, Source
+from ..data.options import ReadOptions, Source
 from ..distill.pool import RandomPool, read_unlabelled
 from ..distill.tagging import to_entities
 from ..distill.teacher import Teacher, teach, teacher_checkpoint
 from ..messages import InputError
 from ..storage.checkpoints import default_depth
-from ..storage.folders import DEFAULT_BASE, Name, check_out
+from ..storage.folders import DEFAULT_BASE, Name
 from ..training.adapters import plan_adapter
 from ..training.options import Hyperparameters, ModelOptions
-from ..training.runs import Run
+from ..training.runs import Run, open_run
 from ..training.saving import save_task
 from ..training.stages import Checkpoint
 from .pcbert.cbert import Pcbert, read_pcbert
@@ -42,6 +42,8 @@ def train_ner(
     eval: Source | None = None,
     max_length: int = 128,
     text_column: str | None = None,
+    encoding: str | None = None,
+    utf16_offsets: bool = False,
     seed: int = 0,
     learning_rate: float | None = None,
     batch_size: int | None = None,
@@ -70,6 +72,8 @@ def train_ner(
         eval: Tagged texts for the closing report. They never steer training.
         max_length: A longer text is read in overlapping windows of this many tokens.
         text_column: The header of the texts, if it is not a usual one.
+        encoding: The files' encoding, if it is not detected correctly.
+        utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
         seed: The seed of every random choice.
         learning_rate: The peak learning rate of every tagger that the run trains.
         batch_size: Rows in a step, over all processes.
@@ -80,16 +84,17 @@ def train_ner(
     """
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
     options = ModelOptions(base, layers, max_length, adapter, lora_rank)
-    _check_combination(adapter, source is not None or lexicon is not None, unlabeled is not None, parent, teacher)
-    out = check_out(out)
-    columns = Columns(text_column)
-    task = read_task(data, read_unlabelled(unlabeled, columns, max_unlabeled, seed), eval, columns)
-    pcbert = read_pcbert(source, lexicon, label_words, columns)
-    if teacher:
-        return train(task, out, options, chosen, open_teacher(teacher, task.labels))
-    if unlabeled is not None:
-        return train(task, out, options, chosen, default_teacher(task, options, chosen, parent, pcbert))
-    return train(task, out, options, chosen, None, architecture=pcbert)
+    reading = ReadOptions(text_column, encoding=encoding, utf16_offsets=utf16_offsets)
+    with open_run(out, "tagger", adapter, sources=(base, parent, teacher)) as run:
+        task = read_task(data, read_unlabelled(unlabeled, reading, max_unlabeled, seed), eval, reading, seed)
+        has_pool = bool(task.unlabelled.texts)
+        _check_combination(adapter, source is not None or lexicon is not None, has_pool, parent, teacher)
+        pcbert = read_pcbert(source, lexicon, label_words, reading.for_other_file("train"))
+        if teacher:
+            return train(task, run, options, chosen, open_teacher(teacher, task.labels))
+        if has_pool:
+            return train(task, run, options, chosen, default_teacher(task, options, chosen, parent, pcbert))
+        return train(task, run, options, chosen, None, architecture=pcbert)
 
 
 def _check_combination(adapter: bool, pcbert: bool, has_pool: bool, parent: Name | None, teacher: Name | None) -> None:
@@ -120,7 +125,7 @@ def default_teacher(
 
 def train(
     task: Task,
-    out: Path,
+    run: Run,
     options: ModelOptions,
     chosen: Hyperparameters,
     teacher: Teacher | None,
@@ -130,7 +135,8 @@ def train(
     """Teaches, trains and saves. With no teacher, `architecture` may take the place of the plain tagger."""
     backbone, tokenizer = load_tagger_base(options.base, options.layers)
     setting = Setting(tokenizer, options.max_length, chosen, recipe.student)
-    run = Run(out, task, options, chosen, teacher, recipe, architecture)
+    backbone.config.columns = task.columns or None
+    run.start(task, options, Checkpoint.of(options.base), chosen, teacher, recipe, architecture)
     adapter = plan_adapter(backbone, options, run)
 
     taught, pool = None, []

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..data.corpus import as_sources
-from ..data.rows import Columns, Source
+from ..data.options import ReadOptions, Source
 from ..data.sentence_pairs import Pairs, Segments
 
 
@@ -14,9 +14,12 @@ class Task:
     held_out: Pairs
 
 
-def read_task(corpus: Source, test: Source | None, columns: Columns, max_length: int, scratch: Path) -> Task:
+def read_task(corpus: Source, test: Source | None, reading: ReadOptions, max_length: int, scratch: Path) -> Task:
     """The text is kept in Arrow files in the folder `scratch`."""
-    text = Segments(as_sources(corpus), columns, max_length // 2, scratch / "train.arrow")
+    scratch.mkdir(parents=True, exist_ok=True)
+    text = Segments(as_sources(corpus), reading.for_training(), max_length // 2, scratch / "train.arrow")
     if test is None:
         return Task(*text.split())
-    return Task(text.pairs(), Segments(as_sources(test), columns, max_length // 2, scratch / "eval.arrow").pairs())
+    return Task(
+        text.pairs(), Segments(as_sources(test), reading.for_test(), max_length // 2, scratch / "eval.arrow").pairs()
+    )

@@ -1,7 +1,6 @@
 """`bfpf pretrain`."""
 
-import shutil
-import tempfile
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.corpus import PAIR_LENGTH
-from ..data.rows import Columns, Source
+from ..data.options import ReadOptions, Source
 from ..inference.batching import Batch
 from ..inference.masked_lm import text_limit
 from ..inference.masking import TRAINING, Batches
@@ -21,17 +20,19 @@ from ..inference.torch_backend import cpu_gains_from_bfloat16
 from ..messages import InputError, log
 from ..storage import cards
 from ..storage.checkpoints import DEFAULT_LAYERS, link_source_bert, load_base, save
-from ..storage.folders import DEFAULT_BASE, METRICS, Json, Name, check_out, read_metrics, write_json
+from ..storage.folders import DEFAULT_BASE, METRICS, Json, Name, read_metrics, write_json
 from ..training import plots
 from ..training.options import Hyperparameters, require_positive
-from ..training.runs import Run, work_folder
-from ..training.stages import fingerprint
+from ..training.runs import Run, open_run
+from ..training.stages import Checkpoint
 from ..training.trainer import Plan, fit, last_checkpoint
 from .recipe import RECIPE
 from .report import observe, report
 from .scratch import damp_next_sentence, scratch_rate
 from .scratch import from_scratch as new_model
 from .task import Task, read_task
+
+_CORPUS = "corpus"  # the folder, within the work folder, of each process's Arrow files
 
 
 def pretrain(
@@ -48,6 +49,7 @@ def pretrain(
     resume: bool = False,
     max_length: int = PAIR_LENGTH,
     text_column: str | None = None,
+    encoding: str | None = None,
     seed: int = 0,
     learning_rate: float | None = None,
     batch_size: int | None = None,
@@ -71,6 +73,7 @@ def pretrain(
         resume: Continue a stopped run, or train a finished one further.
         max_length: The most tokens in a pair of segments.
         text_column: The header of the documents in a table, if it is not a usual one.
+        encoding: The files' encoding, if it is not detected correctly.
         seed: The seed of every random choice.
         learning_rate: The peak learning rate.
         batch_size: Pairs in a step, over all processes.
@@ -83,36 +86,32 @@ def pretrain(
     require_positive(layers=layers, hidden_size=hidden_size, minutes=minutes)
     if not 8 <= max_length <= 512 or not 0 <= (prompt_length or 0) <= 16:
         raise InputError("--max-length must be from 8 to 512, and --prompt-length from 0 to 16.")
-    out = check_out(out)
-    stopped = last_checkpoint(work_folder(out))
-    if stopped and not resume:
-        raise InputError(f"{work_folder(out)} holds a stopped run. Pass --resume to go on, or delete that folder.")
-    earlier = _finished_run(out) if resume and not stopped else {}
-
-    out.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".bfpf-corpus-{fingerprint(out.name)[:8]}-"
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=prefix) as scratch:
-        task = read_task(corpus, eval, Columns(text_column), max_length, Path(scratch))
-        inputs = (task.train.source.fingerprint, len(task.train), str(base), from_scratch, layers, seed, batch_size)
-        if stopped and (work_folder(out) / "inputs.sha256").read_text() != fingerprint(*inputs):
-            raise InputError(f"{work_folder(out)} was started with another corpus or other options. Repeat those.")
+    with open_run(out, "pretrained", sources=() if from_scratch else (base,)) as run:
+        stopped = last_checkpoint(run.folder)
+        if stopped and not resume:
+            raise InputError(f"{run.folder} holds a stopped run. Pass --resume to go on, or delete that folder.")
+        earlier = _finished_run(run.out) if resume and not stopped else {}
+        scratch = run.folder / _CORPUS / os.environ.get("RANK", "0")
+        task = read_task(corpus, eval, ReadOptions(text_column, encoding=encoding), max_length, scratch)
         steps, minutes = _limits(task, chosen, minutes)
         if steps and earlier.get("steps", 0) >= steps:
-            log.info(f"{out} has had its {earlier['steps']} steps already.")
-            return out
+            log.info(f"{run.out} has had its {earlier['steps']} steps already.")
+            return run.out
 
+        inputs = (task.train.source.fingerprint, len(task.train), str(base), from_scratch, layers, seed, batch_size)
+        if stopped and not run.was_started_with(*inputs):
+            raise InputError(f"{run.folder} was started with another corpus or other options. Repeat those.")
         set_seed(seed)
-        start = out if earlier else base
+        start = run.out if earlier else base
         if from_scratch and not earlier:
             model, tokenizer = new_model(task.train.source.characters, layers or DEFAULT_LAYERS, hidden_size)
         else:
             model, tokenizer = load_base(start, layers)
         plan = _prepare(model, prompt_length, from_scratch, steps and steps - earlier.get("steps", 0), minutes)
-        run = Run(out, *inputs)
-        _train(model, tokenizer, task, max_length, plan, chosen, earlier, None if from_scratch else start, run)
-    for left_by_a_killed_run in out.parent.glob(prefix + "*"):
-        shutil.rmtree(left_by_a_killed_run, ignore_errors=True)
-    return out
+        run.start(*inputs, keep=[_CORPUS])
+        if not from_scratch:
+            run.forget_checkpoints_unless_from(Checkpoint.of(base))
+        return _train(model, tokenizer, task, max_length, plan, chosen, earlier, None if from_scratch else start, run)
 
 
 def _finished_run(out: Path) -> Json:
@@ -159,7 +158,7 @@ def _train(
     earlier: Json,
     base: Name | None,
     run: Run,
-) -> None:
+) -> Path:
     log.info(f"{len(task.train):,} training pairs and {len(task.held_out):,} held-out pairs.")
     batches = Batches(task.train, tokenizer, TRAINING, min(max_length, text_limit(model.config)), chosen.seed)
     drawn = earlier.get("steps", 0) * (chosen.batch_size or plan.batch_size)
@@ -179,7 +178,7 @@ def _train(
         plots.curves(metrics["curve"], folder / "curves.png")
         cards.write(folder, model.config, "pretrained", metrics)
 
-    run.finish(write)
+    return run.finish(write)
 
 
 @torch.no_grad()

@@ -9,8 +9,9 @@ from safetensors import safe_open
 from modeling_bfpf.base import BfpfPreTrainedModel
 
 from ..messages import InputError
-from .checkpoints import Head, load_whole, reading
-from .folders import Name, locate, read_json, read_metrics
+from .checkpoints import Head, check_values, load_whole, reading
+from .download import locate
+from .folders import Name, read_json, read_metrics
 
 
 def backbone_checksum(model: BfpfPreTrainedModel) -> str:
@@ -45,4 +46,6 @@ def load_merged(head: type[Head], folder: Path, base: Name | None) -> Head:
         if missing := adapted.load_adapter(str(folder), "default").missing_keys:
             raise InputError(f"{folder}: {missing[0]} is missing. Copy or download the adapter again.")
     adapted.get_base_model()._task()
-    return adapted.merge_and_unload()
+    merged = adapted.merge_and_unload()
+    check_values(merged, folder)
+    return merged

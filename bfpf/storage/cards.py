@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from huggingface_hub import ModelCardData
 
+from ..messages import printable
 from .folders import EXPORT, Json
 
 if TYPE_CHECKING:
@@ -80,4 +81,4 @@ def _scores(metrics: Json) -> str:
 def _literal(text: str) -> str:
     """A code span, inside which neither Markdown nor HTML is read."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {' '.join(text.split())} {fence}"
+    return f"{fence} {' '.join(printable(text).split())} {fence}"

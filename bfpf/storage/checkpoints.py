@@ -8,14 +8,15 @@ from typing import TypeVar
 
 import torch
 import transformers
-from safetensors import SafetensorError
 
 from modeling_bfpf import BfpfConfig, BfpfForPreTraining
 from modeling_bfpf.base import BfpfPreTrainedModel
+from modeling_bfpf.configuration_bfpf import check_types
 from tokenization_bfpf import BfpfTokenizer
 
 from ..messages import InputError, log
-from .folders import PARENT_LINK, Name, locate, read_json
+from .download import locate
+from .folders import PARENT_LINK, Json, Name, read_json
 
 DEFAULT_LAYERS = 3
 Head = TypeVar("Head", bound=BfpfPreTrainedModel)
@@ -42,8 +43,8 @@ def reading(folder: Path) -> Iterator[None]:
             yield
     except InputError:
         raise
-    except (SafetensorError, OSError, ValueError, RuntimeError, KeyError) as error:
-        raise InputError(f"{folder}: cannot be opened. {str(error).splitlines()[0]:.300}") from error
+    except Exception as error:  # safetensors, pickle and the config's validation each have errors of their own.
+        raise InputError(f"{folder}: cannot be opened. {' '.join(str(error).split()):.300}") from error
 
 
 def load_tokenizer(folder: Path, **options: object) -> BfpfTokenizer:
@@ -72,15 +73,17 @@ def token_settings(tokenizer: BfpfTokenizer) -> dict[str, object]:
 
 def load_whole(head: type[Head], folder: Path, may_lack: tuple[str, ...] = (), **settings: object) -> Head:
     """Loads in float32. Only parameters with a part of `may_lack` in their name may start fresh."""
-    if not list(folder.glob("model*.safetensors")):
-        raise InputError(f"{folder}: no model.safetensors. Pickled weights are never opened; convert them first.")
+    saved, has_safetensors = read_config(folder), any(folder.glob("model*.safetensors"))
+    if not has_safetensors and saved["model_type"] == "bfpf":
+        raise InputError(f"{folder}: no model.safetensors. Pickled weights are read only from a plain BERT.")
     with reading(folder):
-        config = BfpfConfig.from_dict({**read_json(folder / "config.json"), **settings})
+        config = BfpfConfig.from_dict({**saved, **settings})
         model, report = head.from_pretrained(
             folder,
             config=config,
             dtype=torch.float32,
-            use_safetensors=True,
+            use_safetensors=has_safetensors,
+            weights_only=True,  # A pickle may then hold tensors alone, and cannot run code.
             ignore_mismatched_sizes=True,  # reported below, more clearly
             output_loading_info=True,
         )
@@ -91,7 +94,30 @@ def load_whole(head: type[Head], folder: Path, may_lack: tuple[str, ...] = (), *
         raise InputError(f"{folder}: the weights have more layers than config.json says. Copy the model again.")
     if any("cls.predictions" in key for key in fresh):
         log.warning(f"{folder} has no masked-LM head, so a new one is trained. Label words will help less.")
+    check_values(model, folder)
+    # The weights are mapped from their file, which Windows could not replace while they are.
+    model.load_state_dict({name: tensor.clone() for name, tensor in model.state_dict().items()}, assign=True)
     return model
+
+
+def check_values(model: torch.nn.Module, folder: Path) -> None:
+    """A failed copy can leave a file of the right size that is all zeros from some point on."""
+    for name, weight in model.named_parameters():
+        never_zero = name.endswith(("LayerNorm.weight", "dense.weight", "word_embeddings.weight", "slots.weight"))
+        if (never_zero and not weight[-1].any()) or not weight.sum().isfinite():
+            raise InputError(f"{folder}: {name} holds zeros or NaN, so the file is damaged. Copy or download it again.")
+
+
+def read_config(folder: Path) -> Json:
+    """A BERT's or a BFPF model's `config.json`, with its types checked."""
+    saved = read_json(folder / "config.json")
+    if "model_type" not in saved and "type_vocab_size" in saved:  # The oldest BERTs do not name their type.
+        saved["model_type"] = "bert"
+    if saved.get("model_type") not in ("bert", "bfpf"):
+        raise InputError(f"{folder}: a {saved.get('model_type')!r} model. Give a BERT or BFPF checkpoint.")
+    with reading(folder):
+        check_types(saved)
+    return saved
 
 
 def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
@@ -99,9 +125,7 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
     folder = locate(name)
     if (folder / "adapter_config.json").exists():
         raise InputError(f"{name}: an adapter cannot be a base or a teacher. Give its backbone.")
-    saved = read_json(folder / "config.json")
-    if saved.get("model_type") not in ("bert", "bfpf"):
-        raise InputError(f"{name}: a {saved.get('model_type')!r} model. Give a BERT or BFPF checkpoint.")
+    saved = read_config(folder)
     if saved.get("position_embedding_type", "absolute") != "absolute" or saved.get("is_decoder"):
         raise InputError(f"{name}: only encoders with absolute positions can be cut. Give a plain BERT.")
     is_bert, depth = saved["model_type"] == "bert", saved.get("num_hidden_layers", 12)
@@ -117,6 +141,7 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
         "id2label": None,
         "label2id": None,
         "problem_type": None,
+        "columns": None,
         "lexicon_size": 0,
         "pbert": False,
         **token_settings(tokenizer),
@@ -136,7 +161,7 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
 
 def default_depth(base: Name) -> int:
     """The layers that a student keeps: all of a BFPF checkpoint's, and the first 3 of a BERT's."""
-    saved = read_json(locate(base) / "config.json")
+    saved = read_config(locate(base))
     depth = saved.get("num_hidden_layers", 12)
     return min(depth, DEFAULT_LAYERS) if saved.get("model_type") == "bert" else depth
 
@@ -144,7 +169,7 @@ def default_depth(base: Name) -> int:
 def source_bert(base: Name) -> Name | None:
     """The BERT that `base` is, or was cut from."""
     folder = locate(base)
-    saved = read_json(folder / "config.json")
+    saved = read_config(folder)
     if saved.get("model_type") == "bert":
         return base
     if (folder / PARENT_LINK).exists():
@@ -157,7 +182,11 @@ def link_source_bert(base: Name, folder: Path, out: Path) -> None:
     """If the BERT that `base` was cut from is a local folder, records its path from `out`. That is never pushed."""
     parent = source_bert(base)
     if parent and Path(parent).is_dir():
-        (folder / PARENT_LINK).write_text(os.path.relpath(parent, out), encoding="utf-8")
+        path = Path(parent).resolve()
+        link = (
+            os.path.relpath(path, out) if path.drive == out.drive else str(path)
+        )  # No relative path joins two drives.
+        (folder / PARENT_LINK).write_text(link, encoding="utf-8")
 
 
 def with_head(base: BfpfPreTrainedModel, head: type[Head], **settings: object) -> Head:

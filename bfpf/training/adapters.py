@@ -1,7 +1,5 @@
 """Training a task as a PEFT adapter on a backbone that stays unchanged."""
 
-import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +11,11 @@ from modeling_bfpf.base import BfpfPreTrainedModel
 from ..messages import InputError, log
 from ..storage import cards
 from ..storage.adapters import backbone_checksum
-from ..storage.checkpoints import link_source_bert, load_base, load_whole, save
-from ..storage.folders import Name, check_out, locate, publish, read_json
+from ..storage.checkpoints import link_source_bert, load_base, read_config, save
+from ..storage.download import locate
+from ..storage.folders import Name
+from ..storage.models import kind_of
+from ..storage.saving import new_folder
 from .options import ModelOptions
 from .runs import Run
 
@@ -50,26 +51,24 @@ def plan_adapter(backbone: BfpfPreTrainedModel, options: ModelOptions, run: Run)
 
 def _backbone_name(base: Name, layers: int | None, out: Path, write: bool) -> str:
     """A BERT that is truncated on the fly is not a checkpoint yet, so it is saved as `<out>-base`."""
-    saved = read_json(locate(base) / "config.json")
+    saved = read_config(locate(base))
     if saved["model_type"] == "bfpf" and layers in (None, saved["num_hidden_layers"]):
-        if Path(base).resolve() == out:
-            raise InputError(f"{out}: the adapter would replace its own backbone. Choose another --out.")
         return str(Path(base).resolve() if Path(base).is_dir() else base)
-    folder = check_out(out.with_name(out.name + "-base"))
+    folder = out.with_name(out.name + "-base")
     if not write:
         return str(folder)
     model, tokenizer = load_base(base, layers)
     if (folder / "config.json").exists():
-        if backbone_checksum(load_whole(type(model), folder, ("prompt_encoder.",))) != backbone_checksum(model):
+        if kind_of(folder) is None or backbone_checksum(load_base(folder)[0]) != backbone_checksum(model):
             raise InputError(f"{folder}: holds another model, which adapters may need. Move it, or change --out.")
         return str(folder)
-    staging = Path(tempfile.mkdtemp(dir=folder.parent, prefix=".bfpf-base-"))
-    try:
-        save(model, tokenizer, staging)
-        link_source_bert(base, staging, folder)
-        cards.write(staging, model.config, "cut", {})
-        publish(staging, folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+
+    def save_backbone(result: Path) -> None:
+        save(model, tokenizer, result)
+        link_source_bert(base, result, folder)
+        cards.write(result, model.config, "cut", {})
+
+    with new_folder(folder, "model") as target:
+        target.save(save_backbone)
     log.info(f"Saved the adapter's backbone to {folder}. Pass it as --base to share it between tasks.")
     return str(folder)

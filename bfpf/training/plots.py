@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from noto_cjk_sans_jp_regular import FONT_PATH  # covers simplified and traditional Chinese too
 
+from ..messages import printable
 from ..storage.folders import Json
 
 METRIC_TITLES = {
@@ -46,7 +47,7 @@ def confusion(gold: list[str], predicted: list[str], file: Path) -> None:
     figure = Figure(figsize=(side, side), layout="constrained")
     axes = figure.subplots()
     axes.imshow(counts, cmap="Blues", vmin=0)
-    names = [" ".join(labels[index].split())[:20] for index in shown]
+    names = [" ".join(printable(labels[index]).split())[:20] for index in shown]
     text: dict[str, Any] = {"fontproperties": FontProperties(fname=str(FONT_PATH)), "parse_math": False}
     axes.set_xticks(range(len(shown)), names, rotation=60, ha="right", rotation_mode="anchor", **text)
     axes.set_yticks(range(len(shown)), names, **text)

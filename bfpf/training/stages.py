@@ -11,10 +11,11 @@ from typing import Self, TypeVar
 
 import numpy as np
 import torch
-from huggingface_hub import constants
 
 from ..messages import log
+from ..storage.download import locate
 from ..storage.folders import Name, weights_checksum
+from ..storage.saving import cache_folder
 from .processes import processes
 
 Result = TypeVar("Result")
@@ -32,7 +33,7 @@ class Checkpoint:
 
     @classmethod
     def of(cls, name: Name) -> Self:
-        return cls(name, weights_checksum(name))
+        return cls(name, weights_checksum(locate(name)))
 
 
 def fingerprint(*inputs: object) -> str:
@@ -90,7 +91,7 @@ def run_stage(
 
 
 def _cache_folder(fallback: Path) -> Path:
-    cache = Path(constants.HF_ASSETS_CACHE, "bfpf", "stages")
+    cache = cache_folder("stages")
     if not os.access(next(folder for folder in (cache, *cache.parents) if folder.exists()), os.W_OK):
         cache = fallback / "stages"
     cache.mkdir(parents=True, exist_ok=True, mode=0o700)  # Soft labels hold the user's texts.

@@ -6,7 +6,7 @@ import pytest
 import torch
 from helpers import DATA, ROOT
 
-from bfpf.data.rows import Columns
+from bfpf.data.options import ReadOptions
 from bfpf.data.sentence_pairs import Segments
 from bfpf.inference.masking import TRAINING, Batches
 from bfpf.inference.torch_backend import tensors
@@ -16,6 +16,7 @@ MODELS = ["bfpf", "bert", "bert-cnn", "bert-bilstm", "birnn", "word2vec-lda"]
 
 @pytest.fixture
 def paper(monkeypatch):
+    pytest.importorskip("gensim", reason="gensim has no build for this Python")
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     return importlib.import_module("paper")
 
@@ -40,7 +41,7 @@ def test_the_quick_run_reports_every_model_and_keeps_its_rows(paper, tmp_path, m
 
 def test_a_named_checkpoint_goes_on_training_whole_and_without_a_prompt(paper, bert, tmp_path):
     entry = paper.Entry("mine", "short", checkpoint=str(bert))
-    text = Segments([DATA / "corpus.txt"], Columns(), 24, tmp_path / "a.arrow")
+    text = Segments([DATA / "corpus.txt"], ReadOptions(), 24, tmp_path / "a.arrow")
     config = paper.new_model(entry, text, 16, passes=1)[0].config
     assert (config.num_hidden_layers, config.hidden_size, config.prompt_length) == (4, 32, 0)
     row = paper.run(entry, DATA / "corpus.txt", 16, 5000, 500, tmp_path)
@@ -49,7 +50,7 @@ def test_a_named_checkpoint_goes_on_training_whole_and_without_a_prompt(paper, b
 
 @pytest.mark.parametrize("name", MODELS[1:])
 def test_baselines_read_both_sides_and_no_padding(paper, name, tmp_path):
-    text = Segments([DATA / "corpus.txt"], Columns(), 24, tmp_path / "a.arrow")
+    text = Segments([DATA / "corpus.txt"], ReadOptions(), 24, tmp_path / "a.arrow")
     model, tokenizer, _ = paper.new_model(paper.Entry(name, "short"), text, 16, passes=1)
     batch = tensors(Batches(text.pairs(), tokenizer, TRAINING, 48, 0)([0]), model.eval())
     ids, mask, types = batch["input_ids"], batch["attention_mask"].bool(), batch["token_type_ids"]

@@ -16,13 +16,14 @@ from bfpf.classification.recipe import RECIPE
 from bfpf.classification.task import read_task
 from bfpf.classification.train import train as train_task
 from bfpf.data.examples import Example
-from bfpf.data.rows import Columns
+from bfpf.data.options import ReadOptions
 from bfpf.distill import losses
 from bfpf.distill.pool import read_unlabelled
 from bfpf.distill.teacher import teacher_checkpoint
 from bfpf.inference.metrics import calibration_error
 from bfpf.storage.checkpoints import load_base
 from bfpf.training.options import Hyperparameters, ModelOptions
+from bfpf.training.runs import open_run
 
 UNLABELED = DATA / "unlabeled.txt"
 
@@ -107,12 +108,11 @@ def test_the_logit_loss_is_cross_entropy_for_examples_and_squared_error_for_the_
 def test_with_much_text_and_many_labels_the_student_matches_the_teachers_logits(base, tmp_path, monkeypatch, adapter):
     seen, loss = [], losses.logit_loss
     monkeypatch.setattr(losses, "logit_loss", lambda *args: seen.append(loss(*args)) or seen[-1])
-    task = read_task(TOPICS, read_unlabelled(UNLABELED, Columns(), None, 0), None, Columns())
+    task = read_task(TOPICS, read_unlabelled(UNLABELED, ReadOptions(), None, 0), None, ReadOptions())
     recipe = replace(RECIPE, student=replace(RECIPE.student, little_text=0))
     chosen = Hyperparameters(max_steps=40, learning_rate=2e-3)
-    train_task(
-        task, tmp_path / "out", ModelOptions(base, adapter=adapter), chosen, teacher_checkpoint(None, base), recipe
-    )
+    with open_run(tmp_path / "out", "classifier", adapter) as run:
+        train_task(task, run, ModelOptions(base, adapter=adapter), chosen, teacher_checkpoint(None, base), recipe)
     assert len(seen) == 40 and sum(seen[-5:]) < sum(seen[:5]) / 2
 
 

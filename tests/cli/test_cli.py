@@ -1,6 +1,4 @@
 import inspect
-import io
-import json
 import shutil
 import subprocess
 import sys
@@ -9,21 +7,7 @@ import pytest
 from helpers import DATA, ROOT, python
 
 import bfpf
-from bfpf import cli
 from bfpf.cli import training
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def call(*arguments, stdin=b""):
-        monkeypatch.setattr(sys, "argv", ["bfpf", *map(str, arguments)])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        printed = capsys.readouterr()
-        return stop.value.code, [json.loads(line) for line in printed.out.splitlines()], printed.err
-
-    return call
 
 
 def test_the_main_job(run, bert, tmp_path):
@@ -39,10 +23,10 @@ def test_the_main_job(run, bert, tmp_path):
 
 
 def test_bad_input_exits_2_with_the_file_and_row(run, tmp_path):
-    (tmp_path / "a.csv").write_text("text,label\n好,1\n差,\n", encoding="utf-8")
+    (tmp_path / "a.csv").write_text("text,label\n好,1\n差,0,0\n", encoding="utf-8")
     code, printed, messages = run("train", "classifier", tmp_path / "a.csv", "--out", tmp_path / "out")
     assert (code, printed) == (2, [])
-    assert messages.startswith(f"error: {tmp_path / 'a.csv'}, row 3: no label.")
+    assert messages.startswith(f"error: {tmp_path / 'a.csv'}, row 3: 3 cells")
 
 
 @pytest.mark.parametrize(

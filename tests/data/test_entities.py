@@ -9,8 +9,9 @@ from bfpf import InputError
 from bfpf.data.entities import read_tagged
 from bfpf.data.examples import Span, TaggedExample
 from bfpf.data.lexicon import read_lexicon
-from bfpf.data.rows import Columns, read_rows
+from bfpf.data.options import ReadOptions
 from bfpf.data.tags import tag_names, to_spans, to_tag_ids
+from bfpf.data.texts import read_texts
 from bfpf.training.stages import fingerprint
 
 TEXT = "张三丰去#京沪"
@@ -21,7 +22,7 @@ STUDIO = [{**span, "text": TEXT[span["start"] : span["end"]], "labels": [span["l
 
 def read(folder, content, name="a.txt"):
     (folder / name).write_text(content, encoding="utf-8")
-    return read_tagged(folder / name, Columns())
+    return read_tagged(folder / name, ReadOptions())
 
 
 def columns(tags, separator=" "):
@@ -66,7 +67,7 @@ def test_a_dataset_with_numbered_tags():
         {"tokens": List(Value("string")), "ner_tags": List(ClassLabel(names=tag_names(["PER", "LOC"])))}
     )
     dataset = Dataset.from_list([{"tokens": list(TEXT), "ner_tags": [1, 2, 2, 0, 0, 3, 3]}], features)
-    assert read_tagged(dataset, Columns()) == CLEAN
+    assert read_tagged(dataset, ReadOptions()) == CLEAN
 
 
 def test_spaces_words_and_browser_offsets(tmp_path):
@@ -75,13 +76,13 @@ def test_spaces_words_and_browser_offsets(tmp_path):
         TaggedExample("ab 　", [Span(0, 2, "X")]),
     ]
     row = {"text": "😀张三 好", "label": [{"start": 2, "end": 5, "text": "张三 ", "labels": ["PER"]}]}
-    assert read_tagged([row], Columns())[0].spans == [Span(1, 3, "PER")]
+    assert read_tagged([row], ReadOptions())[0].spans == [Span(1, 3, "PER")]
 
 
 def test_the_text_is_the_same_with_and_without_tags(tmp_path):
     (tmp_path / "a.conll").write_text(columns("B-PER E-LOC ? O O O O"), encoding="utf-8")
     (tmp_path / "b.conll").write_text("\n".join(TEXT), encoding="utf-8")
-    assert [row.text for name in "ab" for row in read_rows(tmp_path / f"{name}.conll")] == [TEXT, TEXT]
+    assert [row.text for name in "ab" for row in read_texts(tmp_path / f"{name}.conll")] == [TEXT, TEXT]
 
 
 @pytest.mark.parametrize("tags", ["O B-ORG M-ORG|M-ORG E-ORG O", "O B-ORG I-ORG|I-ORG I-ORG O"])
@@ -113,7 +114,7 @@ def test_bad_tags_name_the_row(tmp_path, tags, message):
         ([[0, 3, "A"], [2, 4, "B"]], "overlap"),
         ([[5, 8, "A"]], "outside"),
         ([[2, 2, "A"]], "empty"),
-        ([{"start": 0, "end": 1, "label": "A", "text": "张三"}], "exclusive"),
+        ([{"start": 1, "end": 3, "label": "A", "text": "张三"}], "exclusive"),
         ([[0, 1.5, "A"]], "whole numbers"),
         ([[0, float("inf"), "A"]], "whole numbers"),
         (["张三"], "not a list of spans"),
@@ -122,7 +123,7 @@ def test_bad_tags_name_the_row(tmp_path, tags, message):
 def test_bad_spans_name_the_row(tmp_path, entities, message):
     file = write_rows(tmp_path / "a.jsonl", [{"text": "好", "entities": []}, {"text": TEXT, "entities": entities}])
     with pytest.raises(InputError, match=f"a.jsonl, row 2: .*{message}"):
-        read_tagged(file, Columns())
+        read_tagged(file, ReadOptions())
 
 
 def test_spans_survive_tags():

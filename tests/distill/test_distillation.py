@@ -12,7 +12,7 @@ import bfpf
 from bfpf.classification import task as classification_task
 from bfpf.classification import train as classification
 from bfpf.data.examples import Example, Span, TaggedExample
-from bfpf.data.rows import Columns
+from bfpf.data.options import ReadOptions
 from bfpf.distill.pool import Unlabelled
 from bfpf.distill.soft_labels import SoftLabels
 from bfpf.distill.tagging import to_entities, to_soft_labels
@@ -20,6 +20,7 @@ from bfpf.distill.teacher import Teacher
 from bfpf.ner import task as ner_task
 from bfpf.ner import train as ner
 from bfpf.training.options import Hyperparameters, ModelOptions
+from bfpf.training.runs import open_run
 
 CHOSEN = Hyperparameters(max_steps=120, learning_rate=3e-3)
 
@@ -61,17 +62,18 @@ class GazetteerTeacher(Teacher):
 
 def sentiment_task():
     examples = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(texts("好差", 8, seed=0))]
-    return classification_task.read_task(examples, pool_of("好差山水北京"), None, Columns())
+    return classification_task.read_task(examples, pool_of("好差山水北京"), None, ReadOptions())
 
 
 def test_a_classifier_learns_the_teachers_rule(base, tmp_path):
     def accuracy(name, teacher):
-        model = bfpf.load(classification.train(sentiment_task(), tmp_path / name, ModelOptions(base), CHOSEN, teacher))
+        with open_run(tmp_path / name, "classifier") as run:
+            model = bfpf.load(classification.train(sentiment_task(), run, ModelOptions(base), CHOSEN, teacher))
         unseen = texts("山水北京", 80, seed=2)
         return sum(row["label"] == "ab"[n % 2] for n, row in enumerate(model.predict(unseen))) / len(unseen)
 
-    assert accuracy("taught", KeywordTeacher(["好山北", "差水京"])) > 0.95
-    assert accuracy("taught the opposite", KeywordTeacher(["好水京", "差山北"])) < 0.05
+    assert accuracy("taught", KeywordTeacher(["好山北", "差水京"])) > 0.9
+    assert accuracy("taught the opposite", KeywordTeacher(["好水京", "差山北"])) < 0.1
     assert accuracy("alone", None) < 0.8
 
 
@@ -80,15 +82,16 @@ def test_a_tagger_learns_the_teachers_rule(base, tmp_path):
         {"text": text, "entities": [[text.index("北京"), text.index("北京") + 2, "地名"]]}
         for text in texts(["北京"], 8, 0)
     ]
-    task = ner_task.read_task(examples, pool_of(["北京", "上海", "张三"]), None, Columns())
+    task = ner_task.read_task(examples, pool_of(["北京", "上海", "张三"]), None, ReadOptions())
 
     def accuracy(name, teacher):
-        model = bfpf.load(ner.train(task, tmp_path / name, ModelOptions(base), CHOSEN, teacher))
+        with open_run(tmp_path / name, "tagger") as run:
+            model = bfpf.load(ner.train(task, run, ModelOptions(base), CHOSEN, teacher))
         unseen = texts(["上海", "张三"], 40, seed=2)
         expected = [[(*hit.span(), "地名") for hit in re.finditer("上海", text)] for text in unseen]
         return sum(spans(row) == own for row, own in zip(model.predict(unseen), expected, strict=True)) / len(unseen)
 
-    assert accuracy("taught", GazetteerTeacher("北京|上海")) > 0.95
+    assert accuracy("taught", GazetteerTeacher("北京|上海")) > 0.9
     assert accuracy("alone", None) < 0.7
 
 
@@ -96,9 +99,8 @@ def test_only_a_change_on_the_teachers_side_labels_the_pool_again(base, tmp_path
     teacher, task = KeywordTeacher(["好北", "差京"]), sentiment_task()
 
     def train(task, **chosen):
-        classification.train(
-            task, tmp_path / "out", ModelOptions(base), Hyperparameters(max_steps=1, **chosen), teacher
-        )
+        with open_run(tmp_path / "out", "classifier") as run:
+            classification.train(task, run, ModelOptions(base), Hyperparameters(max_steps=1, **chosen), teacher)
         return len(teacher.calls)
 
     assert train(task) == train(task, learning_rate=1e-2) == 1

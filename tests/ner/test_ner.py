@@ -9,7 +9,7 @@ from transformers import AutoModelForTokenClassification, DataCollatorForTokenCl
 
 import bfpf
 from bfpf.cli.display import show_entities
-from bfpf.data.rows import Columns
+from bfpf.data.options import ReadOptions
 from bfpf.ner.pcbert import cbert
 from bfpf.ner.pcbert import source as stages
 from modeling_bfpf.pcbert import _COVERS
@@ -171,7 +171,7 @@ def test_a_teacher_that_does_not_fit_is_refused(tagger, classifier, tmp_path):
 
 def test_a_nested_row_of_the_source_is_left_out(caplog):
     rows = [{"text": "北京大学", "entities": [[0, 4, "ORG"], [0, 2, "LOC"]]}, *ENTITIES]
-    assert len(stages.read_source(rows, Columns(), {}).examples) == len(ENTITIES)
+    assert len(stages.read_source(rows, ReadOptions(), {}).examples) == len(ENTITIES)
     assert "overlap, so the row is left out" in caplog.text
 
 

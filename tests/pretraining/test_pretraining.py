@@ -11,7 +11,7 @@ from transformers import BertForPreTraining
 
 import bfpf
 from bfpf.data.corpus import segments, size, split_sentences
-from bfpf.data.rows import Columns
+from bfpf.data.options import ReadOptions
 from bfpf.data.sentence_pairs import Segments
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.masking import MEASURING, TRAINING, Batches
@@ -24,7 +24,7 @@ FIVE = {"mlm_acc", "nsp_acc", "mlm_loss", "nsp_loss", "loss"}
 
 @pytest.fixture
 def text(tmp_path):
-    return Segments([CORPUS], Columns(), 64, tmp_path / "text.arrow")
+    return Segments([CORPUS], ReadOptions(), 64, tmp_path / "text.arrow")
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_segments_lose_no_text_and_keep_to_their_size():
     generator = random.Random(0)
     for _ in range(100):
         document = "".join(generator.choices("好。，”\n天", [30, 2, 2, 1, 1, 30], k=generator.randrange(1, 400)))
-        found = [segment["text"] for segment in segments([[document]], Columns(), 24)]
+        found = [segment["text"] for segment in segments([[document]], ReadOptions(), 24)]
         assert "".join(found) == document.replace("\n", "")
         assert all(0 < size(segment) <= 24 for segment in found)
 
@@ -58,7 +58,7 @@ def test_length_and_position_do_not_give_the_label_away(tmp_path):
     generator = random.Random(0)
     styles = [generator.randrange(8, 30) for _ in range(300)]  # each document has its own sentence length
     documents = ["".join("好" * (style + generator.randrange(4)) + "。" for _ in range(12)) for style in styles]
-    text = Segments([documents], Columns(), 64, tmp_path / "text.arrow")
+    text = Segments([documents], ReadOptions(), 64, tmp_path / "text.arrow")
     pairs = text.pairs()
     first, second, label = np.array([pairs.draw(draw, 0) for draw in range(4000)]).T
     assert label.mean() == 0.5

@@ -1,5 +1,6 @@
 import json
 import shutil
+import socket
 import threading
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 from helpers import TEXTS, python, python_without_package, scores
 from hub_server import Hub
 from huggingface_hub import ModelCard
+
+import bfpf
 
 PUSH = """
 import sys, bfpf, transformers as t
@@ -44,17 +47,21 @@ def hub():
         server.shutdown()
 
 
-def test_push_and_pull(hub, classifier, adapters, tmp_path):
-    model = shutil.copytree(classifier, tmp_path / "model")
-    (model / "train.jsonl").write_text("private")
-    client = {
-        "HF_ENDPOINT": hub.url,
+def client_of(url):
+    return {
+        "HF_ENDPOINT": url,
         "HF_TOKEN": "dummy",
         "HF_HUB_OFFLINE": "0",
         "HF_HUB_DISABLE_XET": "1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "NO_PROXY": "127.0.0.1",
     }
+
+
+def test_push_and_pull(hub, classifier, adapters, tmp_path):
+    model = shutil.copytree(classifier, tmp_path / "model")
+    (model / "train.jsonl").write_text("private")
+    client = client_of(hub.url)
     python(PUSH, model, adapters[0], cwd=tmp_path, HF_HOME=str(tmp_path / "pusher"), **client)
 
     assert not {"train.jsonl", ".parent", "adapter_config.json"} & set(hub.repos["me/model"])
@@ -69,3 +76,47 @@ def test_push_and_pull(hub, classifier, adapters, tmp_path):
     lines = python_without_package(PULL, json.dumps(TEXTS), *repos, cwd=tmp_path, **client).splitlines()
     for repo, line, folder in zip(repos, lines, [classifier, adapters[0]] * 3, strict=True):
         np.testing.assert_allclose(json.loads(line), scores(folder), atol=1e-5, err_msg=repo)
+
+
+TRY = """
+import json, sys, bfpf
+for call in json.loads(sys.argv[1]):
+    try:
+        eval(call)
+        print("done")
+    except bfpf.InputError as error:
+        print(error)
+"""
+
+
+def outcomes(calls, url, folder):
+    return python(TRY, json.dumps(calls), cwd=folder, HF_HOME=str(folder / "home"), **client_of(url)).splitlines()
+
+
+def test_pushing_keeps_visibility_and_other_peoples_models(hub, classifier, tagger, adapters, tmp_path):
+    hub.private_by_default = True
+    hub.repos.update({"me/llm": {"config.json": b"{}", "model.safetensors": b"theirs"}, "me/open": {}})
+    hub.repos.update({"me/secret": {}, "me/secret-base": {}})
+    hub.private.update({"me/llm": False, "me/open": False, "me/secret": True, "me/secret-base": False})
+    model = shutil.copytree(classifier, tmp_path / "model")
+    (model / "export.json").write_text("[]")
+    pushes = [(model, "me/model"), (tagger, "me/model"), (model, "me/llm"), (adapters[0], "me/adapter")]
+    calls = [f"bfpf.push({str(folder)!r}, {repo!r})" for folder, repo in [*pushes, (adapters[0], "me/secret")]]
+    found = outcomes([*calls, "bfpf.push('model', 'me/open', private=True)"], hub.url, tmp_path)
+    expected = ["done", "another kind", "another kind", "done", "me/secret-base exists and is public", "is public"]
+    assert [part for part, line in zip(expected, found, strict=True) if part not in line] == []
+    assert hub.private["me/model"] and hub.private["me/adapter"] and hub.private["me/adapter-base"]
+    assert hub.repos["me/llm"]["model.safetensors"] == b"theirs" and "export.json" not in hub.repos["me/model"]
+    assert hub.repos["me/secret"] == hub.repos["me/secret-base"] == hub.repos["me/open"] == {}
+
+
+def test_a_silent_hub_gives_the_cached_model_or_the_remedy(hub, classifier, tmp_path):
+    bfpf.export(classifier, tmp_path / "export")
+    hub.repos["me/model"] = hub.repos["me/gated"] = {file.name: file.read_bytes() for file in tmp_path.glob("export/*")}
+    hub.gated.add("me/gated")
+    calls = [f"bfpf.load('me/{name}')" for name in ("model", "gated", "absent")]
+    loaded, gated, absent = outcomes(calls, hub.url, tmp_path)
+    assert loaded == "done" and "gated. Accept its terms" in gated and "no such model" in absent
+    with socket.create_server(("127.0.0.1", 0)) as silent:  # It accepts connections and never answers.
+        loaded, absent = outcomes(calls[::2], f"http://127.0.0.1:{silent.getsockname()[1]}", tmp_path)
+    assert loaded == "done" and "HF_ENDPOINT" in absent and "local folder" in absent

@@ -1,6 +1,5 @@
 import json
 import shutil
-import tempfile
 from unittest.mock import patch
 
 import numpy as np
@@ -130,8 +129,8 @@ def test_a_checkpoints_own_code_is_not_run(classifier, tmp_path):
 
 
 def test_a_corpus_file_that_a_run_could_not_remove_goes_with_the_next(bert, tmp_path, stop_after):
-    with stop_after(0), patch.object(tempfile.TemporaryDirectory, "_rmtree"):
+    with stop_after(0), patch("shutil.rmtree"):
         bfpf.pretrain(DATA / "corpus.txt", tmp_path / "out", base=bert, max_steps=1)
-    assert list(tmp_path.glob(".bfpf-corpus-*"))
+    assert list(tmp_path.glob("out.partial/corpus/*/*.arrow"))
     bfpf.pretrain(DATA / "corpus.txt", tmp_path / "out", base=bert, max_steps=1)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]

@@ -11,8 +11,9 @@ from modeling_bfpf import BfpfForPreTraining, BfpfForTokenClassification
 from modeling_bfpf.pcbert import LONGEST_WORD
 
 from ...data.examples import TaggedExample
+from ...data.label_words import read_label_words
 from ...data.lexicon import DEFAULT, Lexicon, read_lexicon
-from ...data.rows import Columns, Source, read_mapping
+from ...data.options import ReadOptions, Source
 from ...inference.batching import Batch
 from ...inference.torch_backend import best_device, inference, tensors
 from ...messages import InputError, progress
@@ -54,15 +55,15 @@ class Pcbert:
 
 
 def read_pcbert(
-    source: Source | None, lexicon: Name | None, type_names: Name | Mapping[str, str] | None, columns: Columns
+    source: Source | None, lexicon: Name | None, type_names: Name | Mapping[str, str] | None, reading: ReadOptions
 ) -> Pcbert | None:
     """What `--source` and `--lexicon` ask for, if either is given."""
     if type_names is not None and source is None:
         raise InputError("--label-words names the types of --source for P-BERT. Add --source, or leave it out.")
     if source is None and lexicon is None:
         return None
-    names = {} if type_names is None else read_mapping(type_names)
-    source_task = None if source is None else read_source(source, columns, names)
+    names = {} if type_names is None else read_label_words(type_names)
+    source_task = None if source is None else read_source(source, reading, names)
     return Pcbert(read_lexicon(lexicon or DEFAULT, LONGEST_WORD), source_task)
 
 

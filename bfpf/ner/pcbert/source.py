@@ -10,7 +10,7 @@ from modeling_bfpf import BfpfForPreTraining
 
 from ...data.entities import read_tagged
 from ...data.examples import Example, TaggedExample, entity_types
-from ...data.rows import Columns, Source, source_name
+from ...data.options import ReadOptions, Source, source_name
 from ...distill.tagging import tag_texts
 from ...messages import InputError, progress
 from ...storage.checkpoints import load_whole, save
@@ -31,11 +31,11 @@ class SourceTask:
     names: dict[str, str]
 
 
-def read_source(source: Source, columns: Columns, given_names: Mapping[str, str]) -> SourceTask:
+def read_source(source: Source, reading: ReadOptions, given_names: Mapping[str, str]) -> SourceTask:
     if isinstance(source, str | Path) and Path(source).is_dir():
         examples, labels, tagger = [], open_tagger(source, "--source").labels, Checkpoint.of(source)
     else:
-        examples = read_tagged(source, columns, skip_nested=True)  # It is someone else's corpus; CLUENER has a few.
+        examples = read_tagged(source, reading, skip_nested=True)  # It is someone else's corpus; CLUENER has a few.
         labels, tagger = entity_types(examples), None
     if not labels:
         raise InputError(f"{source_name(source)}: no entities. --source needs a large tagged set.")

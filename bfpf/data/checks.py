@@ -1,0 +1,69 @@
+"""Warnings about examples that were read correctly but are probably not what the user meant."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from ..messages import listed, log
+from .corpus import size
+from .examples import Example
+
+_MOST_SHOWN = 5
+
+
+def canonical(label: str) -> str:
+    """What two spellings of one label have in common."""
+    plain = re.sub(r"[\s_\-\u200b-\u200f\u2060\ufeff]+(?!\d)", "", unicodedata.normalize("NFKC", label).casefold())
+    plain = plain.rstrip(".。") or plain
+    return re.sub(r"^0+(?=\d)|\.0+$", "", plain) if re.fullmatch(r"\d+(\.0+)?", plain) else plain
+
+
+def warn_of_twins(name: str, labels: Iterable[str]) -> None:
+    spellings = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        spellings[canonical(label)].append(label)
+    for twins in [group for group in spellings.values() if len(group) > 1][:_MOST_SHOWN]:
+        log.warning(f"{name}: {listed(twins)} are likely twins, but are kept as different labels. Spell them alike.")
+
+
+def disagreeing(texts: Sequence[Example], answers: Sequence[Hashable]) -> list[list[Example]]:
+    """The groups of rows that have the same text and different answers."""
+    first: dict[tuple[str, str | None], Hashable] = {}
+    groups: dict[tuple[str, str | None], list[Example]] = {}
+    for example, answer in zip(texts, answers, strict=True):
+        key = example.text.strip(), example.pair
+        if first.setdefault(key, answer) != answer:
+            groups[key] = []
+    for example in texts if groups else ():
+        if (key := (example.text.strip(), example.pair)) in groups:
+            groups[key].append(example)
+    return list(groups.values())
+
+
+def warn_of_disagreement(name: str, texts: Sequence[Example], answers: Sequence[Hashable]) -> None:
+    if groups := disagreeing(texts, answers):
+        shown = "; ".join(
+            " and ".join(f"row {row.row}" for row in group[:_MOST_SHOWN]) for group in groups[:_MOST_SHOWN]
+        )
+        log.warning(
+            f"{name}: duplicates whose labels disagree ({len(groups):,} such texts): {shown}. Keep one of each."
+        )
+
+
+def label_set(example: Example) -> Hashable:
+    return example.label if example.labels is None else frozenset(example.labels)
+
+
+def check_examples(name: str, rows: Sequence[Example], max_length: int) -> None:
+    """The warnings that `bfpf inspect` and training both give."""
+    examples = [row for row in rows if row.is_labelled]
+    warn_of_twins(name, (label for example in examples for label in example.all_labels))
+    warn_of_disagreement(name, examples, [label_set(example) for example in examples])
+    long = [row for row in rows if len(row.text) + len(row.pair or "") > max_length]
+    if cut := [
+        row for row in long if size(f"{row.text[: 24 * max_length]} {(row.pair or '')[: 24 * max_length]}") > max_length
+    ]:
+        log.warning(
+            f"{cut[0].where}: will be cut to {max_length} tokens (about {len(cut):,} such texts). See --max-length."
+        )

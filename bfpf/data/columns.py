@@ -1,0 +1,87 @@
+"""Finding the text, the second text and the label among a file's columns."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..messages import InputError, listed
+from .options import ReadOptions, Role
+
+# An earlier line wins over a later one. Two names of one line in the same file are ambiguous.
+_NAMES: dict[Role, tuple[str, ...]] = {
+    "text": (
+        "text",
+        "sentence sentence1 content review 文本 内容 句子 评论 正文",
+        "text1 text_a sentence_a premise question1 originaltext 文本1 句子1",
+        "query comment feedback utterance 反馈 评价 留言 意见 內容 評論",
+    ),
+    "pair": ("text_pair", "sentence2 文本2 句子2", "text2 text_b sentence_b question2"),
+    "label": (
+        "label",
+        "labels category class 标签 类别 分类",
+        "intent sentiment topic topics categories choice 情感 意图 主题 標籤 類別 分類",
+    ),
+}
+# Last come the headers that end in one of these, such as 反馈内容 and 问题类型.
+_ENDINGS: dict[Role, tuple[str, ...]] = {
+    "text": ("内容", "文本", "正文", "_text"),
+    "pair": (),
+    "label": ("标签", "类别", "分类", "类型", "_label"),
+}
+_PARTNERS = {"query": "title", "premise": "hypothesis"}  # These are a second text only beside their first.
+PREDICTED = ("predicted_", "预测")  # how the columns that `predict --out` adds begin
+
+
+class Columns(NamedTuple):
+    text: str
+    pair: str | None
+    label: str | None
+
+
+@lru_cache(maxsize=4096)
+def normalised(name: object) -> str:
+    return unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").strip().casefold()
+
+
+def usual(role: Role, names: Iterable[str]) -> list[str]:
+    """The best of `names` for this role, going by the usual names alone."""
+    plain = [(name, normalised(name)) for name in names]
+    for line in _NAMES[role]:
+        if found := [name for name, key in plain if key in line.split()]:
+            return found
+    return [
+        name for name, key in plain if key.endswith(_ENDINGS[role]) and len(key) <= 20 and not key.startswith(PREDICTED)
+    ]
+
+
+def candidates(role: Role, names: Sequence[str], options: ReadOptions) -> list[str]:
+    if chosen := options.named(role):
+        found = [name for name in names if normalised(name) == normalised(chosen)]
+        if found or role in options.required:
+            return found
+    taken = {normalised(name) for name in (options.text, options.pair, options.label) if name}
+    return usual(role, [name for name in names if normalised(name) not in taken])
+
+
+def header_score(names: Sequence[str], options: ReadOptions) -> int:
+    """How many of the three roles a row names, or 0 if it names no text."""
+    return sum(bool(candidates(role, names, options)) for role in _NAMES) if candidates("text", names, options) else 0
+
+
+def find_columns(names: Sequence[str], options: ReadOptions, wants_label: bool, where: str) -> Columns:
+    def only(role: Role) -> str | None:
+        found = candidates(role, names, options)
+        if len(found) > 1:
+            raise InputError(f"{where}: {listed(found)} could each be the {role}. Choose with --{role}-column.")
+        if not found and (role == "text" or (options.named(role) and role in options.required)):
+            raise InputError(
+                f"{where}: no {options.named(role) or role!r} among {listed([str(name) for name in names])}. "
+                f"Name the column with --{role}-column."
+            )
+        return found[0] if found else None
+
+    text = only("text")
+    assert text is not None
+    partner = next((name for name in names if normalised(name) == _PARTNERS.get(normalised(text))), None)
+    return Columns(text, only("pair") or partner, only("label") if wants_label else None)

@@ -1,0 +1,121 @@
+"""Finding the header of a table, for CSV, TSV and xlsx alike."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from ...messages import InputError, listed, log
+from ..columns import header_score
+from ..options import ReadOptions
+
+Cells = tuple[int, list[str]]  # a row's number, and its cells
+
+_HEADER_WITHIN = 30
+_LONGEST_LABEL = 30  # characters, on average, in a column that is taken for labels without a header to say so
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    row: int  # 0 if the names were inferred
+    score: float  # how many known columns it names; inferred names count for less than one
+
+
+def find_header(top: Sequence[Cells], options: ReadOptions) -> Header | None:
+    """The row near the top that names the text column. Failing that, the columns are told by their values."""
+    rows = [(number, row) for number, row in top if _filled(row)]
+    best: Header | None = None
+    for number, row in rows:
+        score = header_score(row, options) if number <= _HEADER_WITHIN else 0
+        if not score or (score == 1 and _has_a_label(row, [other for _, other in rows])):
+            continue
+        # A later row takes over from a title or a note, but not from a header that it only resembles.
+        apart = best and (
+            _filled(best.names) < _filled(row) or any(not _filled(r) for n, r in top if best.row < n < number)
+        )
+        if not best or (apart and (score, _filled(row)) > (best.score, _filled(best.names))):
+            best = Header(row, number, score)
+    return best or _infer([row for _, row in rows], options)
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _has_a_label(row: list[str], rows: list[list[str]]) -> bool:
+    """Whether a cell recurs in a column of few values, so that the row is data even if it holds a header's word."""
+    others = [other for other in rows if other != row]
+    for column, cell in enumerate(row):
+        values = [other[column] for other in others if column < len(other) and other[column].strip()]
+        if cell in values and 2 * len(set(values)) <= len(values) + 1:
+            return True
+    return False
+
+
+def _infer(rows: list[list[str]], options: ReadOptions) -> Header | None:
+    """With no header, the label is the column of few, short values, and one or two others are the texts."""
+    if not rows or (options.text and "text" in options.required):
+        return None
+    width = max(place + 1 for row in rows for place, cell in enumerate(row) if cell.strip())
+    if width > 4 or any(len(row) < width for row in rows):
+        return None
+    columns = [[row[place].strip() for row in rows] for place in range(width)]
+    labels = [place for place, values in enumerate(columns) if _looks_like_labels(values)]
+    ids = [place for place, values in enumerate(columns) if place not in labels and all(map(str.isdigit, values))]
+    texts = [place for place in range(width) if place not in labels + ids]
+    if len(labels) != 1 or not 1 <= len(texts) <= 2:
+        return None
+    roles = {labels[0]: "label", **dict(zip(texts, ("text", "text_pair"), strict=False))}
+    return Header([roles.get(place, f"column {place + 1}") for place in range(width)], 0, 0.5)
+
+
+def _looks_like_labels(values: list[str]) -> bool:
+    """The first value must recur. Otherwise the first row may be a header with names that are not known."""
+    counts = Counter(filter(None, values))
+    few = 0 < len(counts) <= 0.6 * counts.total()
+    return few and counts[values[0]] > 1 and fmean(map(len, counts.elements())) <= _LONGEST_LABEL
+
+
+def no_header_error(name: str, top: Sequence[Cells]) -> InputError:
+    number, row = max(top[:_HEADER_WITHIN], key=lambda found: _filled(found[1]))
+    return InputError(
+        f"{name}, row {number}: no text column among {listed(row)}. "
+        "Add a header row such as `text,label`, or name the columns with --text-column and --label-column."
+    )
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """A repeated name gets spaces after it, so that no column is lost and a repeated text or label is reported."""
+    unique: list[str] = []
+    for name in names:
+        while name in unique:
+            name += " "
+        unique.append(name)
+    return unique
+
+
+def records(name: str, cells: Iterable[Cells], header: Header) -> Iterator[tuple[int, dict[str, str]]]:
+    names, width = unique_names(header.names), len(header.names)
+    known = set(header.names) if header.row else set()
+    if "label" in names and not header.row:
+        log.warning(
+            f"{name}: no header row, so column {names.index('text') + 1} is read as the text, and column "
+            f"{names.index('label') + 1}, which has few and short values, as the label."
+        )
+    for number, row in cells:
+        if number <= header.row:
+            if number < header.row and _filled(row) >= max(2, _filled(names)):
+                log.warning(f"{name}, row {number}: above the header in row {header.row}, so it is not read.")
+            continue
+        if not "".join(row).strip() and not width == len(row) == 1:
+            continue
+        if row[0] in known and sorted(row) == sorted(header.names):  # Joined files repeat their header.
+            names = unique_names(row)
+            continue
+        if len(row) > width and "".join(row[width:]).strip():
+            raise InputError(
+                f"{name}, row {number}: {len(row)} cells under a header of {width}. "
+                "Quote any text that holds the separator."
+            )
+        yield number, dict(zip(names, row + [""] * (width - len(row)), strict=False))

@@ -1,0 +1,116 @@
+"""Excel workbooks, read as their cells are shown."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from typing import IO
+
+import openpyxl
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+
+from ...messages import InputError, log
+from ..options import ReadOptions
+from ..textfile import TextFile
+from . import table
+from .document import Document, Uncalculated
+from .table import Cells
+
+_TOP_ROWS, _LONG_GAP = 200, 1000
+
+
+def read(file: TextFile, options: ReadOptions) -> Document:
+    book = _Book(file)
+    sheets = sorted(book.formulas.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+    tops = [list(islice(book.cells(sheet), _TOP_ROWS)) for sheet in sheets]
+    found = [(table.find_header(top, options), sheet) for sheet, top in zip(sheets, tops, strict=True)]
+    headed = [(header, sheet) for header, sheet in found if header]
+    if not headed:
+        if filled := [top for top in tops if any(any(row) for _, row in top)]:
+            raise table.no_header_error(file.name, filled[0])
+        return Document("xlsx", [])
+    header, sheet = max(headed, key=lambda pair: (pair[1].sheet_state == "visible", pair[0].score))
+    if sum(bool(other.row) for other, _ in headed) > 1:
+        log.warning(f"{file.name}: several sheets hold texts. Only {sheet.title!r} is read.")
+    # A note beside the table is not an error in a sheet, where no separator can be out of place.
+    cells = ((number, row[: len(header.names)]) for number, row in book.cells(sheet))
+    records = table.records(file.name, cells, header)
+    return Document("xlsx", records, header=header.names, header_row=header.row, sheet=sheet.title)
+
+
+@contextmanager
+def opening(name: str) -> Iterator[None]:
+    """openpyxl passes on the errors of zipfile, of the XML parser and of its own validation alike."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{name}: not an xlsx workbook, or a damaged or encrypted one ({error!s:.80}). Save it again as .xlsx."
+        ) from error
+
+
+class _Book:
+    def __init__(self, file: TextFile) -> None:
+        self.file = file
+        self.formulas = self._open(data_only=False)
+
+    @cached_property
+    def values(self) -> openpyxl.Workbook:
+        """The stored results of formulas. A workbook with no formula is parsed only once."""
+        return self._open(data_only=True)
+
+    def _open(self, data_only: bool) -> openpyxl.Workbook:
+        with opening(self.file.name), warnings.catch_warnings(action="ignore"):  # It warns of styles it lacks.
+            book = openpyxl.load_workbook(self.file.binary, read_only=True, data_only=data_only, keep_links=False)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Some writers record a wrong size.
+        return book
+
+    def cells(self, sheet: ReadOnlyWorksheet) -> Iterator[Cells]:
+        results, filled, last = None, 0, None
+        with opening(self.file.name):
+            for number, row in enumerate(sheet.iter_rows(), 1):
+                if results is None and any(cell.data_type == "f" for cell in row):
+                    results = self.values[sheet.title].iter_rows(min_row=number)
+                stored = row if results is None else next(results)
+                shown = [_shown(cell, result) for cell, result in zip(row, stored, strict=True)]
+                if number - filled == _LONG_GAP and last is None:
+                    with sheet._get_source() as xml:
+                        last = _last_row_with_a_value(xml)
+                if last is not None and number > last:
+                    return
+                if any(shown):  # Empty rows count only between rows that hold something.
+                    yield from ((empty, [""] * len(shown)) for empty in range(filled + 1, number))
+                    yield number, shown
+                    filled = number
+
+
+def _shown(cell: ReadOnlyCell, stored: ReadOnlyCell) -> str:
+    value = stored.value
+    if value is None:
+        return Uncalculated("=") if cell.data_type == "f" and stored.data_type != "str" else ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float) and value % 1 == 0:
+        return str(int(value)).zfill(len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0)
+    return re.sub("\r\n?", "\n", unescape(value)) if isinstance(value, str) else str(value)
+
+
+def _last_row_with_a_value(xml: IO[bytes]) -> int | None:
+    """Formatting can run a million rows past the data. Searching the XML is far quicker than parsing those rows."""
+    last, rest, mark = 0, b"", b'row r="'
+    while chunk := xml.read(1 << 22):
+        chunk = rest + chunk
+        if mark not in chunk:
+            return None
+        end = max(chunk.rfind(tag) for tag in (b"/v>", b":v>", b"is>", b"/f>"))
+        if end >= 0 and (start := chunk.rfind(mark, 0, end)) >= 0:
+            last = int(chunk[start:].split(b'"', 2)[1])
+        rest = chunk[chunk.rfind(mark) :]
+    return last

@@ -1,0 +1,127 @@
+"""Spans given by offsets, in the spellings and the ways of counting that annotation tools use."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..messages import InputError
+from .examples import Span
+from .rows import Row, as_text
+
+_SUFFIXES = ("", "_offset", "_idx", "_pos", "_index", "_char", "offset")
+_STARTS = (*(f"start{suffix}" for suffix in _SUFFIXES), "begin")
+_ENDS = tuple(f"end{suffix}" for suffix in _SUFFIXES)
+_TYPES = ("labels", "label", "type", "label_type", "entity_type", "entity_group", "tag", "category", "entity")
+_TEXTS = ("text", "entity", "entity_text", "mention", "name")
+_LONGEST_TYPE = 200
+
+
+class Mark(NamedTuple):
+    """An entity as the file gives it. It has offsets, its text, or both."""
+
+    label: str
+    text: str | None
+    start: int | None = None
+    end: int | None = None
+
+
+class Counting(NamedTuple):
+    inclusive: bool = False
+    utf16: bool = False  # Tools that run in a browser count an emoji as two.
+
+    def span(self, text: str, mark: Mark) -> Span | None:
+        """None if the offsets fall outside the text, or inside a character."""
+        assert mark.start is not None and mark.end is not None
+        start, end = mark.start, mark.end + self.inclusive
+        if self.utf16 and 0 <= start < end:
+            units = text.encode("utf-16-le")
+            try:
+                start, end = (
+                    len(units[: 2 * n].decode("utf-16-le")) if 2 * n <= len(units) else -1 for n in (start, end)
+                )
+            except UnicodeDecodeError:
+                return None
+        return Span(start, end, mark.label) if 0 <= start < end <= len(text) else None
+
+    def fits(self, text: str, mark: Mark) -> bool:
+        span = self.span(text, mark)
+        return span is not None and text[span.start : span.end].strip() == (mark.text or "").strip()
+
+
+COUNTINGS = [Counting(inclusive, utf16) for inclusive in (False, True) for utf16 in (False, True)]
+
+
+def parse_marks(items: Sequence[Any], where: str, default_type: object = None) -> list[Mark]:
+    """Raises KeyError, TypeError or ValueError if an item is not a span."""
+    marks = []
+    for item in items:
+        if isinstance(item, Mapping):
+            marks += _from_mapping({str(key).casefold(): value for key, value in item.items()}, where, default_type)
+        elif isinstance(item, str):
+            raise TypeError(item)
+        elif len(item) == 2:
+            marks.append(Mark(entity_type(item[1], where), as_text(item[0], where, "entity")))
+        else:
+            start, end, label = item
+            marks.append(Mark(entity_type(label, where), None, whole_number(start), whole_number(end)))
+    return marks
+
+
+def _from_mapping(item: Mapping[str, Any], where: str, default_type: object) -> list[Mark]:
+    type_key = next((key for key in _TYPES if key in item), None)
+    labels = item[type_key] if type_key else default_type
+    start, end = (next((item[key] for key in keys if key in item), None) for keys in (_STARTS, _ENDS))
+    # Rasa's `value` may be a synonym, so it counts only where there is nothing else to go by.
+    keys = _TEXTS if start is not None else (*_TEXTS, "value", "word")
+    text = next(
+        (as_text(item[key], where, "entity") for key in keys if key != type_key and item.get(key) is not None), None
+    )
+    offsets = () if start is None and end is None and text is not None else (whole_number(start), whole_number(end))
+    several = labels if type_key == "labels" and isinstance(labels, list) and labels else [labels]
+    return [Mark(entity_type(label, where), text, *offsets) for label in several]
+
+
+def whole_number(value: Any) -> int:
+    if not float(value).is_integer():
+        raise ValueError(value)
+    return int(float(value))
+
+
+def entity_type(value: object, where: str) -> str:
+    label = "" if isinstance(value, list | dict) else as_text(value, where, "entity type").strip()
+    if not 0 < len(label) <= _LONGEST_TYPE:
+        raise InputError(
+            f'{where}: an entity has no usable type. Give each one a short string, such as "label": "人名".'
+        )
+    return label
+
+
+def file_counting(marked: Sequence[tuple[Row, list[Mark]]], utf16: bool) -> tuple[Counting, bool]:
+    """How the file counts, going by the spans that carry their text, and whether those settle UTF-16."""
+    possible = sorted(COUNTINGS, key=lambda counting: counting.utf16 != utf16)
+    for row, marks in marked:
+        for mark in marks:
+            if mark.text is not None and mark.start is not None:
+                possible = [counting for counting in possible if counting.fits(row.text, mark)] or possible
+    return possible[0], len({counting.utf16 for counting in possible}) == 1
+
+
+def to_span(row: Row, mark: Mark, usual: Counting) -> Span:
+    countings = [usual] if mark.text is None else [own for own in (usual, *COUNTINGS) if own.fits(row.text, mark)]
+    if not countings:
+        raise InputError(
+            f"{row.where}: {mark.start} to {mark.end} is {row.text[mark.start : mark.end]!r:.60}, not "
+            f"{mark.text!r:.60}. Offsets count characters from 0, and the end is exclusive."
+        )
+    span = countings[0].span(row.text, mark)
+    if span is None or not row.text[span.start : span.end].strip():
+        in_browser = " If the offsets count an emoji as two, pass --utf16-offsets." if follows_emoji(row, mark) else ""
+        raise InputError(
+            f"{row.where}: the span {mark.start} to {mark.end} ({mark.label!r}) is empty or outside the text's "
+            f"{len(row.text)} characters. Correct or remove it.{in_browser}"
+        )
+    return span
+
+
+def follows_emoji(row: Row, mark: Mark) -> bool:
+    """Whether the span's meaning depends on counting characters or UTF-16 units."""
+    return max(row.text[: mark.end], default=" ") > "\uffff"

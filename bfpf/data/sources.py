@@ -1,0 +1,71 @@
+"""Choosing the reader for a source. The suffix decides wherever it can, and otherwise the first lines do."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..messages import InputError, log
+from .formats import conll, delimited, fasttext, in_memory, inline, json_records
+from .formats.document import Document
+from .options import ReadOptions, Source, Want
+from .textfile import TextFile, open_file
+
+PLAIN_TEXT = "plain text"
+_NOT_READ = (".xls", ".xlsb", ".ods", ".et", ".numbers", ".doc", ".docx", ".pdf", ".zip", ".rar", ".7z", ".tar")
+
+
+@contextmanager
+def open_source(source: Source, want: Want, options: ReadOptions) -> Iterator[Document]:
+    if isinstance(source, str | os.PathLike):
+        with open_file(source, options.encoding) as file:
+            yield _read(file, want, options)
+    else:
+        yield in_memory.read(source, options)
+
+
+def _read(file: TextFile, want: Want, options: ReadOptions) -> Document:
+    # These two libraries are slow to import, and most files need neither.
+    if file.suffix in (".xlsx", ".xlsm"):
+        from .formats import workbook
+
+        return workbook.read(file, options)
+    if file.suffix == ".parquet":
+        from .formats import parquet
+
+        return parquet.read(file)
+    if file.suffix in _NOT_READ:
+        raise InputError(f"{file.name}: {file.suffix} files are not read. Save it as .csv, .xlsx or .jsonl.")
+    document = _read_text(file, want, options)
+    document.encoding = file.encoding
+    return document
+
+
+def _read_text(file: TextFile, want: Want, options: ReadOptions) -> Document:
+    if file.suffix == ".csv":
+        return delimited.read(file, options)
+    if file.suffix in conll.SUFFIXES:
+        return conll.read(file)
+    if file.suffix != ".tsv" and json_records.recognises(file):
+        return json_records.read(file, options)
+    if fasttext.recognises(file):
+        return fasttext.read(file)
+    delimiter, header = delimited.find_header(file, "\t,;", options)
+    named = header is not None and (header.score > 1 or (header.row > 0 and _is_uniform(file, delimiter, want)))
+    if not named and want is not Want.LABELS and conll.recognises(file, want):
+        return conll.read(file)
+    inferred = header is not None and not header.row and (delimiter == "\t" or want is Want.LABELS)
+    if file.suffix == ".tsv" or named or (inferred and want is not Want.ENTITIES):
+        return delimited.read(file, options)
+    if want is Want.ENTITIES and inline.recognises(file):
+        return inline.read(file)
+    if header and header.row == 1:
+        log.warning(
+            f"{file.name}: read as one text a line, the first included. If it is a table, name it .csv or .tsv."
+        )
+    return Document(PLAIN_TEXT, enumerate(file.lines(), 1))
+
+
+def _is_uniform(file: TextFile, delimiter: str, want: Want) -> bool:
+    """A file with no telling suffix, whose header names only the text, is a table if every line is divided."""
+    lines = [line for line in file.head if line.strip()]
+    return (delimiter == "\t" or want is not Want.TEXTS) and all(delimiter in line for line in lines)
