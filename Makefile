@@ -11,7 +11,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[onnx]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[onnx,llm,serve]'
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed

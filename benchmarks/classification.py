@@ -2,21 +2,28 @@
 
     python benchmarks/classification.py taught eprstmt tnews --splits 0 1 2
 
-Modes: taught (--unlabeled), alone (no unlabelled text), quick, zero (no examples), and adapter, which
-finds the soft labels of an earlier taught run in the cache.
-With --dev, scores are on dev_0 and train_3..4.
+Modes: taught (--unlabeled), alone (no unlabelled text), quick, zero (no examples), adapter (taught, as an adapter),
+and, where the pool has gold labels: clean (those as --teacher) and flipped (the same with 10% of them changed, as a
+simulated LLM). A teacher's soft labels are cached, so a second run on the same pool reports too short a time.
+With --dev, scores are on the development texts.
 """
 
 import json
 import random
+from argparse import Namespace
 from collections import defaultdict
 from pathlib import Path
 
 from common import BERT, arguments, isolated, json_lines, report, runs_folder
 
 import bfpf
+from bfpf.classification.ngrams import one_vs_rest
+from bfpf.classification.task import one_hot
+from bfpf.data.examples import Example
+from bfpf.inference.metrics import label_scores
 
-MODES = ["taught", "alone", "quick", "adapter", "zero"]
+MODES = ["taught", "alone", "quick", "adapter", "zero", "clean", "flipped"]
+TASKS = ["eprstmt", "tnews", "csldcp", "bustm", "massive", "shopping", "cars"]
 
 
 def fewclue(folder: Path, *names: str) -> list[dict]:
@@ -40,8 +47,11 @@ def massive(folder: Path, name: str) -> list[dict]:
 
 
 def load_task(data: Path, task: str, split: int, dev: bool = False) -> tuple[list[dict], list[dict], list[dict]]:
-    """Examples, an unlabelled pool without the test's texts, and the test."""
-    if task == "massive":
+    """Examples, a pool without the test's texts, and the test. `unlabeled` never reads the pool's labels."""
+    if task in ("shopping", "cars"):
+        names = (f"train_{split}", "pool", "dev" if dev else "test")
+        train, pool, test = (json_lines(data / task / f"{name}.jsonl") for name in names)
+    elif task == "massive":
         pool, test = (massive(data / task, name) for name in ("train", "validation" if dev else "test"))
         unseen = {row["text"] for row in test}
         by_label = defaultdict(list)
@@ -56,16 +66,83 @@ def load_task(data: Path, task: str, split: int, dev: bool = False) -> tuple[lis
         others = [f"train_{other}" for other in range(5) if other != split]
         pool = fewclue(folder, *(["unlabeled"] if (folder / "unlabeled.json").exists() else others))
     held_out = {(row["text"], row.get("text_pair")) for row in test}
-    pool = [{**row, "label": None} for row in pool if (row["text"], row.get("text_pair")) not in held_out]
+    pool = [row for row in pool if (row["text"], row.get("text_pair")) not in held_out]
     return train, pool, test
+
+
+def thinned(pool: list[dict], label: str) -> list[dict]:
+    """The pool with only a quarter of its texts of this label."""
+    others = [row for row in pool if row["label"] != label]
+    return others + [row for row in pool if row["label"] == label][: len(others) // 3]
+
+
+def flipped(rows: list[dict], seed: int) -> list[dict]:
+    """The rows, with a tenth of their labels changed to another."""
+    generator, labels = random.Random(seed), sorted({row["label"] for row in rows})
+    wrong = set(generator.sample(range(len(rows)), len(rows) // 10))
+    return [
+        {**row, "label": generator.choice([label for label in labels if label != row["label"]])} if n in wrong else row
+        for n, row in enumerate(rows)
+    ]
+
+
+def run(args: Namespace, task: str, split: int) -> None:
+    examples, pool, test = load_task(args.data, task, split, args.dev)
+    test = random.Random(0).sample(test, args.first) if args.first else test
+    pool = thinned(pool, args.thin) if args.thin else pool
+    out, zero = args.out / f"{task}-{args.mode}-{split}", args.mode == "zero"
+    cost = isolated(
+        bfpf.train_classifier,
+        None if zero else examples,
+        out,
+        base=args.base,
+        unlabeled=pool if args.mode in ("taught", "adapter", "zero") else None,
+        teacher=pool if args.mode == "clean" else flipped(pool, split) if args.mode == "flipped" else None,
+        parent=args.parent,
+        minutes=args.minutes,
+        max_unlabeled=args.max_unlabeled,
+        quick=args.mode == "quick",
+        adapter=args.mode == "adapter",
+        labels=sorted({row["label"] for row in examples}) if zero else None,
+        label_words={"Positive": "好", "Negative": "差"} if zero and task == "eprstmt" else None,
+        eval=test if args.peers else None,
+    )
+    metrics = json.loads((out / "metrics.json").read_text(encoding="utf-8"))
+    scores = {"student": metrics.get("child") or bfpf.load(out).evaluate(test), "teacher": metrics.get("parent")}
+    scores.update({name: metrics.get(name) for name in ("tfidf", "tfidf_distilled")})
+    if task == "cars" and args.peers:
+        scores["tfidf_best_threshold"] = tfidf_at_best_threshold(examples, test)
+    shown = ("micro_f1", "macro_f1") if task == "cars" else ("accuracy",)
+    report(
+        task=task,
+        mode=args.mode,
+        split=split,
+        **{name: [round(100 * own[key], 1) for key in shown] for name, own in scores.items() if own},
+        calibration_error=scores["student"].get("calibration_error"),
+        agreement=metrics.get("agreement"),
+        unlabeled=metrics["unlabeled"],
+        **cost,
+    )
+
+
+def tfidf_at_best_threshold(examples: list[dict], test: list[dict]) -> dict:
+    """The threshold is chosen on the test itself, which favours this baseline."""
+    known, unknown = ([Example(row["text"], labels=tuple(row["labels"])) for row in rows] for rows in (examples, test))
+    labels = sorted({label for row in known for label in row.labels})
+    probabilities = one_vs_rest(known, one_hot(known, labels).numpy(), unknown)
+    found = (label_scores(unknown, probabilities + shift / 50, labels) for shift in range(-20, 21))
+    return max(found, key=lambda scores: scores["micro_f1"])
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("mode", choices=MODES)
-    parser.add_argument("tasks", nargs="+", choices=["eprstmt", "tnews", "csldcp", "bustm", "massive"])
+    parser.add_argument("tasks", nargs="+", choices=TASKS)
     parser.add_argument("--splits", nargs="+", type=int, default=[0])
     parser.add_argument("--base", default=BERT)
+    parser.add_argument("--parent", nargs="+")
+    parser.add_argument("--minutes", type=float)
+    parser.add_argument("--thin", metavar="LABEL", help="thin the pool until a quarter of it has this label")
     parser.add_argument("--dev", action="store_true")
     parser.add_argument("--peers", action="store_true", help="also score the teacher and TF-IDF; adds to the time")
     parser.add_argument("--first", type=int, help="score on a fixed random sample of this many test rows")
@@ -74,36 +151,7 @@ def main() -> None:
     args.out = runs_folder(args)
     for split in args.splits:
         for task in args.tasks:
-            examples, pool, test = load_task(args.data, task, split, args.dev)
-            test = random.Random(0).sample(test, args.first) if args.first else test
-            out = args.out / f"{task}-{args.mode}-{split}"
-            zero = args.mode == "zero"
-            cost = isolated(
-                bfpf.train_classifier,
-                None if zero else examples,
-                out,
-                base=args.base,
-                unlabeled=None if args.mode in ("alone", "quick") else pool,
-                max_unlabeled=args.max_unlabeled,
-                quick=args.mode == "quick",
-                adapter=args.mode == "adapter",
-                labels=sorted({row["label"] for row in examples}) if zero else None,
-                label_words={"Positive": "好", "Negative": "差"} if zero and task == "eprstmt" else None,
-                eval=test if args.peers else None,
-            )
-            metrics = json.loads((out / "metrics.json").read_text(encoding="utf-8"))
-            scores = metrics.get("child") or bfpf.load(out).evaluate(test)
-            report(
-                task=task,
-                mode=args.mode,
-                split=split,
-                accuracy=scores["accuracy"],
-                calibration_error=scores["calibration_error"],
-                **{peer: metrics[peer]["accuracy"] for peer in ("parent", "tfidf") if peer in metrics},
-                unlabeled=metrics["unlabeled"],
-                megabytes=round(sum(file.stat().st_size for file in out.iterdir()) / 1e6, 1),
-                **cost,
-            )
+            run(args, task, split)
 
 
 if __name__ == "__main__":

@@ -5,27 +5,54 @@ from typing import TYPE_CHECKING
 
 from .messages import InputError
 
-__all__ = ["InputError", "export", "inspect", "load", "pretrain", "push", "train_classifier", "train_ner"]
+__all__ = [
+    "BfpfClassifier",
+    "InputError",
+    "export",
+    "inspect",
+    "label",
+    "load",
+    "predict",
+    "pretrain",
+    "prune",
+    "push",
+    "review",
+    "serve",
+    "train_classifier",
+    "train_ner",
+]
 
 # Each name is imported on first use, so that `bfpf --help` does not wait for torch.
 _MODULES = {
+    "BfpfClassifier": "classification.estimator",
     "export": "exporting.onnx",
     "inspect": "data.inspection",
+    "label": "distill.llm.labelling",
     "load": "inference.loading",
+    "predict": "inference.files",
     "pretrain": "pretraining.train",
+    "prune": "distill.pruning.prune",
     "push": "exporting.push",
+    "review": "classification.reviewing",
+    "serve": "serving.server",
     "train_classifier": "classification.train",
     "train_ner": "ner.train",
 }
 
 if TYPE_CHECKING:
+    from .classification.estimator import BfpfClassifier
+    from .classification.reviewing import review
     from .classification.train import train_classifier
     from .data.inspection import inspect
+    from .distill.llm.labelling import label
+    from .distill.pruning.prune import prune
     from .exporting.onnx import export
     from .exporting.push import push
+    from .inference.files import predict
     from .inference.loading import load
     from .ner.train import train_ner
     from .pretraining.train import pretrain
+    from .serving.server import serve
 else:  # A type checker that saw __getattr__ would accept any misspelt name.
 
     def __getattr__(name: str) -> object:

@@ -4,11 +4,14 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from tqdm import tqdm
+
+Row = TypeVar("Row")
 
 
 class InputError(ValueError):
@@ -58,10 +61,13 @@ def progress_bar(description: str, total: float, initial: float = 0) -> tqdm:
         total=total,
         initial=initial,
         bar_format="{l_bar}{bar}| {elapsed}, {remaining} left{postfix}",
-        mininterval=0.2 if sys.stderr.isatty() else 20,
-        maxinterval=60,
-        disable=not (is_first_process() and log.isEnabledFor(logging.INFO)),
+        **_bar_options(),
     )
+
+
+def _bar_options() -> dict[str, float]:
+    is_shown = is_first_process() and log.isEnabledFor(logging.INFO)
+    return {"mininterval": 0.2 if sys.stderr.isatty() else 20, "maxinterval": 60, "disable": not is_shown}
 
 
 @contextmanager
@@ -74,6 +80,22 @@ def progress(description: str, texts: int) -> Iterator[tqdm]:
             bar.update(bar.total - bar.n)
         finally:
             _bar.reset(previous)
+
+
+def progress_count(description: str, rows: Iterable[Row]) -> Iterator[Row]:
+    """For a stream whose length is not known. The count appears only if it takes a while."""
+    return iter(tqdm(rows, description, unit=" rows", delay=2, **_bar_options()))
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Hides the messages and the bars of work that is only a step in something larger."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def advance(texts: int) -> None:

@@ -9,16 +9,21 @@ os.environ["HF_ASSETS_CACHE"] = _ASSETS.name
 
 import io
 import json
+import shutil
 import string
+import subprocess
 import sys
+import tarfile
 
 import pytest
 import torch
-from helpers import DATA, ENTITIES, REVIEWS, TOPICS
+from helpers import DATA, ENTITIES, REVIEWS, ROOT, TOPICS
 from transformers import BertConfig, BertForPreTraining, BertTokenizer
 
 import bfpf
 from bfpf import cli
+
+RELEASE = "a5308f8"
 
 torch.set_num_threads(1)  # tiny models run faster so
 
@@ -78,3 +83,18 @@ def run(monkeypatch, capsys):
         return stop.value.code, [json.loads(line) for line in printed.out.splitlines()], printed.err
 
     return call
+
+
+@pytest.fixture(scope="session")
+def released_code(tmp_path_factory):
+    """A folder with the first release's code, for PYTHONPATH."""
+    if not shutil.which("git"):
+        pytest.skip("git is not installed, so the released code cannot be taken from the history")
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"commit {RELEASE} is not in this copy's history; a full clone has it")
+    folder = tmp_path_factory.mktemp("code")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    (folder / "tokenization").rename(folder / "tokenization_bfpf")
+    return folder

@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -55,3 +56,17 @@ def python_without_package(code, *args, cwd, **environment):
 def write_rows(file, rows):
     file.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
     return file
+
+
+def keyword_texts(words, count, seed):
+    """Each text holds the next of `words` in turn, among random characters."""
+    generator = random.Random(seed)
+
+    def noise():
+        return "".join(generator.choices("今天的是在了很一", k=generator.randrange(1, 6)))
+
+    return [noise() + words[number % len(words)] + noise() for number in range(count)]
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text(encoding="utf-8"))

@@ -1,15 +1,10 @@
 """Runs the released code itself, taken from git history, and holds today's code to what it saved and offered."""
 
-import io
 import json
-import shutil
-import subprocess
-import tarfile
 
 import pytest
 from helpers import DATA, ROOT, python
 
-RELEASE = "a5308f8"
 PROGRAM = (ROOT / "tests/released_program.py").read_text(encoding="utf-8")
 MODELS = ["adapter", "base", "classifier", "classifier-float32", "classifier-int8", "pcbert"]
 MODELS += ["tagger", "tagger-float32", "tagger-int8"]
@@ -25,20 +20,6 @@ def released(released_code, bert, tmp_path_factory):
     assert list(found["answers"]) == MODELS
     assert all(found["answers"][name][3]["entities"] for name in ("tagger", "pcbert"))
     return folder / "models", found
-
-
-@pytest.fixture(scope="module")
-def released_code(tmp_path_factory):
-    if not shutil.which("git"):
-        pytest.skip("git is not installed, so the released code cannot be taken from the history")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"commit {RELEASE} is not in this copy's history; a full clone has it")
-    folder = tmp_path_factory.mktemp("code")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    (folder / "tokenization").rename(folder / "tokenization_bfpf")
-    return folder
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.examples import Example
-from ..distill.pool import affordable
+from ..distill.pool import LabellingBudget, affordable
 from ..distill.soft_labels import SoftLabels
 from ..distill.teacher import Teacher
 from ..inference.batching import Batch, Encoded, encode, plain_copy
@@ -32,6 +32,7 @@ class GeneratedPool:
     examples: list[Example]
     seed: int
     recipe: PoolRecipe
+    budget: LabellingBudget
 
     def label(self, teacher: Teacher) -> SoftLabels:
         log.info(
@@ -39,6 +40,8 @@ class GeneratedPool:
         )
         model, tokenizer = load_base(self.writer.name, whole=True)
         most = len(self.examples) * self.recipe.generated_per_example
+        if self.budget.time:  # Each text is written and then labelled.
+            most = max(1, self.budget.count(teacher, self.examples * self.recipe.generated_per_example) // 2)
         texts = rewrite(
             model.to(best_device()), tokenizer, self.examples, most, self.recipe.generated_tokens, self.seed
         )

@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 
 from ..data.examples import Example
+
+_LONGEST = 2000  # characters
 
 
 def ngram_vectorizer(max_features: int | None = None) -> TfidfVectorizer:
@@ -12,4 +16,17 @@ def ngram_vectorizer(max_features: int | None = None) -> TfidfVectorizer:
 
 
 def joined(rows: Sequence[Example]) -> list[str]:
-    return [f"{row.text} {row.pair or ''}" for row in rows]
+    return [f"{row.text[:_LONGEST]} {(row.pair or '')[:_LONGEST]}" for row in rows]
+
+
+def one_vs_rest(examples: Sequence[Example], targets: np.ndarray, texts: Sequence[Example]) -> np.ndarray:
+    """(texts, labels): the probability of each label, from a logistic regression of its own."""
+    vectorizer = ngram_vectorizer()
+    known, unknown = vectorizer.fit_transform(joined(examples)), vectorizer.transform(joined(texts))
+    columns = [
+        LogisticRegression(C=10, class_weight="balanced").fit(known, column).predict_proba(unknown)[:, 1]
+        if column.any() and not column.all()
+        else np.full(len(texts), column[0])
+        for column in targets.T
+    ]
+    return np.stack(columns, 1)

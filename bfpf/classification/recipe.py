@@ -27,6 +27,7 @@ class PoolRecipe:
     tokens: int = 150_000
     tokens_per_further_label: int = 8_000
     most_tokens: int = 220_000
+    file_tokens: int = 400_000  # A file's labels cost nothing, so the student has the teacher's time as well.
     fewest_for_ngrams: int = 200  # An n-gram model learns nothing from fewer texts.
     ngram_agreement: float = 0.75  # Where it agrees less with the teacher, it adds more mistakes than it cancels.
     generated_tokens: int = 16_000  # Generated text has few new words, so more of it did not help.
@@ -48,8 +49,9 @@ class StudentRecipe:
     mask_weight: float = 0.2  # Before training, the state at the mask says little, and the mean state says more.
     initial_rows: int = 600  # The verbalizer starts from a closed-form fit to this many rows,
     most_initial_rows: int = 2500  # or to this many where that fit does most of the work.
-    calibration_rows: int = 100  # These pool texts are held out, to match the teacher's confidence on.
+    held_out_rows: int = 200  # On these pool texts, the student's confidence is set and its agreement measured.
     most_repeats: int = 4  # Resampling to the class prior repeats a text at most this often.
+    multi_label_epochs: float = 3.0  # Each label is present in few texts, so it takes more passes to learn.
 
 
 @dataclass(frozen=True)

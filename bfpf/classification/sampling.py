@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_predict
 from torch import Tensor
 
 from ..data.examples import Example
-from ..distill.pool import RandomPool, Unlabelled, affordable
+from ..distill.pool import LabellingBudget, RandomPool, Unlabelled, affordable
 from ..distill.soft_labels import SoftLabels
 from ..distill.teacher import Teacher
 from ..messages import progress
@@ -29,13 +29,13 @@ class BalancedPool:
     unlabelled: Unlabelled
     class_prior: Tensor
     recipe: PoolRecipe
+    budget: LabellingBudget
 
     def label(self, teacher: Teacher) -> SoftLabels:
         pool, most = self.unlabelled.texts, self.unlabelled.most
-        costs, budget = teacher.cost(pool), self.recipe.budget(len(self.class_prior))
-        count = min(most or affordable(costs, budget), len(pool))
+        count = min(most or self.budget.count(teacher, pool), len(pool))
         if count < self.recipe.fewest_for_ngrams or pool[0].pair is not None:  # N-grams cannot relate two texts.
-            return RandomPool(self.unlabelled, budget).label(teacher)
+            return RandomPool(replace(self.unlabelled, most=count), self.budget).label(teacher)
 
         ngrams = ngram_vectorizer(max_features=50_000).fit_transform([text[:500] for text in joined(pool)])
         first = count // 3
@@ -46,8 +46,25 @@ class BalancedPool:
             rarity = self.class_prior.numpy()[guesses] / np.bincount(guesses)[guesses]
             noise = np.random.default_rng(0).exponential(size=len(guesses))
             picked = [*range(first), *(first + np.argsort(noise / rarity)).tolist()]
-            picked = picked[: most or max(count // 2, affordable([costs[index] for index in picked], budget))]
+            costs = teacher.cost(pool)
+            picked = picked[
+                : most or max(count // 2, affordable([costs[index] for index in picked], sum(costs[:count])))
+            ]
             labelled += teacher.label([pool[index] for index in picked[first:]])
+        return replace(labelled, logits=denoised(labelled.texts, labelled.logits, self.recipe.ngram_agreement))
+
+
+@dataclass(frozen=True)
+class DenoisedPool:
+    """For a file of labels. An n-gram model that was trained on the other rows outvotes many of its mistakes."""
+
+    pool: RandomPool
+    recipe: PoolRecipe
+
+    def label(self, teacher: Teacher) -> SoftLabels:
+        labelled = self.pool.label(teacher)
+        if len(labelled) < self.recipe.fewest_for_ngrams:
+            return labelled
         return replace(labelled, logits=denoised(labelled.texts, labelled.logits, self.recipe.ngram_agreement))
 
 
@@ -61,7 +78,7 @@ def denoised(rows: Sequence[Example], logits: Tensor, least_agreement: float) ->
 
     Where words decide the label, this cancels some of the teacher's mistakes. Where they do not, it adds its own.
     """
-    ngrams = ngram_vectorizer().fit_transform([row.text for row in rows])
+    ngrams = ngram_vectorizer().fit_transform([row.text[:2000] for row in rows])
     second = torch.from_numpy(cross_val_predict(Ridge(), ngrams, sharpened(logits).numpy())).float()
     if (second.argmax(1) == logits.argmax(1)).float().mean() < least_agreement:
         return logits

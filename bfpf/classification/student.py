@@ -1,82 +1,143 @@
 """Training the student on the examples and on the teacher's soft labels. Shapes: N texts, C labels."""
 
 from contextlib import nullcontext
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel, set_seed
 
+from ..data.examples import Example
+from ..data.labelled import labels_of
+from ..distill.file_teacher import LabelFile
 from ..distill.losses import match_logits
+from ..distill.model_teacher import ClassifierTeacher
 from ..distill.soft_labels import SoftLabels
 from ..distill.student import distil
+from ..distill.teacher import Teacher
 from ..messages import progress
 from ..training.adapters import Adapter
+from ..training.budget import Allowance, Budget
 from ..training.options import Hyperparameters
 from ..training.runs import Run
 from ..training.trainer import Plan
-from . import verbalizer
+from . import multi_label, verbalizer
 from .cloze import ClozeClassifier
 from .recipe import StudentRecipe
 from .sampling import resampled, sharpened
 from .task import Task, one_hot
 
+_PROBES = 100
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What the student trains on: the examples, and then some of the pool."""
+
+    rows: list[Example]
+    probabilities: Tensor  # (N, C)
+    matches_logits: bool = False
+
+
+def split_pool(pool: SoftLabels, seed: int, recipe: StudentRecipe) -> tuple[SoftLabels, SoftLabels]:
+    """The shuffled texts to train on, and those that are held out."""
+    order = torch.randperm(len(pool), generator=torch.Generator().manual_seed(seed)).tolist()
+    count = min(len(pool) // 20, recipe.held_out_rows)
+    return pool.select(order[count:]), pool.select(order[:count])
+
+
+def choose_targets(
+    task: Task, pool: SoftLabels, teacher: Teacher | None, little: bool, seed: int, recipe: StudentRecipe
+) -> Targets:
+    # With two labels, a probability says all that the logits do. A file's logits are mostly made up.
+    matches_logits = (
+        bool(pool) and not (little or task.multi_label or isinstance(teacher, LabelFile)) and len(task.labels) > 2
+    )
+    if task.multi_label:
+        soft = pool.logits.sigmoid()
+    elif matches_logits or isinstance(teacher, LabelFile | ClassifierTeacher):  # These need no correction.
+        soft = pool.logits.softmax(1)
+    else:
+        pool = pool.select(resampled(sharpened(pool.logits), task.class_prior, recipe.most_repeats, seed))
+        soft = sharpened(pool.logits)
+    return Targets(task.examples + pool.texts, torch.cat([one_hot(task.examples, task.labels), soft]), matches_logits)
+
 
 def train_student(
     student: ClozeClassifier,
     task: Task,
+    teacher: Teacher | None,
     soft_labels: SoftLabels | None,
     adapter: Adapter | None,
     chosen: Hyperparameters,
     recipe: StudentRecipe,
+    budget: Budget | None,
     run: Run,
-) -> PreTrainedModel:
-    """Returns the model to save: the student's own, or that under PEFT."""
+) -> tuple[PreTrainedModel, SoftLabels]:
+    """Returns the model to save, which may be under PEFT, and the part of the pool that it did not train on."""
     set_seed(chosen.seed)
     soft_labels = soft_labels or SoftLabels([], torch.zeros(0, len(task.labels)))
-    examples, pool, logits = task.examples, soft_labels.texts, soft_labels.logits
-    little = sum(student.lengths(examples + pool)) < recipe.little_text
-    matches_logits = bool(pool) and not little and len(task.labels) > 2  # With two labels, a probability says it all.
-    generator = torch.Generator().manual_seed(chosen.seed)
-    order = torch.randperm(len(pool), generator=generator).tolist()
-    held_out = order[: min(len(pool) // 20, recipe.calibration_rows)]
-    used = order[len(held_out) :]
-    if not matches_logits:
-        kept = resampled(sharpened(logits[used]), task.class_prior, recipe.most_repeats, chosen.seed)
-        used = [used[index] for index in kept]
-    rows, gold = examples + [pool[index] for index in used], one_hot(examples, task.labels)
-    targets = torch.cat([gold, logits[used].softmax(1) if matches_logits else sharpened(logits[used])])
-
-    initial = torch.randperm(len(examples), generator=generator)[: recipe.most_initial_rows].tolist()
-    initial += range(len(examples), min(len(rows), recipe.most_initial_rows if little else recipe.initial_rows))
-    with progress("Initialising the student", len(initial)):
-        features = student.features([rows[index] for index in initial])
-    penalty = 2.0 if little or not used else 10.0 if matches_logits else 40.0
-    student.fit_verbalizer(features, targets[initial], recipe.mask_weight, penalty)
-    if little and soft_labels.label_embeddings is not None:
-        real_texts = len(examples) + (len(pool) if task.unlabelled.texts else 0)
-        _add_label_embeddings(student, soft_labels.label_embeddings, features, min(1.0, (32 / real_texts) ** 0.5))
+    little = sum(student.lengths(task.examples + soft_labels.texts)) < recipe.little_text
+    pool, held_out = split_pool(soft_labels, chosen.seed, recipe)
+    targets = choose_targets(task, pool, teacher, little, chosen.seed, recipe)
+    probes = _initialise(student, task, targets, soft_labels, little, chosen.seed, recipe)
 
     model = adapter.attach(student.model) if adapter else student.model
-    training_set = student.training_set(rows, targets, len(examples))
-    epochs = max(1.0, min(recipe.epochs, recipe.tokens / sum(student.lengths(rows))))
+    rows = student.training_set(targets.rows, targets.probabilities, len(task.examples))
+    epochs = max(1.0, min(recipe.epochs, recipe.tokens / sum(student.lengths(targets.rows))))
     plan = Plan(
         "Training the student",
-        chosen.steps(len(training_set.epoch()), recipe.batch_size, epochs, at_least=12),
+        chosen.steps(
+            len(rows.epoch()), recipe.batch_size, recipe.multi_label_epochs if task.multi_label else epochs, at_least=12
+        ),
         recipe.batch_size,
         recipe.learning_rate / (1 if not little else 1.5 if held_out else 5),
         rate_factors=recipe.rate_factors,
-        loss=match_logits if matches_logits else None,
+        loss=match_logits if targets.matches_logits else None,
     )
-    probes = [rows[index] for index in initial[: recipe.calibration_rows]]
+    allowance = Allowance(budget, 1.0, 2 * len(held_out) + len(task.test) + little * len(probes)) if budget else None
     with student.weight_interpolation(probes) if little else nullcontext():
-        distil(model, student.tokenizer, training_set, plan, chosen, run.folder)
+        distil(model, student.tokenizer, rows, plan, chosen, run.folder, allowance)
 
-    if little and examples and used:
-        _centre(student, student.features(examples), gold)
+    if task.multi_label:
+        return model, held_out
+    if little and pool and set(labels_of(task.examples)) == set(task.labels):
+        _centre(student, student.features(task.examples), one_hot(task.examples, task.labels))
     if held_out:  # The teacher's confidence was calibrated on left-out examples, so the student takes it over.
-        own = student.logits(student.features([pool[index] for index in held_out]))
-        student.scale_logits(verbalizer.temperature(own, logits[held_out].softmax(1)))
-    return model
+        own = student.logits(student.features(held_out.texts))
+        student.scale_logits(verbalizer.temperature(own, held_out.logits.softmax(1)))
+    return model, held_out
+
+
+def _initialise(
+    student: ClozeClassifier,
+    task: Task,
+    targets: Targets,
+    pool: SoftLabels,
+    little: bool,
+    seed: int,
+    recipe: StudentRecipe,
+) -> list[Example]:
+    """Fits the verbalizer in closed form to some of the rows, and returns a few of those."""
+    examples = len(task.examples)
+    chosen = torch.randperm(examples, generator=torch.Generator().manual_seed(seed))[
+        : recipe.most_initial_rows
+    ].tolist()
+    chosen += range(examples, min(len(targets.rows), recipe.most_initial_rows if little else recipe.initial_rows))
+    rows, wanted = [targets.rows[index] for index in chosen], targets.probabilities[chosen]
+    with progress("Initialising the student", len(rows)):
+        features = student.features(rows)
+    if task.multi_label:
+        linear = multi_label.fit_linear(features, wanted, recipe.mask_weight)
+        factor, bias = multi_label.combine(linear.left_out[None], wanted)
+        student.set_verbalizer(factor * linear.weight, factor * linear.bias + bias)
+    else:
+        penalty = 2.0 if little or not pool else 10.0 if targets.matches_logits else 40.0
+        student.fit_verbalizer(features, wanted, recipe.mask_weight, penalty)
+    if little and pool.label_embeddings is not None:
+        real_texts = examples + (len(pool) if task.unlabelled.texts else 0)
+        _add_label_embeddings(student, pool.label_embeddings, features, min(1.0, (32 / real_texts) ** 0.5))
+    return rows[:_PROBES]
 
 
 def _add_label_embeddings(student: ClozeClassifier, embeddings: Tensor, features: Tensor, weight: float) -> None:

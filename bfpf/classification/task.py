@@ -13,6 +13,8 @@ from ..data.examples import Example
 from ..data.label_words import read_label_words, split_names
 from ..data.labelled import labels_of, no_label_error, read_labelled_test, read_training
 from ..data.options import ReadOptions, Source
+from ..distill.file_teacher import LabelFile, pool_of
+from ..distill.model_teacher import ClassifierTeacher
 from ..distill.pool import Unlabelled, with_more, without_test
 from ..messages import InputError, listed, log
 from ..storage.folders import Name
@@ -45,8 +47,11 @@ class Task:
 
 
 def one_hot(examples: Sequence[Example], labels: Sequence[str]) -> Tensor:
-    """(examples, labels)."""
-    return torch.eye(len(labels))[[labels.index(label) for label in labels_of(examples)]]
+    """(examples, labels): 1 where the example has the label."""
+    targets = torch.zeros(len(examples), len(labels))
+    for target, example in zip(targets, examples, strict=True):
+        target[[labels.index(label) for label in example.all_labels]] = 1
+    return targets
 
 
 def read_task(
@@ -59,25 +64,41 @@ def read_task(
     template: str | None = None,
     max_length: int = 128,
     seed: int = 0,
+    teacher: LabelFile | ClassifierTeacher | None = None,
 ) -> Task:
+    """A `teacher` that is trained already brings its labels and, if it is a file, the pool."""
+    reading = replace(reading, multi_label=reading.multi_label or bool(teacher and teacher.multi_label))
     found = read_training([] if data is None else data, reading)
     examples = [row for row in found.rows if row.is_labelled]
-    if found.rows and not examples and not (labels or label_words):
+    if found.rows and not examples and not (labels or label_words or teacher):
         raise no_label_error(found)
     check_examples(found.reader.name, found.rows, max_length)
-    words = _label_words(examples, labels, label_words, found.reader.name)
-    if rest := [row for row in found.rows if not row.is_labelled]:
+    if teacher and found.multi_label and not teacher.multi_label:
+        raise InputError(
+            "The examples have several labels a text, and --teacher gives one. Give a multi-label teacher."
+        )
+    known = _with_teachers_labels(examples, labels, teacher) if teacher else None
+    words = _label_words(examples, known or labels, label_words, found.reader.name, taught=bool(teacher))
+    if isinstance(teacher, LabelFile):
+        unlabelled = pool_of(teacher, examples, unlabelled.most, seed)
+    elif rest := [row for row in found.rows if not row.is_labelled]:
         log.info(f"{found.reader.name}: {len(examples):,} rows are labelled, and the other {len(rest):,} are the pool.")
         unlabelled = with_more(unlabelled, rest, seed)
+    if teacher and not unlabelled.texts:
+        raise InputError("--teacher teaches on unlabelled text. Add --unlabeled.")
     if not examples and not unlabelled.texts:
         raise InputError("With no labelled examples, give texts to learn from in --unlabeled.")
+    if found.multi_label and not (examples or teacher):
+        raise InputError("A multi-label task needs labelled examples, or a --teacher.")
     columns = found.reader.remembered_columns()
     reading = replace(reading.with_remembered(columns), multi_label=found.multi_label)
     held_out = [] if test is None else read_labelled_test(test, reading.for_test(), list(words))
     pairs = any(row.pair for row in examples or unlabelled.texts)
     for row in (*examples, *unlabelled.texts, *held_out):
         if (pairs and row.pair is None) or (row.pair and not pairs):
-            raise InputError(f"{row.where}: pairs and single texts are mixed. Give all rows a `text_pair`, or none.")
+            raise InputError(
+                f"{row.where or '--teacher'}: pairs and single texts are mixed. Give all rows a `text_pair`, or none."
+            )
     if template is not None:
         templates.check(template, pairs)
     return Task(
@@ -92,12 +113,30 @@ def read_task(
     )
 
 
+def _with_teachers_labels(
+    examples: list[Example], names: str | Sequence[str] | None, teacher: LabelFile | ClassifierTeacher
+) -> list[str]:
+    own = {*labels_of(examples), *split_names(names)}
+    strays = sorted(own - set(teacher.labels))
+    if strays and (isinstance(teacher, ClassifierTeacher) or len(strays) == len(own)):
+        raise InputError(
+            f"--teacher has the labels {listed(teacher.labels)}, and not {listed(strays)}. Name them alike."
+        )
+    if own and (extra := sorted(set(teacher.labels) - own)):
+        log.warning(f"--teacher also gives {listed(extra)}, which no example has. The model learns these too.")
+    return sorted({*own, *teacher.labels})
+
+
 def _label_words(
-    examples: list[Example], names: str | Sequence[str] | None, given: Name | Mapping[str, str] | None, source: str
+    examples: list[Example],
+    names: str | Sequence[str] | None,
+    given: Name | Mapping[str, str] | None,
+    source: str,
+    taught: bool,
 ) -> LabelWords:
     words = read_label_words(given) if given is not None else {}
     counts = Counter(labels_of(examples))
-    labels = sorted({*counts, *split_names(names), *(() if counts else words)} - {""})
+    labels = sorted({*counts, *split_names(names), *(() if counts or taught else words)} - {""})
     if len(labels) < 2:
         found = f"only the label {listed(labels)}" if labels else "no labelled texts"
         raise InputError(f"{source}: {found}. Give examples of two labels or more, or --labels and --unlabeled.")
@@ -107,14 +146,17 @@ def _label_words(
         if len(strays) == len(words):
             raise InputError(f"--label-words names {listed(strays)}, but the labels are {listed(labels)}.")
         log.warning(f"--label-words names {listed(strays)}, which no example has.")
-    if counts and (unshown := [label for label in labels if not counts[label]]):
+    if counts and not taught and (unshown := [label for label in labels if not counts[label]]):
         raise InputError(f"{source}: no example of {listed(unshown)}. Give each label one, or give no examples at all.")
-    if lone := [label for label in labels if counts[label] == 1]:
+    if not taught and (lone := [label for label in labels if counts[label] == 1]):
         log.warning(f"Only one example of {listed(lone)}. A few more would help.")
 
-    # With no examples a name is all there is; otherwise `0` or `alarm_set` is better learned from them.
-    meaningful = r"[^\W\d_]" if not counts else "[\u3400-\u9fff]"
-    result = {label: words.get(label) or (label if re.search(meaningful, label) else None) for label in labels}
-    if not counts and (nameless := [label for label, word in result.items() if not word]):
+    result = {label: words.get(label) or word_for(label, has_examples=bool(counts) or taught) for label in labels}
+    if not counts and not taught and (nameless := [label for label, word in result.items() if not word]):
         raise InputError(f"With no examples, {listed(nameless)} need a word each. Give them in --label-words.")
     return result
+
+
+def word_for(label: str, has_examples: bool = True) -> str | None:
+    """With no examples, a name is all there is. Otherwise `0` or `alarm_set` is better learned from them."""
+    return label if re.search("[\u3400-\u9fff]" if has_examples else r"[^\W\d_]", label) else None

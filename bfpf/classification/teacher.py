@@ -1,115 +1,81 @@
-"""The default teacher: a deep BERT that learns the task from the examples, through a template."""
+"""Choosing a classification task's teacher, and the pool that it labels."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from torch.nn import functional as F
 
 from ..data.examples import Example
-from ..data.labelled import labels_of
-from ..distill.pool import affordable
+from ..distill.file_teacher import LabelFile
+from ..distill.model_teacher import ClassifierTeacher
+from ..distill.pool import LabellingBudget, RandomPool
 from ..distill.soft_labels import SoftLabels
-from ..distill.student import distil
-from ..distill.teacher import Teacher
-from ..messages import log, progress
-from ..storage.checkpoints import load_base
-from ..training.options import Hyperparameters
-from ..training.stages import Checkpoint, fingerprint
-from ..training.trainer import Plan
-from . import templates, verbalizer
-from .cloze import ClozeClassifier
-from .recipe import TeacherRecipe
-from .task import LabelWords, one_hot
+from ..distill.teacher import Pool, Teacher
+from ..messages import InputError, log
+from ..training.budget import Budget
+from ..training.stages import Checkpoint
+from .augmentation import GeneratedPool
+from .cloze_teacher import ClozeTeacher
+from .embedding_teacher import EmbeddingTeacher, is_embedding_model
+from .multi_label_teacher import MultiLabelTeacher
+from .recipe import Recipe, TeacherRecipe
+from .sampling import BalancedPool, DenoisedPool
+from .task import Task
+
+Parents = list[Checkpoint]  # pre-trained models, which learn the task from the examples before they teach
 
 
 @dataclass
-class ClozeTeacher(Teacher):
-    checkpoint: Checkpoint
-    examples: list[Example]
-    label_words: LabelWords
-    probes: list[Example]  # some unlabelled texts, on which its scores are calibrated
-    template: str | None
-    pairs: bool
-    max_length: int
-    student_embeddings: str  # the fingerprint of the student's word embeddings
-    seed: int
-    recipe: TeacherRecipe
-    classifier: ClozeClassifier = field(init=False, compare=False, repr=False)
+class Committee(Teacher):
+    """Averages its members' logits, each weighted by the square of its leave-one-out accuracy above chance."""
+
+    members: list[ClozeTeacher | EmbeddingTeacher]
 
     def fit(self, folder: Path) -> None:
-        base, tokenizer = load_base(self.checkpoint.name, whole=True)
-        self._shares_embeddings = fingerprint(base.get_input_embeddings().weight) == self.student_embeddings
-        candidates = [self.template] if self.template else templates.for_teacher(tokenizer, self.pairs)
-        if not self.examples:
-            sentiments = all(len(word or "") == 1 for word in self.label_words.values())  # such as 好 and 差
-            candidates = [candidates[-1 if sentiments else 0]]
-        classifiers = [ClozeClassifier(base, tokenizer, self.label_words, one, self.max_length) for one in candidates]
-        if self.examples:
-            self._fit_to_examples(classifiers)
-            self._fine_tune(folder)
-        else:
-            self._fit_to_label_words(classifiers[0])
+        for number, member in enumerate(self.members):
+            member.fit(folder / str(number))
+        chance = 1 / len(self.members[0].label_words)
+        accuracies = [1.0 if member.left_out_accuracy is None else member.left_out_accuracy for member in self.members]
+        weights = (torch.tensor(accuracies) - chance).clamp(min=0.01).square()
+        self.weights = (weights / weights.sum()).tolist()
+        log.info(f"The committee's weights are {', '.join(f'{weight:.2f}' for weight in self.weights)}.")
 
     def cost(self, texts: Sequence[Example]) -> list[int]:
-        return self.classifier.lengths(texts)
+        return list(map(sum, zip(*(member.cost(texts) for member in self.members), strict=True)))
 
     def label(self, texts: Sequence[Example]) -> SoftLabels:
-        features = self.classifier.features(texts)
-        # The verbalizer's vectors for the mask positions lie among the word embeddings.
-        vectors = self.classifier.get_verbalizer()[0].view(-1, *features.shape[1:])[:, :-1].mean(1)
-        label_embeddings = vectors if self._shares_embeddings else None
-        return SoftLabels(list(texts), self.classifier.logits(features), label_embeddings=label_embeddings)
+        found = [member.label(texts) for member in self.members]
+        weighted = [weight * own.logits for weight, own in zip(self.weights, found, strict=True)]
+        return replace(found[0], logits=torch.stack(weighted).sum(0))
 
-    def _fit_to_examples(self, candidates: list[ClozeClassifier]) -> None:
-        """Picks the template that best predicts left-out examples, and fits its verbalizer."""
-        rows = _stratified(self.examples)
-        targets, lengths = one_hot(rows, list(self.label_words)), candidates[0].lengths(rows)
-        tried = min(len(rows), max(affordable(lengths, self.recipe.template_tokens), 2 * len(self.label_words)))
-        further = max(0, affordable(lengths, self.recipe.example_tokens) - tried)
-        with progress("Fitting the teacher", len(candidates) * tried + further):
-            trials = []
-            for candidate in candidates:
-                features = candidate.features(rows[:tried])
-                loss = F.cross_entropy(candidate.fit_verbalizer(features, targets[:tried]), targets[:tried]).item()
-                favoured = len(self.label_words) <= 3 and templates.asks_for_sentiment(candidate.model.config.template)
-                trials.append((loss - favoured * self.recipe.sentiment_bias / tried, candidate, features))
-            _, self.classifier, features = min(trials, key=lambda trial: trial[0])
-            if rest := rows[tried : affordable(self.cost(rows), self.recipe.example_tokens)]:
-                features = torch.cat([features, self.classifier.features(rest)])
-        targets = targets[: len(features)]
-        right = self.classifier.fit_verbalizer(features, targets).argmax(1) == targets.argmax(1)
-        log.info(
-            f"The teacher uses {self.classifier.model.config.template} and gets {right.float().mean():.0%} "
-            f"of {len(features):,} examples right when each is left out."
+
+def learning_teacher(
+    parents: Parents, task: Task, max_length: int, student_embeddings: str, seed: int, recipe: TeacherRecipe
+) -> Teacher:
+    examples, words, probes = task.examples, task.label_words, task.unlabelled.texts[:2000]
+    if task.multi_label:
+        return MultiLabelTeacher(parents, examples, words, task.template, task.pairs, max_length, recipe)
+
+    def member(parent: Checkpoint) -> ClozeTeacher | EmbeddingTeacher:
+        if is_embedding_model(parent.name):
+            return EmbeddingTeacher(parent, examples, words, probes, max_length)
+        return ClozeTeacher(
+            parent, examples, words, probes, task.template, task.pairs, max_length, student_embeddings, seed, recipe
         )
 
-    def _fine_tune(self, folder: Path) -> None:
-        recipe, classifier, count = self.recipe, self.classifier, len(self.examples)
-        epochs = min(recipe.most_epochs, recipe.tuning_tokens / sum(self.cost(self.examples)))
-        if epochs < recipe.fewest_epochs:
-            return
-        steps = round(epochs * count / recipe.batch_size) + 1
-        plan = Plan("Fine-tuning the teacher", steps, recipe.batch_size, recipe.learning_rate)
-        rows = classifier.training_set(self.examples, one_hot(self.examples, list(self.label_words)), count)
-        with classifier.weight_interpolation((self.probes or self.examples)[:32]):
-            distil(classifier.model, classifier.tokenizer, rows, plan, Hyperparameters(self.seed), folder)
-
-    def _fit_to_label_words(self, classifier: ClozeClassifier) -> None:
-        """With no examples, scores the label words alone, centred on some unlabelled texts."""
-        self.classifier = classifier
-        texts = self.probes[: affordable(self.cost(self.probes), 3 * self.recipe.template_tokens)]
-        with progress("Fitting the teacher", len(texts)):
-            classifier.set_verbalizer(*verbalizer.from_words(classifier.features(texts), classifier.word_vectors))
+    return member(parents[0]) if len(parents) == 1 else Committee(list(map(member, parents)))
 
 
-def _stratified(examples: list[Example]) -> list[Example]:
-    """An order that takes one example of each label in turn, so that any first part of it covers them evenly."""
-    seen: Counter[str] = Counter()
-    turns = []
-    for label in labels_of(examples):
-        turns.append(seen[label])
-        seen[label] += 1
-    return [examples[index] for index in sorted(range(len(examples)), key=turns.__getitem__)]
+def choose_pool(teacher: Teacher | Parents, task: Task, budget: Budget | None, seed: int, recipe: Recipe) -> Pool:
+    work = LabellingBudget(recipe.pool.budget(len(task.labels)), budget, len(task.test))
+    if isinstance(teacher, LabelFile):
+        pool = RandomPool(task.unlabelled, replace(work, tokens=recipe.pool.file_tokens))
+        return pool if task.multi_label or task.pairs else DenoisedPool(pool, recipe.pool)
+    if isinstance(teacher, list) and not task.unlabelled.texts:
+        if not (writers := [parent for parent in teacher if not is_embedding_model(parent.name)]):
+            raise InputError("A sentence-embedding model cannot write texts to teach on. Add --unlabeled.")
+        return GeneratedPool(writers[0], task.examples, seed, recipe.pool, work)
+    if task.multi_label or isinstance(teacher, ClassifierTeacher):
+        return RandomPool(task.unlabelled, work)
+    return BalancedPool(task.unlabelled, task.class_prior, recipe.pool, work)

@@ -37,6 +37,11 @@ def for_teacher(tokenizer: BfpfTokenizer, pairs: bool) -> list[str]:
     return _FOR_TEACHER["zh" if reads_chinese else "en", pairs]
 
 
+def for_topics(tokenizer: BfpfTokenizer, pairs: bool) -> str:
+    """The template that asks what a text is about."""
+    return for_teacher(tokenizer, pairs)[-2 if not pairs else 0]
+
+
 def asks_for_sentiment(template: str) -> bool:
     return any(template == _FOR_TEACHER[language, False][-1] for language in ("zh", "en"))
 

@@ -53,39 +53,50 @@ def from_examples(
     """
     centre = features.mean(0)
     centred = features - centre
-    scale = torch.ones_like(centre)
-    for block, size in (
-        (slice(None, -1), mask_weight),
-        (slice(-1, None), 1.0),
-    ):  # the mask positions, then the mean state
-        scale[block] = size / centred[:, block].flatten(1).norm(dim=1).mean().clamp(min=1e-6)
+    scale = block_scales(centred, mask_weight)
     inputs = (centred * scale).flatten(1).double()
 
     counts = targets.sum(0).clamp(min=1e-3).double()
     wanted = (targets - targets.mean(0)) * (counts.mean() / counts.clamp(min=1)).sqrt()
-    inverse = torch.linalg.inv(inputs @ inputs.T + penalty * torch.eye(len(inputs)))
-    dual = inverse @ wanted
-    ridge = (dual.T @ inputs).float() * scale.flatten()
-    unexplained = (penalty * inverse.diagonal() - 1 / len(inputs)).clamp(min=1e-6)  # 1 - leverage, with an intercept
-    left_out = (wanted - penalty * dual / unexplained[:, None]).float()
+    dual, left_out = ridge(inputs @ inputs.T, wanted, penalty)
+    by_examples = (dual.T @ inputs).float() * scale.flatten()
 
     by_words = centred.flatten(1) @ words.flatten(1).T
     frequency = (counts.log() - counts.log().mean()).float()
     spreads = spread(left_out), spread(by_words)
     parts = torch.stack([left_out / spreads[0], by_words / spreads[1], frequency.expand_as(left_out)])
     predictable = counts[targets.argmax(1)] > 1  # a label's only example cannot be predicted from the others
-    weights = _weigh(parts[:, predictable], targets[predictable])
+    weights = weigh(parts[:, predictable], targets[predictable])
 
-    weight = weights[0] * ridge / spreads[0] + weights[1] * words.flatten(1) / spreads[1]
+    weight = weights[0] * by_examples / spreads[0] + weights[1] * words.flatten(1) / spreads[1]
     return weight, weights[2] * frequency - weight @ centre.flatten(), torch.einsum("p,pnc->nc", weights, parts)
+
+
+def block_scales(centred: Tensor, mask_weight: float) -> Tensor:
+    """Factors (S + 1, H) that give the mean state a length of 1, and the mask positions together `mask_weight`."""
+    scale = torch.ones_like(centred[0])
+    for block, size in ((slice(None, -1), mask_weight), (slice(-1, None), 1.0)):
+        scale[block] = size / centred[:, block].flatten(1).norm(dim=1).mean().clamp(min=1e-6)
+    return scale
+
+
+def ridge(kernel: Tensor, targets: Tensor, penalty: float, centred: bool = True) -> tuple[Tensor, Tensor]:
+    """Kernel ridge regression: the dual weights, and each row's prediction had it been left out.
+
+    If the inputs and the targets were `centred`, the fit has an intercept, which adds to each row's leverage.
+    """
+    inverse = torch.linalg.inv(kernel + penalty * torch.eye(len(kernel)))
+    dual = inverse @ targets
+    unexplained = (penalty * inverse.diagonal() - centred / len(kernel)).clamp(min=1e-6)  # 1 - leverage
+    return dual, (targets - penalty * dual / unexplained[:, None]).float()
 
 
 def temperature(logits: Tensor, targets: Tensor) -> float:
     """The factor on `logits` that fits `targets` best."""
-    return _weigh(logits[None], targets, usual=np.zeros(1)).item()
+    return weigh(logits[None], targets, usual=np.zeros(1)).item()
 
 
-def _weigh(parts: Tensor, targets: Tensor, usual: np.ndarray = _USUAL_WEIGHTS) -> Tensor:
+def weigh(parts: Tensor, targets: Tensor, usual: np.ndarray = _USUAL_WEIGHTS) -> Tensor:
     """Positive weights for `parts` (P, N, C) with the least log loss; few examples move them little."""
 
     def cost(logs: np.ndarray) -> float:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..messages import InputError, printable
-from . import commands, training
+from . import commands, distilling, training
 
 _group = partial(typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app = _group(help="Few-shot Chinese text models on a CPU: a 3-layer BERT with a learned prompt.")
@@ -16,10 +16,14 @@ app.add_typer(train, name="train")
 train.command()(training.classifier)
 train.command()(training.ner)
 app.command()(commands.inspect)
+app.command()(distilling.label)
 app.command()(training.pretrain)
 app.command()(commands.predict)
+app.command()(commands.review)
 app.command()(commands.evaluate)
+app.command()(distilling.prune)
 app.command()(commands.export)
+app.command()(commands.serve)
 app.command()(commands.push)
 
 

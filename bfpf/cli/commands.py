@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import bfpf
 
+from ..inference.results import PredictOptions
 from .display import print_json, show_entities
 from .options import (
     Backbone,
@@ -41,20 +42,62 @@ def inspect(
 def predict(
     model: Model,
     file: Annotated[str, Argument(help="Texts, or - for standard input.")],
+    out: Annotated[Path | None, Option(help="Write FILE with the predictions added: .xlsx, .csv or .jsonl.")] = None,
     threshold: Annotated[float, Option(min=0, max=1, help="Abstain when the score is below this.")] = 0.0,
+    flag_unfamiliar: Annotated[
+        bool, Option("--flag-unfamiliar", help="Abstain on texts unlike those of training.")
+    ] = False,
     highlight: Annotated[bool, Option("--highlight", help="Show a tagger's entities in their text, not JSON.")] = False,
     base: Backbone = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     encoding: Encoding = None,
 ) -> None:
-    """Print one JSON line for each input row, in order."""
+    """Print one JSON line for each input row, in order, or add the predictions to a copy of the file."""
     _require_file(file)
-    predictor = bfpf.load(model, base=base)
-    for result in predictor.stream(
-        file, threshold=threshold, text_column=text_column, pair_column=pair_column, encoding=encoding
-    ):
+    if out and highlight:
+        raise bfpf.InputError("--highlight prints the entities, and --out writes them. Leave out one of the two.")
+    options: PredictOptions = {
+        "threshold": threshold,
+        "flag_unfamiliar": flag_unfamiliar,
+        "text_column": text_column,
+        "pair_column": pair_column,
+        "encoding": encoding,
+    }
+    if out:
+        bfpf.predict(model, file, out, base=base, **options)
+        return
+    for result in bfpf.load(model, base=base).stream(file, **options):
         (show_entities if highlight else print_json)(result)
+
+
+def review(
+    model: Model,
+    data: Annotated[str, Argument(metavar="FILE", help="The partly labelled file that the model was trained on.")],
+    out: Annotated[Path | None, Option(help="Write the list here: .xlsx, .csv or .jsonl.")] = None,
+    count: Annotated[int, Option(help="Unlabelled rows to suggest.")] = 50,
+    base: Backbone = None,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
+) -> None:
+    """List the rows that are probably mislabelled, duplicates that disagree, and the rows to label next."""
+    options = dict(locals())
+    _require_file(data)
+    rows = bfpf.review(**options)
+    for row in () if out else rows:
+        print_json(row)
+
+
+def serve(
+    model: Model,
+    port: Annotated[int, Option(help="With 0, the system picks a free one.")] = 8000,
+    host: Annotated[str, Option(help="The default accepts connections from this machine alone.")] = "127.0.0.1",
+    base: Backbone = None,
+) -> None:
+    """Serve a model over HTTP, with a page to try it. If BFPF_API_KEY is set, requests need that key."""
+    bfpf.serve(**locals())
 
 
 def evaluate(

@@ -4,10 +4,17 @@ import zlib
 
 from ..data.formats.json_records import json_line
 from ..inference.results import Prediction
-from ..messages import InputError, printable
+from ..messages import InputError, log, printable
 from ..storage.folders import Json
 
-_HEADINGS = {"child": "student", "parent": "teacher", "tfidf": "tfidf", "train": "train", "held_out": "held_out"}
+_HEADINGS = {
+    "child": "student",
+    "parent": "teacher",
+    "tfidf_distilled": "tfidf, taught",
+    "tfidf": "tfidf",
+    "train": "train",
+    "held_out": "held_out",
+}
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "red")
 
 
@@ -21,12 +28,17 @@ def show_scores(metrics: Json) -> None:
     from rich.table import Table
 
     parts = {_HEADINGS[name]: part for name, part in metrics.items() if isinstance(part, dict) and name in _HEADINGS}
+    if "agreement" in metrics:
+        texts, agreement = metrics["agreement_texts"], metrics["agreement"]
+        log.info(
+            f"On {texts:,} texts that it did not train on, the student agrees with its teacher at {agreement:.1%}."
+        )
     if not parts:
         return
     table = Table("", *parts, box=None)
     for metric, value in next(iter(parts.values())).items():
         if isinstance(value, float):
-            table.add_row(metric, *(f"{part[metric]:.3f}" for part in parts.values()))
+            table.add_row(metric, *(f"{part[metric]:.3f}" if metric in part else "" for part in parts.values()))
     Console(stderr=True).print(table)
 
 

@@ -47,3 +47,11 @@ Compile = Annotated[bool, tuning("Train under torch.compile.", "--compile")]
 Encoding = Annotated[str | None, _reading("The files' encoding, such as gbk, if it is not detected correctly.")]
 Utf16Offsets = Annotated[bool, _reading("Offsets count an emoji as two, as doccano's do.", "--utf16-offsets")]
 MultiLabel = Annotated[bool, _reading("Read several labels from a cell, or a 0/1 column a label.", "--multi-label")]
+Parents = Annotated[
+    list[str] | None,
+    Option(help="A BERT or a sentence-embedding model that learns the task and teaches. Repeat it for a committee."),
+]
+Teacher = Annotated[
+    str | None, Option(help="A trained model, or a file of labelled texts, to teach in place of --parent.")
+]
+Minutes = Annotated[float | None, Option(help="Size the run to take about this long on this machine.")]

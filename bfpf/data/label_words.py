@@ -19,8 +19,11 @@ def split_names(names: str | Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(name for part in parts if (name := str(part).strip())))
 
 
-def read_label_words(source: str | os.PathLike[str] | Mapping[str, str]) -> dict[str, str]:
-    """Labels and their words, from a mapping, a JSON object, or lines of a label and its word."""
+def read_label_words(source: str | os.PathLike[str] | Mapping[str, str], whole_line: bool = False) -> dict[str, str]:
+    """Labels and their words, from a mapping, a JSON object, or lines of a label and its word.
+
+    With `whole_line`, the rest of a line is one description, whatever punctuation it has.
+    """
     if isinstance(source, Mapping):
         entries = list(source.items())
     else:
@@ -32,7 +35,7 @@ def read_label_words(source: str | os.PathLike[str] | Mapping[str, str]) -> dict
                 list(parsed.items()) if isinstance(parsed, dict) else [(name, name) for name in cast(list[str], parsed)]
             )
         else:
-            entries = _word_lines(content, source)
+            entries = _word_lines(content, source, whole_line)
     words: dict[str, str] = {}
     for label, word in entries:
         if not isinstance(word, str) or not word.strip():
@@ -42,10 +45,13 @@ def read_label_words(source: str | os.PathLike[str] | Mapping[str, str]) -> dict
     return words
 
 
-def _word_lines(content: str, path: object) -> list[tuple[str, str]]:
+def _word_lines(content: str, path: object, whole_line: bool) -> list[tuple[str, str]]:
     """Each line is a label and its word, or each is a label alone."""
     rows = {
-        number: [cell.strip().strip('"') for cell in re.split("\t" if "\t" in line else "[,，;:：=]", line.strip())]
+        number: [
+            cell.strip().strip('"')
+            for cell in re.split("\t" if "\t" in line else "[,，;:：=]", line.strip(), maxsplit=whole_line)
+        ]
         for number, line in enumerate(content.split("\n"), 1)
         if line.strip(" \t,;")
     }

@@ -26,6 +26,7 @@ class Labelled:
     rows: list[Example]
     multi_label: bool
     reader: Reader
+    records: list[Mapping[str, object]]  # each row's own columns
 
 
 def read_labelled(source: Source, options: ReadOptions) -> Labelled:
@@ -51,21 +52,23 @@ def read_labelled(source: Source, options: ReadOptions) -> Labelled:
     if not multi_label:
         _warn_of_joined_labels(rows, values)
 
-    examples = []
+    examples, records = [], []
     for row, value in zip(rows, values, strict=True):
         names = (value,) if isinstance(value, str) else value
         label = names[0] if names and not multi_label else None
         if names is not None or row.text.strip() or row.pair:
             examples.append(Example(row.text, row.pair, label, names if multi_label else None, row.number, row.where))
+            records.append(row.record)
     reader.warn_of_unread_texts()
-    return Labelled(examples, multi_label, reader)
+    return Labelled(examples, multi_label, reader, records)
 
 
 def read_training(source: Source, options: ReadOptions) -> Labelled:
     found = read_labelled(source, options.for_training())
     if blank := [example for example in found.rows if example.is_blank]:
         log.warning(f"{blank[0].where}: a label without a text, so left out ({len(blank):,} such rows).")
-    return replace(found, rows=[example for example in found.rows if not example.is_blank])
+    kept = [index for index, example in enumerate(found.rows) if not example.is_blank]
+    return replace(found, rows=[found.rows[index] for index in kept], records=[found.records[index] for index in kept])
 
 
 def read_labelled_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[Example]:

@@ -14,7 +14,7 @@ from ..messages import InputError, listed, log
 from .columns import Columns, candidates, find_columns, normalised
 from .examples import Example, TaggedExample, span_as_json
 from .formats import conll, label_studio
-from .formats.document import Document, Uncalculated
+from .formats.document import Document, Skipped, Uncalculated
 from .options import ReadOptions, Source, Want, is_path, source_name
 from .sources import open_source
 from .textfile import MAX_TEXT
@@ -33,6 +33,7 @@ class Row:
     number: int
     where: str  # the file and the row, for messages
     record: Mapping[str, object]  # all of its columns
+    original: object = None  # the record as its format gave it
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Reader:
     source: Source
     want: Want
     options: ReadOptions = ReadOptions()
+    keeps_skipped: bool = False  # whether titles and empty rows are yielded too, as rows with no text
     document: Document = field(init=False)
     columns: Columns = field(init=False, default=_NO_COLUMNS)  # of the first row
     seen: dict[str, None] = field(init=False, default_factory=dict)  # every column's name, in order
@@ -57,7 +59,12 @@ class Reader:
         prefix = f"{self.name}, row " if is_path(self.source) else "row "
         with open_source(self.source, self.want, self.options) as self.document:
             for number, record in self.document.records:
-                yield self._row(record, number, f"{prefix}{number}")
+                if not isinstance(record, Skipped):
+                    row = self._row(record, number, f"{prefix}{number}")
+                    row.original = record
+                    yield row
+                elif self.keeps_skipped:
+                    yield Row("", None, None, number, f"{prefix}{number}", {}, record)
 
     def warn_of_unread_texts(self) -> None:
         """Names the columns that hold prose and were not read, in case one is the second text of a pair."""

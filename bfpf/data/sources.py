@@ -54,7 +54,8 @@ def _read_text(file: TextFile, want: Want, options: ReadOptions) -> Document:
     if not named and want is not Want.LABELS and conll.recognises(file, want):
         return conll.read(file)
     inferred = header is not None and not header.row and (delimiter == "\t" or want is Want.LABELS)
-    if file.suffix == ".tsv" or named or (inferred and want is not Want.ENTITIES):
+    mostly_tabbed = want is Want.LABELS and 2 * sum("\t" in line for line in file.head) > len(file.head)
+    if file.suffix == ".tsv" or mostly_tabbed or named or (inferred and want is not Want.ENTITIES):
         return delimited.read(file, options)
     if want is Want.ENTITIES and inline.recognises(file):
         return inline.read(file)

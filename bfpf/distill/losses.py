@@ -1,7 +1,10 @@
 """Distillation losses. Shapes: N texts, C labels."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedModel
 
@@ -20,3 +23,39 @@ def logit_loss(logits: Tensor, targets: Tensor) -> Tensor:
 def match_logits(model: PreTrainedModel, batch: dict[str, Tensor]) -> Tensor:
     targets = batch.pop("labels")
     return logit_loss(model(**batch).logits.float(), targets)
+
+
+class FeatureLoss:
+    """Squared error on the logits, plus that on the teacher's hidden states, which carry more for each text.
+
+    The student's states reach the teacher's through a fixed linear map. A batch's `targets` hold the teacher's
+    logits and hidden states side by side. `usual_logits` give the scale of the first error.
+    """
+
+    def __init__(
+        self, output_layer: nn.Module, weight: Tensor, bias: Tensor, usual_logits: Tensor, ignores_shift: bool
+    ) -> None:
+        self.output_layer, self.weight, self.bias, self.ignores_shift = output_layer, weight, bias, ignores_shift
+        self.variance = max(1e-6, self._squared(usual_logits - usual_logits.mean(0)).item())
+
+    def _squared(self, error: Tensor) -> Tensor:
+        return error.var(1, correction=0).mean() if self.ignores_shift else error.square().mean()
+
+    def __call__(self, model: PreTrainedModel, batch: dict[str, Tensor]) -> Tensor:
+        targets = batch.pop("targets")
+        with recording([self.output_layer]) as calls:
+            model(**batch)
+        (states,), logits = calls[self.output_layer]
+        wanted_logits, wanted_states = targets.tensor_split([logits.shape[1]], 1)
+        mapped = F.linear(states.flatten(1).float(), self.weight.to(targets), self.bias.to(targets))
+        return self._squared(logits.float() - wanted_logits) / self.variance + F.mse_loss(mapped, wanted_states)
+
+
+@contextmanager
+def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tuple[Tensor, ...], Tensor]]]:
+    """The inputs and the output of each module's latest call."""
+    calls: dict[nn.Module, tuple[tuple[Tensor, ...], Tensor]] = {}
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_hook(lambda own, *call: calls.update({own: call})))
+        yield calls

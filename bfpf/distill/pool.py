@@ -1,5 +1,6 @@
 """The pool: the unlabelled texts that a teacher may label."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -8,11 +9,14 @@ from ..data.examples import Example
 from ..data.options import ReadOptions, Source
 from ..data.texts import sample, sample_texts
 from ..messages import InputError, log, progress
+from ..training.budget import Budget, agreed
 from ..training.options import require_positive
 from .soft_labels import SoftLabels
 from .teacher import Teacher
 
 _MOST_ROWS = 20_000
+_TRIAL_TEXTS = 48
+_TEACHERS_PART = 0.5  # This leaves the student time for about two passes over what a 12-layer teacher labels.
 
 
 @dataclass(frozen=True)
@@ -58,15 +62,34 @@ def without_test(pool: Unlabelled, examples: Sequence[Example], test: Sequence[E
 
 
 @dataclass(frozen=True)
+class LabellingBudget:
+    """How much a teacher labels: a number of tokens or, under `--minutes`, what its part of the time allows."""
+
+    tokens: int
+    time: Budget | None = None
+    test_texts: int = 0  # The teacher must label these too.
+
+    def count(self, teacher: Teacher, texts: Sequence[Example]) -> int:
+        """How many of the first `texts` to label."""
+        if not self.time:
+            return affordable(teacher.cost(texts), self.tokens)
+        trial, started = texts[:_TRIAL_TEXTS], time.monotonic()
+        teacher.label(trial)
+        seconds_a_text = agreed(time.monotonic() - started) / len(trial)
+        seconds = _TEACHERS_PART * (self.time.seconds_left() - self.test_texts * seconds_a_text)
+        return min(len(texts), max(len(trial), int(seconds / max(seconds_a_text, 1e-9))))
+
+
+@dataclass(frozen=True)
 class RandomPool:
-    """The first texts of a shuffled sample, as many as a budget of the teacher's work allows."""
+    """The first texts of a shuffled sample, as many as the budget allows."""
 
     unlabelled: Unlabelled
-    budget: int
+    budget: LabellingBudget
 
     def label(self, teacher: Teacher) -> SoftLabels:
         texts = self.unlabelled.texts
-        texts = texts[: self.unlabelled.most or affordable(teacher.cost(texts), self.budget)]
+        texts = texts[: self.unlabelled.most or self.budget.count(teacher, texts)]
         with progress("Labelling the pool", len(texts)):
             return teacher.label(texts)
 

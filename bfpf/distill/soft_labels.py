@@ -17,7 +17,8 @@ _TENSORS = ("logits", "hidden_states", "label_embeddings")
 
 @dataclass(frozen=True)
 class SoftLabels:
-    """
+    """A teacher's outputs, in the form in which they are cached.
+
     Attributes:
         texts: The texts that were labelled.
         logits: For classification, (texts, labels). For NER, (characters, tags): one row for each character of each
@@ -43,6 +44,12 @@ class SoftLabels:
             logits=torch.cat([self.logits, other.logits]),
             hidden_states=torch.cat(states) if len(states) == 2 else None,
         )
+
+    def select(self, indices: Sequence[int]) -> Self:
+        """Some of a classifier's rows."""
+        states = None if self.hidden_states is None else self.hidden_states[list(indices)]
+        texts = [self.texts[index] for index in indices]
+        return replace(self, texts=texts, logits=self.logits[list(indices)], hidden_states=states)
 
     def by_character(self) -> Sequence[Tensor]:
         """A tagger's logits, as (characters, tags) for each text."""

@@ -1,7 +1,7 @@
 """The student's side of distillation, which is the same for every task."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from transformers import PreTrainedModel
@@ -10,6 +10,7 @@ from tokenization_bfpf import BfpfTokenizer
 
 from ..data.sampling import shuffled
 from ..inference.batching import Batch
+from ..training.budget import Allowance
 from ..training.options import Hyperparameters
 from ..training.trainer import Plan, fit
 
@@ -38,11 +39,14 @@ def distil(
     plan: Plan,
     chosen: Hyperparameters,
     folder: Path,
+    allowance: Allowance | None = None,
 ) -> None:
-    """Trains `model` in place on a shuffled mixture of the examples and the pool."""
+    """Trains `model` in place on a shuffled mixture of the examples and the pool, for `allowance` if it has one."""
     epoch = rows.epoch()
 
     def make_batch(draws: Sequence[int]) -> Batch:
         return rows.collate([epoch[shuffled(draw, len(epoch), chosen.seed)] for draw in draws], draws)
 
+    if allowance:
+        plan = replace(plan, steps=allowance.steps(model, tokenizer, make_batch, plan, chosen, folder))
     fit(model, tokenizer, make_batch, plan, chosen, folder)

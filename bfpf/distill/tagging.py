@@ -1,30 +1,19 @@
 """A tagger as a teacher, and the conversions between entities and soft labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
 from ..data.examples import Example, TaggedExample
 from ..data.tags import tag_names, to_spans, to_tag_ids
-from ..inference.tagger import Tagger
-from ..messages import advance
-from ..training.processes import distributed_map, processes
+from ..training.processes import map_in_chunks
 from .soft_labels import SoftLabels
 
-_CHUNK = 128
 _IMPOSSIBLE = -30.0
 
 
-def tag_texts(tagger: Tagger, texts: Sequence[Example]) -> list[TaggedExample]:
-    """Each process tags a part of the texts."""
-
-    def work(chunk: Sequence[Example]) -> list[TaggedExample]:
-        tagged = tagger.tag([example.text for example in chunk])
-        advance(len(chunk) * processes().num_processes)
-        return tagged
-
-    chunks = [texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK)]
-    return [example for tagged in distributed_map(work, chunks) for example in tagged]
+def tag_texts(tag: Callable[[list[str]], list[TaggedExample]], texts: Sequence[Example]) -> list[TaggedExample]:
+    return map_in_chunks(lambda chunk: tag([example.text for example in chunk]), texts)
 
 
 def to_soft_labels(tagged: Sequence[TaggedExample], labels: Sequence[str]) -> SoftLabels:

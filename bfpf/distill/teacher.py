@@ -28,6 +28,10 @@ class Teacher(Protocol):
         """The work of labelling each text, in tokens read by a 12-layer BERT."""
         return [len(example.text) + len(example.pair or "") for example in texts]
 
+    def can_label(self, texts: Sequence[Example]) -> bool:
+        """A model can label any text, and a file only its own."""
+        return True
+
     def label(self, texts: Sequence[Example]) -> SoftLabels: ...
 
 

@@ -14,6 +14,7 @@ from ..data.examples import Example
 from ..data.options import ReadOptions, Source
 from ..data.texts import sample_texts
 from ..inference.batching import Batch, collate, encode
+from ..inference.familiarity import copy_familiarity
 from ..inference.loading import PREDICTORS
 from ..inference.metrics import Agreement, agreement
 from ..inference.onnx_backend import NEEDS_EXTRA, ExportSettings, OnnxBackend
@@ -92,6 +93,7 @@ def export(
 
         def write(result: Path) -> None:
             backend.save(result, report)
+            copy_familiarity(folder, result)
             cards.write(result, network.config, kind, read_metrics(folder), PREDICTORS[kind](reference).labels)
 
         target.save(write)

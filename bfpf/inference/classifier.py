@@ -38,7 +38,9 @@ class Classifier(Predictor):
                 yield self._result(row, scores, threshold)
 
     def _encode(self, rows: Sequence[Example]) -> list[Encoded]:
-        if self.backend.needs_pair and (single := next((row for row in rows if row.pair is None), None)):
+        if self.backend.needs_pair and (
+            single := next((row for row in rows if row.pair is None and not row.is_blank), None)
+        ):
             raise InputError(f"{single.where}: this model reads pairs. Add `text_pair`, or use --pair-column.")
         return encode(self.backend.tokenizer, rows, self.backend.max_length)
 
@@ -58,10 +60,12 @@ class Classifier(Predictor):
         by_label = dict(zip(self.labels, scores, strict=True))
         if self.multi_label:
             chosen = (label for label, score in by_label.items() if score >= (threshold or 0.5))
-            result["labels"] = sorted(chosen, key=by_label.__getitem__, reverse=True)
+            result["labels"] = None if row.is_blank else sorted(chosen, key=by_label.__getitem__, reverse=True)
         else:
             best = max(scores)
-            result["label"] = None if threshold and best < threshold else self.labels[scores.index(best)]
+            result["label"] = (
+                None if row.is_blank or (threshold and best < threshold) else self.labels[scores.index(best)]
+            )
             result["score"] = best
         result["scores"] = by_label
         return result

@@ -1,8 +1,11 @@
 """`bfpf.load`."""
 
+from pathlib import Path
+
 from ..storage.download import locate
 from ..storage.folders import Kind, Name, form_of
 from .classifier import Classifier
+from .familiarity import Familiarity
 from .onnx_backend import open_export
 from .predictor import Predictor
 from .tagger import Tagger
@@ -21,6 +24,13 @@ def load(model: Name, *, base: Name | None = None) -> Predictor:
         An object with `predict`, `stream`, `evaluate` and `labels`.
     """
     folder = locate(model)
+    predictor = _open(folder, base)
+    if isinstance(predictor, Classifier):
+        predictor.familiarity = Familiarity.load(folder)
+    return predictor
+
+
+def _open(folder: Path, base: Name | None) -> Predictor:
     if form_of(folder) == "export":
         backend = open_export(folder)
         return PREDICTORS[backend.kind](backend)

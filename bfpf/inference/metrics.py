@@ -65,6 +65,11 @@ def entity_scores(gold: Sequence[TaggedExample], predicted: Sequence[TaggedExamp
     return _set_scores(true, found, lambda item: item[1].label)
 
 
+def entity_agreement(first: Sequence[TaggedExample], second: Sequence[TaggedExample]) -> float:
+    """The F1 of one tagger's entities against another's. Two that both find nothing agree."""
+    return entity_scores(first, second)["f1"] if any(row.spans for row in (*first, *second)) else 1.0
+
+
 def _set_scores(true: set[Item], found: set[Item], label_of: Callable[[Item], str]) -> Scores:
     counts = [Counter(map(label_of, items)) for items in (true & found, found, true)]
 
@@ -95,7 +100,7 @@ def agreement(expected: Sequence[Prediction], found: Sequence[Prediction]) -> Ag
 
     def answers(row: Prediction) -> dict[object, float]:
         if "labels" in row:
-            return {label: row["scores"][label] for label in row["labels"]}
+            return {label: row["scores"][label] for label in row["labels"] or ()}
         if "label" in row:
             return {row["label"]: row["score"]}
         return {(entity["start"], entity["end"], entity["label"]): entity["score"] for entity in row["entities"]}

@@ -3,27 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from os import PathLike
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any, Unpack, overload
 
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
 from ..data.texts import read_texts
-from .results import Prediction, Scores
+from ..messages import InputError
+from .familiarity import Familiarity
+from .results import Prediction, PredictOptions, Scores
 
 # Rows are sorted by length within a chunk, and memory is bounded by it.
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 1024, 200_000
 
 
-class PredictOptions(TypedDict, total=False):
-    threshold: float
-    text_column: str | None
-    pair_column: str | None
-    encoding: str | None
-
-
 class Predictor(ABC):
     labels: list[str]  # a classifier's labels, or a tagger's entity types
     columns: dict[str, str]  # the headers of the file that it was trained from
+    familiarity: Familiarity | None = None
 
     @overload
     def predict(  # type: ignore[overload-overlap]
@@ -55,6 +51,7 @@ class Predictor(ABC):
         pair_column: str | None = None,
         encoding: str | None = None,
         threshold: float = 0.0,
+        flag_unfamiliar: bool = False,
     ) -> Iterator[Prediction]:
         """Yields results in input order, in constant memory.
 
@@ -64,11 +61,15 @@ class Predictor(ABC):
             pair_column: The header of the second texts.
             encoding: The file's encoding, if it is not detected correctly.
             threshold: A label or an entity that scores below this is withheld.
+            flag_unfamiliar: A classifier gives no label to a text that is unlike those of training.
         """
-        return self._predict(
-            _chunks(read_texts(source, self.read_options(ReadOptions(text_column, pair_column, encoding=encoding)))),
-            threshold,
-        )
+        reading = self.read_options(ReadOptions(text_column, pair_column, encoding=encoding))
+        results = self._predict(_chunks(read_texts(source, reading)), threshold)
+        if not flag_unfamiliar:
+            return results
+        if not self.familiarity:
+            raise InputError("--flag-unfamiliar needs a classifier from this release's `bfpf train`. Train it again.")
+        return map(self.familiarity.flag, results)
 
     def evaluate(
         self,

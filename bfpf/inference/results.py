@@ -1,4 +1,4 @@
-"""The types of what prediction and evaluation return. At run time, each is a plain dictionary."""
+"""The types of what prediction and evaluation take and return. At run time, each is a plain dictionary."""
 
 from typing import Required, TypedDict
 
@@ -23,9 +23,11 @@ class Prediction(TypedDict, total=False):
     text_pair: str
     # A classifier's:
     label: str | None
-    labels: list[str]  # in place of `label` and `score`, for a multi-label model
+    labels: list[str] | None  # in place of `label` and `score`, for a multi-label model
     score: float
     scores: dict[str, float]
+    familiarity: float  # with `flag_unfamiliar`: from 0 to 1, how like the label's training texts the text is
+    unfamiliar: bool
     # A tagger's:
     entities: list[Entity]
     # A pre-trained model's, with the likeliest tokens for each [MASK]:
@@ -52,3 +54,11 @@ class Scores(TypedDict, total=False):
     mlm_loss: float
     nsp_loss: float
     loss: float
+
+
+class PredictOptions(TypedDict, total=False):
+    threshold: float
+    flag_unfamiliar: bool
+    text_column: str | None
+    pair_column: str | None
+    encoding: str | None

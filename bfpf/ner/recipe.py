@@ -48,6 +48,9 @@ class Recipe:
     teacher: TaggerRecipe = TaggerRecipe()
     student: TaggerRecipe = TaggerRecipe()
     pool_characters: int = 100_000  # A 12-layer teacher tags these in about three minutes on 2 cores.
+    file_characters: int = 250_000  # A file's tags cost nothing, so the student has the teacher's time as well.
+    held_out_rows: int = 200  # On up to this many pool texts, the student's agreement with its teacher is measured.
+    teachers_time: float = 0.45  # Under --minutes, this fraction of the time goes to training the teacher.
 
 
 RECIPE = Recipe()

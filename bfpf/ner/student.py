@@ -19,6 +19,7 @@ from ..storage.checkpoints import load_base, load_tokenizer, with_head
 from ..storage.download import locate
 from ..storage.folders import Name
 from ..training.adapters import Adapter
+from ..training.budget import Allowance
 from ..training.options import Hyperparameters
 from ..training.trainer import Plan
 from .recipe import TaggerRecipe
@@ -36,6 +37,7 @@ class Setting:
     window: int
     chosen: Hyperparameters
     recipe: TaggerRecipe
+    allowance: Allowance | None = None
 
 
 def load_tagger_base(name: Name, layers: int | None, whole: bool = False) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
@@ -98,7 +100,7 @@ def train_tagger(
     steps = chosen.steps(len(rows.epoch()), recipe.batch_size, epochs, at_least=recipe.fewest_steps)
     plan = Plan(description, steps, recipe.batch_size, schedule.learning_rate, rate_factors=recipe.rate_factors)
     trained = adapter.attach(model) if adapter else model
-    distil(trained, tokenizer, rows, plan, chosen, folder)
+    distil(trained, tokenizer, rows, plan, chosen, folder, setting.allowance)
     return trained
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from ..data.entities import check_entities, read_entities, read_tagged_test, require_examples
 from ..data.examples import Example, TaggedExample, entity_types
 from ..data.options import ReadOptions, Source
+from ..distill.file_teacher import EntityFile, pool_of
+from ..distill.model_teacher import TaggerTeacher
 from ..distill.pool import Unlabelled, with_more, without_test
-from ..messages import InputError, log
+from ..messages import InputError, listed, log
 
 MAX_TYPES = 100
 
@@ -20,14 +22,31 @@ class Task:
     columns: dict[str, str]  # the training file's, for the model to remember
 
 
-def read_task(data: Source, unlabelled: Unlabelled, test: Source | None, reading: ReadOptions, seed: int = 0) -> Task:
-    found = require_examples(read_entities(data, reading.for_training()))
-    check_entities(found)
+def read_task(
+    data: Source | None,
+    unlabelled: Unlabelled,
+    test: Source | None,
+    reading: ReadOptions,
+    seed: int = 0,
+    teacher: EntityFile | TaggerTeacher | None = None,
+) -> Task:
+    """A `teacher` that is trained already brings its types and, if it is a file, the pool."""
+    found = read_entities([] if data is None else data, reading.for_training())
+    check_entities(found if teacher else require_examples(found))
     examples, name = found.examples, found.reader.name
     labels = entity_types(examples)
+    if isinstance(teacher, TaggerTeacher) and not (unlabelled.texts or found.unannotated):
+        raise InputError("--teacher teaches on unlabelled text. Add --unlabeled.")
+    if teacher and examples and (extra := sorted(set(teacher.labels) - set(labels))):
+        raise InputError(f"--teacher finds {listed(extra)}, which the examples lack. Add an example of each.")
+    if teacher and (unknown := sorted(set(labels) - set(teacher.labels))):
+        log.warning(f"--teacher never finds {listed(unknown)}, so its texts will teach the student to miss those.")
+    labels = labels or (teacher.labels if teacher else [])
     if not 1 <= len(labels) <= MAX_TYPES:
         raise InputError(f"{name}: {len(labels)} entity types. A tagger needs from 1 to {MAX_TYPES}.")
-    if rest := found.unannotated:
+    if isinstance(teacher, EntityFile):
+        unlabelled = pool_of(teacher, texts_of(examples), unlabelled.most, seed)
+    elif rest := found.unannotated:
         log.info(f"{name}: {len(examples):,} rows are annotated, and the other {len(rest):,} are the pool.")
         unlabelled = with_more(unlabelled, [Example(row.text) for row in rest], seed)
     columns = found.reader.remembered_columns()

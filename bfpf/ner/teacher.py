@@ -1,4 +1,4 @@
-"""The teachers of NER: a tagger that is trained already, and one that learns from the examples first."""
+"""The default teacher of NER: a deep tagger that learns from the examples first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,10 +13,8 @@ from ..data.examples import Example, TaggedExample
 from ..distill.soft_labels import SoftLabels
 from ..distill.tagging import tag_texts, to_soft_labels
 from ..distill.teacher import Teacher
-from ..inference.loading import load
 from ..inference.tagger import Tagger
-from ..messages import InputError, listed
-from ..storage.folders import Name
+from ..training.budget import Allowance
 from ..training.options import Hyperparameters
 from ..training.saving import backend_for
 from ..training.stages import Checkpoint
@@ -39,23 +37,6 @@ class Architecture(Protocol):
 
 
 @dataclass
-class TrainedTeacher(Teacher):
-    checkpoint: Checkpoint
-    labels: list[str]
-    tagger: Tagger = field(compare=False, repr=False)
-
-    def label(self, texts: Sequence[Example]) -> SoftLabels:
-        return to_soft_labels(tag_texts(self.tagger, texts), self.labels)
-
-
-def open_teacher(name: Name, labels: list[str]) -> TrainedTeacher:
-    tagger = open_tagger(name, "--teacher")
-    if extra := sorted(set(tagger.labels) - set(labels)):
-        raise InputError(f"{name}: finds {listed(extra)}, which the examples lack. Add an example of each.")
-    return TrainedTeacher(Checkpoint.of(name), labels, tagger)
-
-
-@dataclass
 class FineTunedTeacher(Teacher):
     checkpoint: Checkpoint
     layers: int | None  # by default, all of them
@@ -65,11 +46,15 @@ class FineTunedTeacher(Teacher):
     window: int
     chosen: Hyperparameters
     recipe: TaggerRecipe
+    allowance: Allowance | None = None
     tagger: Tagger = field(init=False, compare=False, repr=False)
 
     def fit(self, folder: Path) -> None:
         base, tokenizer = load_tagger_base(self.checkpoint.name, self.layers, whole=True)
-        setting, description = Setting(tokenizer, self.window, self.chosen, self.recipe), "Training the teacher"
+        setting, description = (
+            Setting(tokenizer, self.window, self.chosen, self.recipe, self.allowance),
+            "Training the teacher",
+        )
         if self.architecture:
             model = self.architecture.train(description, base, setting, self.labels, self.examples, folder)
         else:
@@ -78,11 +63,4 @@ class FineTunedTeacher(Teacher):
         self.tagger = Tagger(backend_for(model, tokenizer))
 
     def label(self, texts: Sequence[Example]) -> SoftLabels:
-        return to_soft_labels(tag_texts(self.tagger, texts), self.labels)
-
-
-def open_tagger(name: Name, option: str) -> Tagger:
-    tagger = load(name)
-    if not isinstance(tagger, Tagger):
-        raise InputError(f"{name}: not a tagger. For {option}, give a folder from `bfpf train ner`.")
-    return tagger
+        return to_soft_labels(tag_texts(self.tagger.tag, texts), self.labels)

@@ -1,17 +1,22 @@
 """`bfpf train ner`."""
 
+import os
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from ..data.examples import TaggedExample
 from ..data.options import ReadOptions, Source
-from ..distill.pool import RandomPool, read_unlabelled
+from ..distill.file_teacher import EntityFile, is_file, read_entity_file
+from ..distill.model_teacher import TaggerTeacher, open_tagger_teacher
+from ..distill.pool import LabellingBudget, RandomPool, Unlabelled, read_unlabelled
 from ..distill.tagging import to_entities
 from ..distill.teacher import Teacher, teach, teacher_checkpoint
 from ..messages import InputError
 from ..storage.checkpoints import default_depth
 from ..storage.folders import DEFAULT_BASE, Name
 from ..training.adapters import plan_adapter
+from ..training.budget import Allowance, Budget, seconds_a_token, start_budget
 from ..training.options import Hyperparameters, ModelOptions
 from ..training.runs import Run, open_run
 from ..training.saving import save_task
@@ -21,11 +26,11 @@ from .recipe import RECIPE, Recipe
 from .report import report
 from .student import Setting, load_tagger_base, new_tagger, train_tagger
 from .task import Task, read_task, texts_of
-from .teacher import Architecture, FineTunedTeacher, open_teacher
+from .teacher import Architecture, FineTunedTeacher
 
 
 def train_ner(
-    data: Source,
+    data: Source | None,
     out: Name,
     *,
     base: Name = DEFAULT_BASE,
@@ -33,7 +38,8 @@ def train_ner(
     unlabeled: Source | None = None,
     max_unlabeled: int | None = None,
     parent: Name | None = None,
-    teacher: Name | None = None,
+    teacher: Source | None = None,
+    minutes: float | None = None,
     source: Source | None = None,
     lexicon: Name | None = None,
     label_words: Name | Mapping[str, str] | None = None,
@@ -55,7 +61,8 @@ def train_ner(
     """Trains a named-entity tagger, as `bfpf train ner` does, and returns its folder.
 
     Args:
-        data: The tagged examples: a path, a list of rows, a dataset or a data frame.
+        data: The tagged examples: a path, a list of rows, a dataset or a data frame. Rows that are not annotated
+            join the pool. It may be `None` if `teacher` is given.
         out: The folder to save the model in.
         base: The BERT or BFPF checkpoint that the student starts from.
         layers: The student's depth. A BERT is truncated to 3 layers by default.
@@ -63,7 +70,8 @@ def train_ner(
         max_unlabeled: How many of those texts to use. By default, a budget of characters decides.
         parent: The model that learns from the examples and then teaches. By default, the BERT that `base` is or was
             cut from.
-        teacher: A tagger that is trained already, to teach in place of `parent`.
+        teacher: In place of `parent`, a token classifier that is trained already, or a file of texts with entities.
+        minutes: Size the run to take about this long. By default, budgets of tokens decide, and the run is repeatable.
         source: A large tagged set, or a tagger trained on one. It turns on PCBERT.
         lexicon: A word list, word2vec vectors, or `"jieba"`. It turns on the lexicon adapter.
         label_words: A Chinese name for each type of `source`, as a mapping or a file.
@@ -84,26 +92,45 @@ def train_ner(
     """
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
     options = ModelOptions(base, layers, max_length, adapter, lora_rank)
+    budget = start_budget(minutes, chosen)
     reading = ReadOptions(text_column, encoding=encoding, utf16_offsets=utf16_offsets)
-    with open_run(out, "tagger", adapter, sources=(base, parent, teacher)) as run:
-        task = read_task(data, read_unlabelled(unlabeled, reading, max_unlabeled, seed), eval, reading, seed)
-        has_pool = bool(task.unlabelled.texts)
-        _check_combination(adapter, source is not None or lexicon is not None, has_pool, parent, teacher)
+    with open_run(out, "tagger", adapter, sources=(base, parent)) as run:
+        pool = read_unlabelled(unlabeled, reading, max_unlabeled, seed)
+        given = (
+            None if teacher is None else _open_teacher(teacher, pool, (parent, source, lexicon) != (None,) * 3, reading)
+        )
         pcbert = read_pcbert(source, lexicon, label_words, reading.for_other_file("train"))
-        if teacher:
-            return train(task, run, options, chosen, open_teacher(teacher, task.labels))
-        if has_pool:
-            return train(task, run, options, chosen, default_teacher(task, options, chosen, parent, pcbert))
-        return train(task, run, options, chosen, None, architecture=pcbert)
+        task = read_task(data, pool, eval, reading, seed, given)
+        _check_combination(adapter, pcbert, bool(task.unlabelled.texts), parent, budget)
+        if given:
+            return train(task, run, options, chosen, given.with_labels(task.labels), budget=budget)
+        if task.unlabelled.texts:
+            learning = default_teacher(task, options, chosen, parent, pcbert, budget=budget)
+            return train(task, run, options, chosen, learning, budget=budget)
+        return train(task, run, options, chosen, None, architecture=pcbert, budget=budget)
 
 
-def _check_combination(adapter: bool, pcbert: bool, has_pool: bool, parent: Name | None, teacher: Name | None) -> None:
+def _open_teacher(
+    teacher: Source, pool: Unlabelled, trains_one: bool, reading: ReadOptions
+) -> EntityFile | TaggerTeacher:
+    if trains_one:
+        raise InputError("--teacher is trained already. Leave out --parent, --lexicon and --source, which train one.")
+    if isinstance(teacher, str | os.PathLike) and not is_file(teacher):
+        return open_tagger_teacher(teacher)
+    if pool.texts:
+        raise InputError("The texts of a --teacher file are the pool. Leave out --unlabeled.")
+    return read_entity_file(teacher, reading.for_other_file("train"))
+
+
+def _check_combination(
+    adapter: bool, pcbert: Pcbert | None, has_pool: bool, parent: Name | None, budget: Budget | None
+) -> None:
     if adapter and pcbert and not has_pool:
         raise InputError("An adapter cannot hold a lexicon or P-BERT. Add --unlabeled, so that they teach a plain one.")
-    if (parent or teacher) and not has_pool:
-        raise InputError(f"--{'parent' if parent else 'teacher'} teaches on unlabelled text. Add --unlabeled.")
-    if teacher and (parent or pcbert):
-        raise InputError("--teacher is trained already. Leave out --parent, --lexicon and --source, which train one.")
+    if parent and not has_pool:
+        raise InputError("--parent teaches on unlabelled text. Add --unlabeled.")
+    if budget and pcbert and pcbert.source:
+        raise InputError("--minutes cannot size the stages of PCBERT. Leave out --minutes or --source.")
 
 
 def default_teacher(
@@ -113,14 +140,24 @@ def default_teacher(
     parent: Name | None = None,
     pcbert: Pcbert | None = None,
     recipe: Recipe = RECIPE,
+    budget: Budget | None = None,
 ) -> Teacher:
     # PCBERT at 12 layers would take hours on a CPU, so it has the student's depth unless a parent is named.
     if pcbert and pcbert.source and not parent:
         checkpoint, layers = Checkpoint.of(options.base), options.layers or default_depth(options.base)
     else:
         checkpoint, layers = teacher_checkpoint(parent, options.base), None
-    window = options.max_length
-    return FineTunedTeacher(checkpoint, layers, pcbert, task.examples, task.labels, window, chosen, recipe.teacher)
+    if budget:  # A teacher that has not seen each example twice is no better than the student alone.
+        tokens = 6 * _characters(task.examples) + _characters(task.test)
+        budget.require(tokens * seconds_a_token(checkpoint.name, layers))
+    allowance = Allowance(budget, recipe.teachers_time) if budget else None
+    return FineTunedTeacher(
+        checkpoint, layers, pcbert, task.examples, task.labels, options.max_length, chosen, recipe.teacher, allowance
+    )
+
+
+def _characters(examples: list[TaggedExample]) -> int:
+    return sum(len(example.text) for example in examples)
 
 
 def train(
@@ -131,20 +168,29 @@ def train(
     teacher: Teacher | None,
     recipe: Recipe = RECIPE,
     architecture: Architecture | None = None,
+    budget: Budget | None = None,
 ) -> Path:
     """Teaches, trains and saves. With no teacher, `architecture` may take the place of the plain tagger."""
     backbone, tokenizer = load_tagger_base(options.base, options.layers)
-    setting = Setting(tokenizer, options.max_length, chosen, recipe.student)
     backbone.config.columns = task.columns or None
-    run.start(task, options, Checkpoint.of(options.base), chosen, teacher, recipe, architecture)
+    if budget:
+        tokens = 3 * _characters(task.examples) + _characters(task.test)
+        budget.require(tokens * seconds_a_token(options.base, backbone.config.num_hidden_layers))
+    run.start(task, options, Checkpoint.of(options.base), chosen, teacher, recipe, architecture, budget)
     adapter = plan_adapter(backbone, options, run)
 
     taught, pool = None, []
     if teacher:
-        taught = teach(teacher, RandomPool(task.unlabelled, recipe.pool_characters), texts_of(task.test), run.folder)
+        size = recipe.file_characters if isinstance(teacher, EntityFile) else recipe.pool_characters
+        test = texts_of(task.test) if teacher.can_label(texts_of(task.test)) else []
+        taught = teach(teacher, RandomPool(task.unlabelled, LabellingBudget(size, budget, len(test))), test, run.folder)
         task.unlabelled.report(len(taught.pool))
         pool = to_entities(taught.pool, task.labels)
+    count = min(len(pool) // 20, recipe.held_out_rows) if len(pool) >= 40 else 0  # One text would measure nothing.
+    held_out, pool = pool[:count], pool[count:]
 
+    allowance = Allowance(budget, rows_after=count + len(task.test)) if budget else None
+    setting = Setting(tokenizer, options.max_length, chosen, recipe.student, allowance)
     description = "Training the student" if teacher else "Training the tagger"
     if architecture:
         model = architecture.train(description, backbone, setting, task.labels, task.examples, run.folder)
@@ -153,4 +199,5 @@ def train(
         model = train_tagger(
             description, model, setting, task.labels, task.examples, run.folder, pool=pool, adapter=adapter
         )
-    return save_task(run, "tagger", model, tokenizer, options.base, adapter, partial(report, task, taught))
+    closing_report = partial(report, task, teacher, taught, held_out)
+    return save_task(run, "tagger", model, tokenizer, options.base, adapter, closing_report)

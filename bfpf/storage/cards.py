@@ -30,6 +30,7 @@ _SECTIONS = {
     "held_out": "Held-out text",
     "child": "This model, on the evaluation file",
     "parent": "Its teacher, on the evaluation file",
+    "tfidf_distilled": "TF-IDF taught by the same teacher, on the evaluation file",
     "tfidf": "TF-IDF baseline, on the evaluation file",
 }
 
@@ -70,11 +71,16 @@ def write(folder: Path, config: "BfpfConfig", kind: str, metrics: Json, labels: 
 
 def _scores(metrics: Json) -> str:
     rows = {title: metrics[key] for key, title in _SECTIONS.items() if key in metrics}
+    if pruning := metrics.get("pruning"):
+        return (
+            f"It was pruned from a width of {pruning['before']['width']} to {pruning['after']['width']}, and agrees "
+            f"with the unpruned model at {pruning['agreement']:.1%} on {pruning['agreement_texts']} held-out texts."
+        )
     if not rows:
         return "Not measured. Train with `--eval FILE`, or run `bfpf evaluate`."
     names = [name for name, value in next(iter(rows.values())).items() if isinstance(value, float)]
     table = [["", *names], ["---"] * (len(names) + 1)]
-    table += [[title, *(f"{row[name]:.3f}" for name in names)] for title, row in rows.items()]
+    table += [[title, *(f"{row[name]:.3f}" if name in row else "" for name in names)] for title, row in rows.items()]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in table)
 
 

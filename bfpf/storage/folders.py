@@ -12,6 +12,8 @@ from ..messages import InputError
 DEFAULT_BASE = "google-bert/bert-base-chinese"
 METRICS = "metrics.json"
 EXPORT = "export.json"
+FAMILIARITY = "familiarity.json"
+ERRORS = "errors.jsonl"  # It holds the user's texts, so it is never pushed.
 PARENT_LINK = ".parent"
 Name = str | os.PathLike[str]
 Kind = Literal["pretrained", "classifier", "tagger"]
@@ -25,9 +27,18 @@ _TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "tokenization_bfpf.py")
 
 # The files that each form of a model is saved as, less its pictures.
 FILES: dict[Form, tuple[str, ...]] = {
-    "model": ("README.md", METRICS, "config.json", "model.safetensors", *_SHARDS, *_TOKENIZER, *_CODE_AND_TAGGING),
-    "adapter": ("README.md", METRICS, "adapter_config.json", "adapter_model.safetensors", *_TOKENIZER),
-    "export": ("README.md", EXPORT, "model.onnx", "tokenizer.json"),
+    "model": (
+        "README.md",
+        METRICS,
+        FAMILIARITY,
+        "config.json",
+        "model.safetensors",
+        *_SHARDS,
+        *_TOKENIZER,
+        *_CODE_AND_TAGGING,
+    ),
+    "adapter": ("README.md", METRICS, FAMILIARITY, "adapter_config.json", "adapter_model.safetensors", *_TOKENIZER),
+    "export": ("README.md", EXPORT, FAMILIARITY, "model.onnx", "tokenizer.json"),
 }
 PICTURES: dict[Kind, tuple[str, ...]] = {"pretrained": ("curves.png",), "classifier": ("confusion.png",), "tagger": ()}
 MODEL_FILES = sorted({name for names in (*FILES.values(), *PICTURES.values()) for name in names})

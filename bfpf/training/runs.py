@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ..messages import InputError, log
-from ..storage.folders import PICTURES, Form, Kind, Name, form_of
+from ..storage.folders import ERRORS, PICTURES, Form, Kind, Name, form_of
 from ..storage.models import kind_of
 from ..storage.saving import STAMP, NewFolder, clear, new_folder, work_folder
 from .processes import processes
@@ -64,7 +64,7 @@ def open_run(out: Name, kind: Kind, adapter: bool = False, sources: Iterable[Nam
                 raise InputError(f"{out}: this run starts from that model, and would replace it. Choose another --out.")
     form: Form = "adapter" if adapter else "model"
     with (
-        new_folder(out, form, PICTURES[kind], kind == "pretrained")
+        new_folder(out, form, (*PICTURES[kind], ERRORS), kind == "pretrained")
         if state.is_main_process
         else nullcontext() as target
     ):

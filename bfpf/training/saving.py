@@ -18,6 +18,11 @@ from .adapters import Adapter
 from .runs import Run
 
 
+class TeacherAgreement(TypedDict):
+    texts: int  # those that are both in the teacher's file and in the gold one
+    agreement: float | None
+
+
 class Report(TypedDict, total=False):
     """The content of `metrics.json`. The keys `child` and `parent` are those of the first release."""
 
@@ -26,7 +31,11 @@ class Report(TypedDict, total=False):
     unlabeled: int
     child: Scores  # the student's, on the evaluation file
     parent: Scores  # the teacher's
-    tfidf: Scores
+    tfidf: Scores  # trained on the examples
+    tfidf_distilled: Scores  # taught by the student's teacher
+    agreement: float  # the student's with its teacher, on pool texts that it did not train on
+    agreement_texts: int
+    teacher_agreement: dict[str, TeacherAgreement]  # a teacher file's, with `examples` and with `eval`
 
 
 def backend_for(model: PreTrainedModel, tokenizer: BfpfTokenizer) -> TorchBackend:

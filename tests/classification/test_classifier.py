@@ -1,11 +1,10 @@
-import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from datasets import Dataset
-from helpers import DATA, REVIEWS, TOPICS, scores
+from helpers import DATA, REVIEWS, TOPICS, metrics, scores
 from huggingface_hub import ModelCard
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
@@ -35,10 +34,6 @@ def train(base, tmp_path):
         return bfpf.train_classifier(data, tmp_path / "out", **{"base": base, "quick": quick, **options})
 
     return run
-
-
-def metrics(folder):
-    return json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
 
 
 def test_it_learns_its_examples(classifier):
@@ -112,7 +107,7 @@ def test_with_much_text_and_many_labels_the_student_matches_the_teachers_logits(
     recipe = replace(RECIPE, student=replace(RECIPE.student, little_text=0))
     chosen = Hyperparameters(max_steps=40, learning_rate=2e-3)
     with open_run(tmp_path / "out", "classifier", adapter) as run:
-        train_task(task, run, ModelOptions(base, adapter=adapter), chosen, teacher_checkpoint(None, base), recipe)
+        train_task(task, run, ModelOptions(base, adapter=adapter), chosen, [teacher_checkpoint(None, base)], recipe)
     assert len(seen) == 40 and sum(seen[-5:]) < sum(seen[:5]) / 2
 
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import DATA, ROOT, python
 
 import bfpf
-from bfpf.cli import training
+from bfpf.cli import commands, distilling, training
 
 
 def test_the_main_job(run, bert, tmp_path):
@@ -31,7 +31,13 @@ def test_bad_input_exits_2_with_the_file_and_row(run, tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "twin"),
-    [(training.pretrain, "pretrain"), (training.classifier, "train_classifier"), (training.ner, "train_ner")],
+    [
+        (training.pretrain, "pretrain"),
+        (training.classifier, "train_classifier"),
+        (training.ner, "train_ner"),
+        *((getattr(distilling, name), name) for name in ("label", "prune")),
+        *((getattr(commands, name), name) for name in ("inspect", "review", "export", "serve", "push")),
+    ],
 )
 def test_commands_and_their_twins_have_the_same_options(command, twin):
     theirs = inspect.signature(getattr(bfpf, twin)).parameters
@@ -51,7 +57,7 @@ def test_a_wheel_holds_all_the_code(classifier, tmp_path):
     subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
     for package, installed in (("bfpf", "bfpf"), ("modeling_bfpf",) * 2, ("tokenization", "tokenization_bfpf")):
         ours, theirs = (
-            {file.relative_to(folder) for file in folder.rglob("*.py")}
+            {file.relative_to(folder) for file in folder.rglob("*") if file.suffix in (".py", ".html")}
             for folder in (ROOT / package, tmp_path / "site" / installed)
         )
         assert ours == theirs

@@ -1,12 +1,11 @@
 """A stand-in teacher knows a rule that the examples do not show. The student learns it only from that teacher."""
 
-import random
 import re
 from dataclasses import dataclass, field, replace
 
 import pytest
 import torch
-from helpers import DATA, ENTITIES, REVIEWS, spans
+from helpers import DATA, ENTITIES, REVIEWS, keyword_texts, spans
 
 import bfpf
 from bfpf.classification import task as classification_task
@@ -25,17 +24,8 @@ from bfpf.training.runs import open_run
 CHOSEN = Hyperparameters(max_steps=120, learning_rate=3e-3)
 
 
-def texts(words, count, seed):
-    generator = random.Random(seed)
-
-    def noise():
-        return "".join(generator.choices("今天的是在了很一", k=generator.randrange(1, 6)))
-
-    return [noise() + words[number % len(words)] + noise() for number in range(count)]
-
-
 def pool_of(words):
-    return Unlabelled([Example(text) for text in texts(words, 150, seed=1)])
+    return Unlabelled([Example(text) for text in keyword_texts(words, 150, seed=1)])
 
 
 @dataclass
@@ -61,7 +51,7 @@ class GazetteerTeacher(Teacher):
 
 
 def sentiment_task():
-    examples = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(texts("好差", 8, seed=0))]
+    examples = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(keyword_texts("好差", 8, seed=0))]
     return classification_task.read_task(examples, pool_of("好差山水北京"), None, ReadOptions())
 
 
@@ -69,7 +59,7 @@ def test_a_classifier_learns_the_teachers_rule(base, tmp_path):
     def accuracy(name, teacher):
         with open_run(tmp_path / name, "classifier") as run:
             model = bfpf.load(classification.train(sentiment_task(), run, ModelOptions(base), CHOSEN, teacher))
-        unseen = texts("山水北京", 80, seed=2)
+        unseen = keyword_texts("山水北京", 80, seed=2)
         return sum(row["label"] == "ab"[n % 2] for n, row in enumerate(model.predict(unseen))) / len(unseen)
 
     assert accuracy("taught", KeywordTeacher(["好山北", "差水京"])) > 0.9
@@ -80,14 +70,14 @@ def test_a_classifier_learns_the_teachers_rule(base, tmp_path):
 def test_a_tagger_learns_the_teachers_rule(base, tmp_path):
     examples = [
         {"text": text, "entities": [[text.index("北京"), text.index("北京") + 2, "地名"]]}
-        for text in texts(["北京"], 8, 0)
+        for text in keyword_texts(["北京"], 8, 0)
     ]
     task = ner_task.read_task(examples, pool_of(["北京", "上海", "张三"]), None, ReadOptions())
 
     def accuracy(name, teacher):
         with open_run(tmp_path / name, "tagger") as run:
             model = bfpf.load(ner.train(task, run, ModelOptions(base), CHOSEN, teacher))
-        unseen = texts(["上海", "张三"], 40, seed=2)
+        unseen = keyword_texts(["上海", "张三"], 40, seed=2)
         expected = [[(*hit.span(), "地名") for hit in re.finditer("上海", text)] for text in unseen]
         return sum(spans(row) == own for row, own in zip(model.predict(unseen), expected, strict=True)) / len(unseen)
 

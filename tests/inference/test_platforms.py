@@ -85,7 +85,7 @@ def test_a_bert_on_another_drive_is_linked_by_its_whole_path(bert, tmp_path):
 
 def test_the_demo_installs_no_benchmark_package():
     installing = (ROOT / "Makefile").read_text().partition("$(VENV)/installed:")[2].partition("\n\n")[0]
-    assert "'.[onnx]'" in installing and "dev" not in installing
+    assert "--editable" in installing and "dev" not in installing and "bench" not in installing
 
 
 @pytest.mark.parametrize("problem_type", ["multi_label_classification", "regression"])

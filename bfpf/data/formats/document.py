@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+Cell = str | int | float | bool | None
 
 
 @dataclass
 class Document:
-    """`records` are numbered as the user's editor numbers them. Each is a text, a tuple or a mapping of columns."""
+    """`records` are numbered as the user's editor numbers them. Each is a text, a tuple or a mapping."""
 
     format: str
     records: Iterable[tuple[int, object]]
@@ -14,6 +17,14 @@ class Document:
     header: list[str] = field(default_factory=list)  # a table's column names
     header_row: int = 0  # 0 if the table has no header
     sheet: str | None = None
+    sheet_path: str | None = None  # within the workbook's archive
+
+
+class Skipped(NamedTuple):
+    """A row of a table that is not a record: a title, an empty row or a repeated header."""
+
+    cells: list[str]
+    above_header: bool = False
 
 
 class Uncalculated(str):

@@ -14,10 +14,17 @@ from ..textfile import TextFile
 from .document import Document
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
-# Numbers stay as they were typed, so that the label 1.50 is not 1.5. pandas writes an empty cell as NaN.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+
+
+class TypedNumber(str):
+    """A number as it was typed, so that the label 1.50 is not 1.5 and a long id loses no digit."""
+
+
+# pandas writes an empty cell as NaN.
+_DECODER = json.JSONDecoder(parse_int=TypedNumber, parse_float=TypedNumber, parse_constant=lambda _: None)
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NOT_DATA = ("```", "//", "#")  # the fence around a chat model's answer, and comments
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 
@@ -37,9 +44,21 @@ def read(file: TextFile, options: ReadOptions) -> Document:
     return Document("JSON Lines", _flattened(found) if is_array else found)
 
 
-def json_line(value: object) -> str:
-    """JSON allows these characters raw, but a terminal obeys some, and some readers take others for line ends."""
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", _ENCODER.encode(value))
+def json_line(value: object, keeps_numbers: bool = False) -> str:
+    """JSON allows these characters raw, but a terminal obeys some, and some readers take others for line ends.
+
+    `keeps_numbers` is for values that were read from JSON, whose numbers are written again as they were typed.
+    """
+    text = _as_typed(value) if keeps_numbers else _ENCODER.encode(value)
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_ENCODER.encode(str(key))}: {_as_typed(own)}" for key, own in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_as_typed, value)) + "]"
+    return value if isinstance(value, TypedNumber) else _ENCODER.encode(None if value != value else value)
 
 
 def parse(text: str, name: str, first_line: int = 1) -> object:
@@ -64,7 +83,7 @@ def _parsing(name: str, first_line: int) -> Iterator[None]:
 
 def _lines(file: TextFile) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(file.records(), 1):
-        if line := line.strip().removesuffix(","):
+        if (line := line.strip().removesuffix(",")) and not line.startswith(_NOT_DATA):
             yield number, parse(line, file.name, number)
 
 

@@ -8,6 +8,7 @@ from statistics import fmean
 from ...messages import InputError, listed, log
 from ..columns import header_score
 from ..options import ReadOptions
+from .document import Skipped
 
 Cells = tuple[int, list[str]]  # a row's number, and its cells
 
@@ -66,6 +67,9 @@ def _infer(rows: list[list[str]], options: ReadOptions) -> Header | None:
     texts = [place for place in range(width) if place not in labels + ids]
     if len(labels) != 1 or not 1 <= len(texts) <= 2:
         return None
+    sizes = sorted(fmean(map(len, columns[place])) for place in texts)
+    if len(texts) == 2 and (sizes[1] > 4 * sizes[0] or len({"".join(columns[place]).isascii() for place in texts}) > 1):
+        return None  # The two are too unlike to be a pair.
     roles = {labels[0]: "label", **dict(zip(texts, ("text", "text_pair"), strict=False))}
     return Header([roles.get(place, f"column {place + 1}") for place in range(width)], 0, 0.5)
 
@@ -95,27 +99,37 @@ def unique_names(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def records(name: str, cells: Iterable[Cells], header: Header) -> Iterator[tuple[int, dict[str, str]]]:
+def records(name: str, cells: Iterable[Cells], header: Header) -> Iterator[tuple[int, dict[str, str] | Skipped]]:
     names, width = unique_names(header.names), len(header.names)
     known = set(header.names) if header.row else set()
     if "label" in names and not header.row:
+        pair = f", column {names.index('text_pair') + 1} as the second text" if "text_pair" in names else ""
         log.warning(
-            f"{name}: no header row, so column {names.index('text') + 1} is read as the text, and column "
+            f"{name}: no header row, so column {names.index('text') + 1} is read as the text{pair}, and column "
             f"{names.index('label') + 1}, which has few and short values, as the label."
         )
     for number, row in cells:
-        if number <= header.row:
-            if number < header.row and _filled(row) >= max(2, _filled(names)):
+        if number < header.row:
+            if _filled(row) >= max(2, _filled(names)):
                 log.warning(f"{name}, row {number}: above the header in row {header.row}, so it is not read.")
+            yield number, Skipped(row, above_header=True)
+        elif number == header.row:
             continue
-        if not "".join(row).strip() and not width == len(row) == 1:
-            continue
-        if row[0] in known and sorted(row) == sorted(header.names):  # Joined files repeat their header.
+        elif (
+            not "".join(row).strip()
+            and not width == len(row) == 1
+            or row[0] == "```"
+            and header.row > 1
+            and _filled(row) == 1
+        ):
+            yield number, Skipped(row)
+        elif row[0] in known and sorted(row) == sorted(header.names):  # Joined files repeat their header.
             names = unique_names(row)
-            continue
-        if len(row) > width and "".join(row[width:]).strip():
+            yield number, Skipped(header.names)
+        elif len(row) > width and "".join(row[width:]).strip():
             raise InputError(
                 f"{name}, row {number}: {len(row)} cells under a header of {width}. "
                 "Quote any text that holds the separator."
             )
-        yield number, dict(zip(names, row + [""] * (width - len(row)), strict=False))
+        else:
+            yield number, dict(zip(names, row + [""] * (width - len(row)), strict=False))

@@ -39,7 +39,9 @@ def read(file: TextFile, options: ReadOptions) -> Document:
     # A note beside the table is not an error in a sheet, where no separator can be out of place.
     cells = ((number, row[: len(header.names)]) for number, row in book.cells(sheet))
     records = table.records(file.name, cells, header)
-    return Document("xlsx", records, header=header.names, header_row=header.row, sheet=sheet.title)
+    return Document(
+        "xlsx", records, header=header.names, header_row=header.row, sheet=sheet.title, sheet_path=sheet._worksheet_path
+    )
 
 
 @contextmanager

@@ -11,12 +11,12 @@ from modeling_bfpf import BfpfForPreTraining
 from ...data.entities import read_tagged
 from ...data.examples import Example, TaggedExample, entity_types
 from ...data.options import ReadOptions, Source, source_name
+from ...distill.model_teacher import open_tagger_teacher
 from ...distill.tagging import tag_texts
 from ...messages import InputError, progress
 from ...storage.checkpoints import load_whole, save
 from ...training.stages import Checkpoint, run_stage
 from ..student import Setting, new_tagger, train_tagger
-from ..teacher import open_tagger
 from .pbert import train_pbert, type_names
 
 _SOURCE_EPOCHS = 1  # The source is large, and one pass over it takes minutes.
@@ -33,7 +33,7 @@ class SourceTask:
 
 def read_source(source: Source, reading: ReadOptions, given_names: Mapping[str, str]) -> SourceTask:
     if isinstance(source, str | Path) and Path(source).is_dir():
-        examples, labels, tagger = [], open_tagger(source, "--source").labels, Checkpoint.of(source)
+        examples, labels, tagger = [], open_tagger_teacher(source, "--source").labels, Checkpoint.of(source)
     else:
         examples = read_tagged(source, reading, skip_nested=True)  # It is someone else's corpus; CLUENER has a few.
         labels, tagger = entity_types(examples), None
@@ -49,9 +49,9 @@ def pretrained_pbert(
 
     def train() -> PreTrainedModel:
         name = source.tagger.name if source.tagger else _source_tagger(base, setting, source, folder)
-        tagger = open_tagger(name, "--source")
+        tagger = open_tagger_teacher(name, "--source")
         with progress("Extending the labels", len(texts)):
-            extended = tag_texts(tagger, texts)
+            extended = tag_texts(tagger.model.tag, texts)
         return train_pbert(base, setting, source.names, extended, folder / "pbert")
 
     return load_whole(BfpfForPreTraining, _model_stage("P-BERT", base, setting, (source, texts), train, folder))

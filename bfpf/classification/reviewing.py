@@ -1,0 +1,179 @@
+"""`bfpf review`."""
+
+import warnings
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Literal, Required, TypedDict
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from ..data.checks import disagreeing, label_set
+from ..data.examples import Example
+from ..data.labelled import NONE_OF_THE_LABELS, labels_of, read_training
+from ..data.options import ReadOptions, Source
+from ..data.texts import sample
+from ..data.writing import check_suffix, write_records
+from ..inference.classifier import Classifier, to_probabilities
+from ..inference.loading import load
+from ..messages import InputError, log, progress
+from ..storage.checkpoints import source_bert
+from ..storage.download import locate
+from ..storage.folders import Name, form_of
+from ..storage.saving import new_file
+from ..training.options import require_positive
+from ..training.processes import map_in_chunks
+from .ngrams import joined, ngram_vectorizer
+from .out_of_fold import out_of_fold
+from .task import one_hot, word_for
+
+Reason = Literal["probably mislabelled", "duplicates disagree", "label next"]
+
+_FEWEST_ROWS = 6
+_MOST_SUSPECTS = 0.2  # of the labelled rows
+_MOST_SCORED, _CANDIDATES_EACH = 5000, 5
+
+
+class ReviewRow(TypedDict, total=False):
+    row: Required[int]  # its number in the input
+    reason: Required[Reason]
+    text: Required[str]
+    text_pair: str
+    label: str | None
+    labels: list[str] | None
+    predicted_label: str
+    predicted_labels: list[str]
+    predicted_score: float
+
+
+def review(
+    model: Name,
+    data: Source,
+    out: Name | None = None,
+    *,
+    count: int = 50,
+    base: Name | None = None,
+    text_column: str | None = None,
+    pair_column: str | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
+) -> list[ReviewRow]:
+    """Lists what to fix next in a partly labelled file.
+
+    Args:
+        model: The classifier that was trained on the file.
+        data: A path, a list of rows, a dataset or a data frame.
+        out: An .xlsx, .csv or .jsonl file to write the list to.
+        count: How many unlabelled rows to suggest.
+        base: An adapter's backbone, if it has moved.
+        text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
+        pair_column: The header of the second texts.
+        label_column: The header of the labels.
+        encoding: The file's encoding, if it is not detected correctly.
+
+    Returns:
+        The rows that are probably mislabelled, likeliest first; then duplicates whose labels disagree; then a varied
+        batch of rows that the model is unsure of, to label next.
+    """
+    require_positive(count=count)
+    if out is not None:
+        check_suffix(Path(out))
+    with nullcontext() if out is None else new_file(out, [data]) as file:
+        classifier = load(model, base=base)
+        if not isinstance(classifier, Classifier):
+            raise InputError(f"{model}: not a classifier, and only a classifier's file can be reviewed.")
+        reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=classifier.multi_label)
+        found = read_training(data, classifier.read_options(reading))
+        if not found.rows:
+            raise InputError(f"{found.reader.name}: no texts to review.")
+        examples = [row for row in found.rows if row.is_labelled]
+        suspects = _mislabelled(examples, classifier, _untuned_encoder(model, base), found.multi_label)
+        groups = disagreeing(examples, [label_set(row) for row in examples])
+        rows = [*suspects, *(_row(row, "duplicates disagree", found.multi_label) for group in groups for row in group)]
+        known = {(row.text, row.pair) for row in examples}
+        upcoming = _to_label([row for row in found.rows if (row.text, row.pair) not in known], classifier, count)
+        rows += upcoming
+        if file:
+            _write(file, rows, found.multi_label)
+    log.info(
+        f"{len(suspects):,} rows are probably mislabelled, {len(groups):,} texts have labels that disagree, and "
+        f"{len(upcoming):,} rows are worth labelling next."
+    )
+    return rows
+
+
+def _untuned_encoder(model: Name, base: Name | None) -> Name | None:
+    folder = locate(model)
+    if form_of(folder) == "adapter":
+        from ..storage.adapters import backbone_folder
+
+        return source_bert(backbone_folder(folder, base))
+    return source_bert(folder) if form_of(folder) == "model" else None
+
+
+def _row(example: Example, reason: Reason, multi_label: bool) -> ReviewRow:
+    row: ReviewRow = {"row": example.row, "reason": reason, "text": example.text}
+    if example.pair is not None:
+        row["text_pair"] = example.pair
+    if multi_label:
+        row["labels"] = None if example.labels is None else list(example.labels)
+    else:
+        row["label"] = example.label
+    return row
+
+
+def _with_prediction(row: ReviewRow, scores: np.ndarray, labels: list[str]) -> ReviewRow:
+    if "labels" in row:
+        return {**row, "predicted_labels": [labels[index] for index in np.flatnonzero(scores >= 0.5)]}
+    return {**row, "predicted_label": labels[scores.argmax()], "predicted_score": round(float(scores.max()), 4)}
+
+
+def _mislabelled(
+    examples: list[Example], classifier: Classifier, encoder: Name | None, multi_label: bool
+) -> list[ReviewRow]:
+    labels = sorted({*labels_of(examples), *classifier.labels})
+    if len(examples) < _FEWEST_ROWS:
+        return []
+    scores = out_of_fold(examples, {label: word_for(label) for label in labels}, encoder, multi_label).numpy()
+    given = one_hot(examples, labels).numpy()
+    # The margin is by how much another answer is likelier than the one that was given.
+    margins = 2 * np.abs(scores - given).max(1) - 1 if multi_label else scores.max(1) - (scores * given).sum(1)
+    ranked = np.argsort(-margins, kind="stable")[: max(10, round(_MOST_SUSPECTS * len(examples)))]
+    return [
+        _with_prediction(_row(examples[index], "probably mislabelled", multi_label), scores[index], labels)
+        for index in ranked
+        if margins[index] > 0
+    ]
+
+
+def _to_label(unlabelled: list[Example], classifier: Classifier, count: int) -> list[ReviewRow]:
+    """The least certain texts are clustered, and each cluster gives one, so that the batch does not repeat itself."""
+    texts, _ = sample(unlabelled, _MOST_SCORED, seed=0)
+    if not texts:
+        return []
+    with progress("Scoring the unlabelled rows", len(texts)):
+        scores = to_probabilities(np.array(map_in_chunks(classifier.logits, texts)), classifier.multi_label)
+    margins = np.abs(scores - 0.5).min(1) if classifier.multi_label else np.diff(np.sort(scores)[:, -2:])[:, 0]
+    chosen = np.argsort(margins, kind="stable")[: _CANDIDATES_EACH * count]
+    if len(chosen) > count:
+        ngrams = ngram_vectorizer().fit_transform(joined([texts[index] for index in chosen]))
+        with warnings.catch_warnings(action="ignore"):  # It warns when some texts have the same n-grams.
+            clusters = KMeans(count, n_init=1, random_state=0).fit_predict(ngrams)
+        chosen = chosen[np.sort(np.unique(clusters, return_index=True)[1])]
+    return [
+        _with_prediction(_row(texts[index], "label next", classifier.multi_label), scores[index], classifier.labels)
+        for index in chosen
+    ]
+
+
+def _write(file: Path, rows: list[ReviewRow], multi_label: bool) -> None:
+    def as_cell(value: object) -> object:
+        return (
+            "、".join(value) or NONE_OF_THE_LABELS
+            if isinstance(value, list) and file.suffix.lower() != ".jsonl"
+            else value
+        )
+
+    last = ["labels", "predicted_labels"] if multi_label else ["label", "predicted_label", "predicted_score"]
+    records = ({key: as_cell(value) for key, value in row.items()} for row in rows)
+    write_records(file, records, ["row", "reason", "text"], last)

@@ -1,0 +1,85 @@
+"""Writing rows as .xlsx, .csv or .jsonl. Whatever a user typed stays text, and never becomes a formula."""
+
+import csv
+import math
+import pickle
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from ..messages import InputError
+from .formats.document import Cell, Skipped
+from .formats.json_records import TypedNumber, json_line
+
+Record = Mapping[str, object]
+
+_SUFFIXES = (".xlsx", ".csv", ".jsonl")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?|-")
+_EXCEL_DIGITS = 15
+
+
+def check_suffix(out: Path) -> None:
+    if out.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{out}: give --out a name that ends in .xlsx, .csv or .jsonl.")
+
+
+def write_records(
+    file: Path, records: Iterable[Record | Skipped], columns: Sequence[str] = (), last: Sequence[str] = ()
+) -> None:
+    """A table's header is `columns`, then any other keys of the records, then `last`. Memory stays flat."""
+    if file.suffix.lower() == ".jsonl":
+        with file.open("w", encoding="utf-8") as lines:
+            lines.writelines(
+                json_line(record, keeps_numbers=True) + "\n" for record in records if not isinstance(record, Skipped)
+            )
+    elif file.suffix.lower() == ".csv":
+        with file.open("w", encoding="utf-8-sig", errors="replace", newline="") as stream:  # Excel needs the mark.
+            csv.writer(stream).writerows(map(_inert, row) for row in _table(records, columns, last))
+    else:
+        from .formats.workbook_writer import write_workbook
+
+        write_workbook(file, _table(records, columns, last))
+
+
+def _table(records: Iterable[Record | Skipped], columns: Sequence[str], last: Sequence[str]) -> Iterator[list[Cell]]:
+    """The header depends on every record, so the records wait in a temporary file."""
+    names, count = dict.fromkeys(columns), 0
+    with tempfile.TemporaryFile() as spool:
+        for record in records:
+            if not isinstance(record, Skipped):
+                names.update(dict.fromkeys(record))
+                record = {name: _cell(value) for name, value in record.items()}
+            pickle.dump(record, spool)
+            count += 1
+        header = [*(name for name in names if name not in last), *last]
+        spool.seek(0)
+        is_headed = False
+        for _ in range(count):
+            record = pickle.load(spool)
+            if not is_headed and not (isinstance(record, Skipped) and record.above_header):
+                is_headed = True
+                yield list(header)
+            yield list(record.cells) if isinstance(record, Skipped) else [record.get(name) for name in header]
+        if not is_headed:
+            yield list(header)
+
+
+def _cell(value: object) -> Cell:
+    """A number stays a number unless Excel would round it, as it does an 18-digit id."""
+    if isinstance(value, TypedNumber | int) and not isinstance(value, bool):
+        digits = str(value)
+        if len(digits) > _EXCEL_DIGITS:
+            return digits
+        return int(digits) if digits.lstrip("-").isdigit() else _cell(float(digits))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple | dict):
+        return json_line(value, keeps_numbers=True)
+    return value if value is None or isinstance(value, bool) else str(value)
+
+
+def _inert(cell: Cell) -> Cell:
+    """A spreadsheet shows a cell that starts with an apostrophe as text."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -1,0 +1,1 @@
+"""An LLM as the teacher, through any OpenAI-compatible server."""

@@ -1,0 +1,205 @@
+"""`bfpf label`."""
+
+from collections import deque
+from collections.abc import Generator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from importlib.util import find_spec
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, TypeVar
+
+from ...data.entities import read_tagged
+from ...data.examples import Example, TaggedExample, entity_types, span_as_json
+from ...data.formats.json_records import json_line
+from ...data.label_words import read_label_words, split_names
+from ...data.labelled import labels_of, read_training
+from ...data.options import ReadOptions, Source, source_name
+from ...data.texts import read_texts
+from ...messages import InputError, listed, log, progress
+from ...storage.folders import Name
+from ...storage.saving import new_file
+from . import replies
+from .prompts import Prompt
+from .replies import Reply
+
+if TYPE_CHECKING:
+    from .client import Client
+
+Row = TypeVar("Row")
+_MOST_EXAMPLES, _MOST_AT_ONCE = 32, 256
+_LONGEST_TEXT = 4000  # characters of a text that are sent for classification; the student reads far fewer
+
+
+class LabellingReport(TypedDict):
+    texts: int
+    labelled: int
+    unusable: int  # replies that gave no clear answer; their rows have no label
+    dropped_entities: int  # strings that were not in their text, or not of a given type
+    requests: int  # those that this run paid for
+    prompt_tokens: int
+    completion_tokens: int
+
+
+def label(
+    data: Source,
+    out: Name,
+    *,
+    model: str,
+    labels: str | Sequence[str] | None = None,
+    types: str | Sequence[str] | None = None,
+    multi_label: bool = False,
+    descriptions: Name | Mapping[str, str] | None = None,
+    examples: Source | None = None,
+    base_url: str | None = None,
+    concurrency: int = 8,
+    text_column: str | None = None,
+    pair_column: str | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
+) -> LabellingReport:
+    """Has an LLM label some texts, and writes a file that is valid as a `teacher`. The key is `OPENAI_API_KEY`.
+
+    Args:
+        data: The texts. They are sent to the server, and any labels that they have are not.
+        out: The JSON Lines file to write, with one row for each input row, in order.
+        model: The model's name on the server.
+        labels: For classification, the label names, as a list or with commas between them.
+        types: For NER, the entity types.
+        multi_label: A text may have several of the labels, or none.
+        descriptions: What each label or type means, as a mapping or a file.
+        examples: Labelled texts, of which up to 32 are shown to the LLM with each question.
+        base_url: The address of an OpenAI-compatible server. By default, `OPENAI_BASE_URL`, or else OpenAI's.
+        concurrency: How many requests are sent at once.
+        text_column: The header of the texts, if it is not a usual one.
+        pair_column: The header of the second texts.
+        label_column: The header of the labels in `examples`.
+        encoding: The files' encoding, if it is not detected correctly.
+
+    Returns:
+        Counts of the texts, the unusable replies, and the requests and tokens that this run used.
+    """
+    if not find_spec("openai"):
+        raise InputError("Asking an LLM needs the `llm` extra. In the project's folder, run: pip install '.[llm]'")
+    if not 1 <= concurrency <= _MOST_AT_ONCE:
+        raise InputError(f"--concurrency must be from 1 to {_MOST_AT_ONCE}, not {concurrency}.")
+    if Path(out).suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        raise InputError(f"{out}: the labels are written as JSON Lines. Give --out a name that ends in .jsonl.")
+    from .client import Client
+
+    reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label)
+    prompt = _prompt(labels, types, descriptions, examples, reading.for_other_file("train"))
+    texts = list(read_texts(data, replace(reading, label=None)))
+    if all(text.is_blank for text in texts):
+        raise InputError(f"{source_name(data)}: no texts. Give one text a line.")
+    labelled = unusable = dropped = 0
+    with (
+        new_file(out, [data, examples, descriptions]) as file,
+        closing(Client(model, base_url, prompt.kind == "label")) as client,
+        file.open("w", encoding="utf-8") as lines,
+        closing(_ask(client, prompt, texts, concurrency)) as answers,
+    ):
+        for reply, text in zip(answers, texts, strict=True):
+            answer, lost = _read(reply, prompt, text) if reply else ({}, 0)
+            labelled, unusable, dropped = (
+                labelled + bool(answer),
+                unusable + (not answer and not text.is_blank),
+                dropped + lost,
+            )
+            print(
+                json_line({"text": text.text, **({} if text.pair is None else {"text_pair": text.pair}), **answer}),
+                file=lines,
+            )
+    if unusable or dropped:
+        log.warning(
+            f"{unusable:,} replies were unusable, so their rows have no label. {dropped:,} entities were dropped."
+        )
+    log.info(f"Saved to {out}. This run used {client.prompt_tokens + client.completion_tokens:,} tokens.")
+    return {
+        "texts": len(texts),
+        "labelled": labelled,
+        "unusable": unusable,
+        "dropped_entities": dropped,
+        "requests": client.requests,
+        "prompt_tokens": client.prompt_tokens,
+        "completion_tokens": client.completion_tokens,
+    }
+
+
+def _prompt(
+    labels: str | Sequence[str] | None,
+    types: str | Sequence[str] | None,
+    descriptions: Name | Mapping[str, str] | None,
+    examples: Source | None,
+    reading: ReadOptions,
+) -> Prompt:
+    if (labels is None) == (types is None) or (types and reading.multi_label):
+        raise InputError("Give --labels to classify, with or without --multi-label, or else --types to find entities.")
+    names = split_names(labels or types)
+    shown: Sequence[Example | TaggedExample] = []
+    used, multi_label = [], reading.multi_label
+    if examples is not None and types:
+        tagged = read_tagged(examples, reading)
+        shown, used = _varied(tagged, [entity_types([row]) for row in tagged]), entity_types(tagged)
+    elif examples is not None:
+        found = read_training(examples, reading)
+        rows = [row for row in found.rows if row.is_labelled]
+        shown, used, multi_label = _varied(rows, [row.all_labels for row in rows]), labels_of(rows), found.multi_label
+    if len(names) < (1 if types or multi_label else 2):
+        raise InputError("Give --labels two names or more, or --types one or more, with commas between them.")
+    meanings = {} if descriptions is None else read_label_words(descriptions, whole_line=True)
+    if strays := sorted({*used, *meanings} - set(names)):
+        raise InputError(f"The examples or the descriptions have {listed(strays)}, but the names are {listed(names)}.")
+    return Prompt("entities" if types else "labels" if multi_label else "label", names, meanings, shown)
+
+
+def _varied(rows: Sequence[Row], labels: Sequence[Sequence[str]]) -> list[Row]:
+    """One of each label in turn. Each example is paid for in every request, so there is a limit."""
+    groups: dict[tuple[str, ...], list[Row]] = {}
+    for row, own in zip(rows, labels, strict=True):
+        groups.setdefault(tuple(own), []).append(row)
+    if len(rows) > _MOST_EXAMPLES:
+        log.info(f"{_MOST_EXAMPLES} of the {len(rows):,} examples are shown to the LLM.")
+    return [row for row in chain.from_iterable(zip_longest(*groups.values())) if row is not None][:_MOST_EXAMPLES]
+
+
+def _ask(
+    client: "Client", prompt: Prompt, texts: list[Example], concurrency: int
+) -> Generator[Reply | None, None, None]:
+    """Each text's reply, in order. A repeated text is asked once."""
+    limit = None if prompt.kind == "entities" else _LONGEST_TEXT
+    sent = [Example(text.text[:limit], text.pair and text.pair[:limit]) for text in texts]
+    new = deque(text for text in dict.fromkeys(sent) if not text.is_blank and not client.stored(prompt.messages(text)))
+    others = " The others are stored already, repeated or blank." if len(new) < len(texts) else ""
+    log.info(f"Sending {len(new):,} of the {len(texts):,} texts to {client.model} at {client.address}.{others}")
+    asked: dict[Example, Future[Reply | None]] = {}
+    with ThreadPoolExecutor(concurrency) as threads, progress("Asking the LLM", len(texts)) as bar:
+        try:
+            for text in sent:
+                # Until one request has succeeded, only one is sent, so a wrong key or model costs no more than that.
+                while new and len(asked) < (4 * concurrency if client.requests else 1):
+                    asked[new[0]] = threads.submit(client.ask, prompt.messages(new[0]))
+                    new.popleft()
+                yield asked.pop(text).result() if text in asked else client.stored(prompt.messages(text))
+                bar.set_postfix_str(f"{client.prompt_tokens + client.completion_tokens:,} tokens", refresh=False)
+                bar.update()
+        finally:
+            client.stopped.set()
+            threads.shutdown(cancel_futures=True)
+    if client.refusals and not client.requests and len(set(sent)) == client.refusals:
+        raise InputError(f"{client.address} refused every request. Check --model and --base-url.")
+
+
+def _read(reply: Reply, prompt: Prompt, text: Example) -> tuple[dict[str, object], int]:
+    """The row's answer, which is empty if the reply is unusable, and the number of entities that were dropped."""
+    if prompt.kind == "entities":
+        found = replies.read_entities(reply, prompt.names, text.text)
+        return ({"entities": [span_as_json(text.text, span) for span in found[0]]}, found[1]) if found else ({}, 0)
+    if prompt.kind == "labels":
+        names = replies.read_labels(reply, prompt.names)
+        return {} if names is None else {"labels": names}, 0
+    if (name := replies.read_label(reply, prompt.names)) is None:
+        return {}, 0
+    scores = replies.label_probabilities(reply, name, prompt.names)
+    return {"label": name, **({"scores": scores} if scores else {})}, 0

@@ -1,0 +1,115 @@
+"""Reading an LLM's reply. A reply that does not clearly give an answer is unusable: nothing is guessed."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypedDict
+
+from ...data.checks import canonical
+from ...data.examples import Span
+from ...data.mentions import locate
+from ...data.offsets import Mark
+
+_THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.S)
+_FENCE = re.compile(r"```(?:json)?\s*(.*?)```", re.S)
+_PREFIX = re.compile(r"\A(?:label|answer|category|标签|答案|类别|分类)\W{0,2}\s*[:：]", re.I)
+_DECORATION = " \t\r\n\"'`*“”‘’「」【】。.!！-"
+
+
+class Token(NamedTuple):
+    spelling: bytes  # A token can be part of a character.
+    logprob: float
+
+
+class Reply(TypedDict):
+    """As it is stored. Each position has the chosen token and then its alternatives, as bytes in hexadecimal."""
+
+    text: str
+    tokens: list[list[tuple[str, float]]]
+
+
+def _answer(reply: Reply) -> str:
+    text = _THINKING.sub("", reply["text"])
+    return (fenced[1] if (fenced := _FENCE.search(text)) else text).strip()
+
+
+def _as_json(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _named(text: object, names: Sequence[str]) -> str | None:
+    if not isinstance(text, str | int):
+        return None
+    if str(text).strip() in names:
+        return str(text).strip()
+    plain = canonical(_PREFIX.sub("", str(text).lstrip(_DECORATION)).strip(_DECORATION))
+    found = [name for name in names if canonical(name) == plain]
+    return found[0] if len(found) == 1 else None
+
+
+def _unwrapped(value: object) -> object:
+    """Models like to answer `{"label": …}` where they were asked for the value alone."""
+    return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
+
+
+def read_label(reply: Reply, names: Sequence[str]) -> str | None:
+    value = _unwrapped(_as_json(answer := _answer(reply)))
+    return _named(answer, names) or _named(value[0] if isinstance(value, list) and len(value) == 1 else value, names)
+
+
+def read_labels(reply: Reply, names: Sequence[str]) -> list[str] | None:
+    value = _unwrapped(_as_json(answer := _answer(reply)))
+    found = [_named(item, names) for item in (value if isinstance(value, list) else re.split("[、，,；;\n]", answer))]
+    return None if None in found else [name for name in names if name in found]
+
+
+def read_entities(reply: Reply, types: Sequence[str], text: str) -> tuple[list[Span], int] | None:
+    """The spans, and how many of the reply's strings were dropped for an unknown type or for not being in the text."""
+    value = _as_json(_answer(reply))
+    value = value["entities"] if isinstance(value, dict) and list(value) == ["entities"] else value
+    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+        pairs = [(item.get("label", item.get("type")), item.get("text", item.get("entity"))) for item in value]
+    elif isinstance(value, dict):
+        pairs = [
+            (key, item) for key, own in value.items() for item in (own if isinstance(own, list) else [own]) if item
+        ]
+    else:
+        return None
+    marks = [Mark(name, item.strip()) for key, item in pairs if (name := _named(key, types)) and isinstance(item, str)]
+    spans, missing = locate(text, marks)
+    dropped = len(pairs) - len(marks) + len(missing)
+    return None if dropped and not spans else (spans, dropped)
+
+
+def label_probabilities(reply: Reply, label: str, names: Sequence[str]) -> dict[str, float] | None:
+    """Follows the reply through the label's tokens. An alternative token's probability goes to the labels it begins."""
+    positions = [[Token(bytes.fromhex(spelling), logprob) for spelling, logprob in own] for own in reply["tokens"]]
+    start = b"".join(own[0].spelling for own in positions).rfind(label.encode())
+    if start < 0:
+        return None
+    spelled = {name: name.encode() for name in names}
+    scores, written, probability = dict.fromkeys(names, 0.0), b"", 1.0
+    for chosen, *others in positions:
+        # The token after the label counts too, since it may lead on to a longer label.
+        if len(written) + len(chosen.spelling) > start and len(written) <= start + len(spelled[label]):
+            for other in (other for other in others if other.spelling != chosen.spelling):
+                begun = _begun(written[start:] + other.spelling, spelled)
+                for name in begun:
+                    scores[name] += probability * math.exp(other.logprob) / len(begun)
+            if len(written) < start + len(spelled[label]):
+                probability *= math.exp(chosen.logprob)
+        written += chosen.spelling
+    if len(written) > start + len(spelled[label]):  # Longer labels took their part of this label's probability.
+        probability -= sum(score for name, score in scores.items() if name != label and name.startswith(label))
+    scores[label] += max(0.0, probability)
+    total = sum(scores.values())
+    return {name: score / total for name, score in scores.items()} if total > 0 else None
+
+
+def _begun(spelling: bytes, spelled: Mapping[str, bytes]) -> list[str]:
+    spelling = spelling.lstrip(b" \n\"'")
+    return [name for name, own in spelled.items() if spelling and own.startswith(spelling)]

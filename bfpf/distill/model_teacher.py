@@ -1,0 +1,144 @@
+"""A trained model as the teacher: one of BFPF's own, or any fine-tuned model that transformers can load."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+import transformers
+
+from ..data.examples import Example, Span, TaggedExample
+from ..data.tags import parse_tag
+from ..inference.classifier import MULTI_LABEL, Classifier
+from ..inference.loading import load
+from ..inference.tagger import Tagger
+from ..messages import InputError
+from ..storage.download import locate
+from ..storage.folders import Name, form_of, read_json
+from ..training.processes import map_in_chunks
+from ..training.stages import Checkpoint
+from .soft_labels import SoftLabels
+from .stock import StockModel
+from .tagging import tag_texts, to_soft_labels
+from .teacher import Teacher
+
+_INSIDE_A_WORD = re.compile("[0-9A-Za-zÀ-ɏ]{2}")
+
+
+class StockClassifier:
+    def __init__(self, folder: Path) -> None:
+        self._stock = StockModel(folder, transformers.AutoModelForSequenceClassification)
+        self.labels = self._stock.labels
+        self.multi_label = self._stock.model.config.problem_type == MULTI_LABEL
+        if self._stock.model.config.problem_type == "regression" or len(self.labels) < 2:
+            raise InputError(f"{folder}: a regression model, which gives no labels. Give a classifier.")
+
+    def logits(self, rows: Sequence[Example]) -> np.ndarray:
+        return self._stock.read(rows, lambda output, mask: output.logits).numpy()
+
+
+class StockTagger:
+    """Any token classifier, read through its tokens' offsets. A long text is read in overlapping windows."""
+
+    def __init__(self, folder: Path) -> None:
+        self._stock = StockModel(folder, transformers.AutoModelForTokenClassification)
+        if not self._stock.tokenizer.is_fast:
+            raise InputError(f"{folder}: its tokenizer gives no offsets. Save it with a tokenizer.json.")
+        # Tags in no scheme, such as PER, mark runs.
+        self._tags = [parse_tag(tag) if parse_tag(tag)[0] else ("I", tag) for tag in self._stock.labels]
+        self.labels = sorted({label for role, label in self._tags if role != "O"})
+
+    def tag(self, texts: Sequence[str]) -> list[TaggedExample]:
+        return [TaggedExample(text, self._spans(text)) for text in texts]
+
+    def _spans(self, text: str) -> list[Span]:
+        spans: list[Span] = []
+        is_open, done = False, 0
+        for start, end, tag in self._tokens(text):
+            role, label = self._tags[tag]
+            if start == done > 0 and _INSIDE_A_WORD.fullmatch(text[start - 1 : start + 1]):
+                # Most taggers are trained on a word's first piece alone, so the other pieces follow it.
+                if spans and spans[-1].end == start:
+                    spans[-1] = spans[-1]._replace(end=end)
+            else:
+                if role in "IE" and is_open and spans[-1].label == label:
+                    spans[-1] = spans[-1]._replace(end=end)
+                elif role != "O":
+                    spans.append(Span(start, end, label))
+                is_open = role in "BI"
+            done = end
+        return spans
+
+    def _tokens(self, text: str) -> Iterator[tuple[int, int, int]]:
+        """Each token's offsets and tag, in order, from the window in which it is furthest from an edge."""
+        best: dict[tuple[int, int], tuple[int, int]] = {}
+        for offsets, tags in self._stock.windows(text):
+            for place, ((start, end), tag) in enumerate(zip(offsets, tags, strict=True)):
+                start += len(text[start:end]) - len(text[start:end].lstrip())
+                if start < end:
+                    best[start, end] = max(best.get((start, end), (-1, 0)), (min(place, len(tags) - place), tag))
+        done = 0
+        for (start, end), (_, tag) in sorted(best.items()):
+            if end > done:  # Several tokens may share one character.
+                yield max(start, done), end, tag
+                done = end
+
+
+@dataclass
+class ClassifierTeacher(Teacher):
+    checkpoint: Checkpoint
+    labels: list[str]
+    multi_label: bool
+    model: Classifier | StockClassifier = field(compare=False, repr=False)
+
+    def with_labels(self, labels: list[str]) -> Self:
+        """The same labels in the student's order."""
+        return replace(self, labels=labels)
+
+    def cost(self, texts: Sequence[Example]) -> list[int]:
+        return [min(cost, 512) for cost in super().cost(texts)]
+
+    def label(self, texts: Sequence[Example]) -> SoftLabels:
+        logits = torch.tensor(np.array(map_in_chunks(self.model.logits, texts))).float()
+        return SoftLabels(list(texts), logits[:, [self.model.labels.index(label) for label in self.labels]])
+
+
+@dataclass
+class TaggerTeacher(Teacher):
+    checkpoint: Checkpoint
+    labels: list[str]
+    model: Tagger | StockTagger = field(compare=False, repr=False)
+
+    def with_labels(self, labels: list[str]) -> Self:
+        return replace(self, labels=labels)
+
+    def label(self, texts: Sequence[Example]) -> SoftLabels:
+        return to_soft_labels(tag_texts(self.model.tag, texts), self.labels)
+
+
+def _stock_architecture(folder: Path) -> str | None:
+    """The class that saved a model which is not BFPF's own."""
+    if form_of(folder) != "model" or (config := read_json(folder / "config.json")).get("model_type") == "bfpf":
+        return None
+    return str(config.get("architectures"))
+
+
+def open_classifier_teacher(name: Name) -> ClassifierTeacher:
+    folder = locate(name)
+    saved_by = _stock_architecture(folder)
+    model = load(folder) if saved_by is None else StockClassifier(folder) if "SequenceClass" in saved_by else None
+    if not isinstance(model, Classifier | StockClassifier):
+        raise InputError(f"{name}: not a trained classifier. A model that must first learn the task goes in --parent.")
+    return ClassifierTeacher(Checkpoint.of(folder), model.labels, model.multi_label, model)
+
+
+def open_tagger_teacher(name: Name, option: str = "--teacher") -> TaggerTeacher:
+    folder = locate(name)
+    saved_by = _stock_architecture(folder)
+    model = load(folder) if saved_by is None else StockTagger(folder) if "TokenClass" in saved_by else None
+    if not isinstance(model, Tagger | StockTagger):
+        raise InputError(f"{name}: not a tagger. For {option}, give a model that is trained for token classification.")
+    return TaggerTeacher(Checkpoint.of(folder), model.labels, model)

@@ -1,0 +1,116 @@
+"""How like a label's training texts a new text is, so that one unlike them can be flagged.
+
+A classifier's scores compare its labels with each other, so they can be high for a text that fits none.
+This measure is the cosine between the text's characters, weighted by TF-IDF, and the label's mean. It needs no
+model, so it is the same for a checkpoint, a pruned model and an export.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from ..data.examples import Example
+from ..messages import InputError
+from ..storage.folders import FAMILIARITY, read_json, write_json
+from .results import Prediction
+
+Vector = dict[str, float]
+
+_FLAGGED = 0.05  # The threshold flags this fraction of the training texts, when each is left out.
+_MOST_CHARACTERS, _LONGEST = 500, 512
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    weights: Vector  # each character's inverse document frequency, with that of an unseen one under ""
+    centroids: dict[str, Vector]
+    threshold: float
+
+    def of(self, text: Example, labels: Sequence[str]) -> float:
+        """The text's likeness to the closest of `labels`."""
+        vector = _vector(text, self.weights)
+        return max((_dot(vector, self.centroids.get(label, {})) for label in labels), default=0.0)
+
+    def flag(self, result: Prediction) -> Prediction:
+        """A classifier's result, without its labels if its text is unlike their training texts."""
+        scores = result["scores"]
+        labels = result.get("labels") or (list(scores) if "labels" in result else [max(scores, key=scores.__getitem__)])
+        result["familiarity"] = self.of(Example(result["text"], result.get("text_pair")), labels)
+        result["unfamiliar"] = result["familiarity"] < self.threshold
+        if result["unfamiliar"] and "labels" in result:
+            result["labels"] = None
+        elif result["unfamiliar"]:
+            result["label"] = None
+        return result
+
+    @classmethod
+    def fit(cls, texts: Sequence[Example], labels: Sequence[Sequence[str]]) -> Self:
+        counts = Counter(character for text in texts for character in set(_characters(text)))
+        weights = {key: round(1 + math.log((1 + len(texts)) / (1 + counts[key])), 3) for key in ("", *sorted(counts))}
+        vectors = [_vector(text, weights) for text in texts]
+        sums: dict[str, Vector] = {}
+        for vector, own in zip(vectors, labels, strict=True):
+            for label in own:
+                total = sums.setdefault(label, {})
+                for character, weight in vector.items():
+                    total[character] = total.get(character, 0.0) + weight
+        lengths = {label: _dot(total, total) for label, total in sums.items()}
+
+        def left_out(vector: Vector, label: str) -> float:
+            product = _dot(vector, sums[label])
+            return (product - 1) / math.sqrt(max(1e-9, lengths[label] - 2 * product + 1))
+
+        scores = sorted(
+            max(left_out(vector, label) for label in own)
+            for vector, own in zip(vectors, labels, strict=True)
+            if own and vector
+        )
+        centroids = {
+            label: {
+                key: round(total[key] / math.sqrt(lengths[label]), 4)
+                for key in sorted(sorted(total, key=total.__getitem__)[-_MOST_CHARACTERS:])
+            }
+            for label, total in sums.items()
+        }
+        return cls(weights, centroids, max(1e-3, scores[int(_FLAGGED * len(scores))] if scores else 0.0))
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / FAMILIARITY, {"format_version": 1, **asdict(self)})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        if not (folder / FAMILIARITY).exists():
+            return None
+        saved = read_json(folder / FAMILIARITY)
+        try:
+            return cls(dict(saved["weights"]), dict(saved["centroids"]), float(saved["threshold"]))
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{folder / FAMILIARITY}: damaged. Copy or download the model again.") from None
+
+
+def _characters(text: Example) -> list[str]:
+    return [
+        character
+        for character in (text.text[:_LONGEST] + (text.pair or "")[:_LONGEST]).casefold()
+        if character.isalnum()
+    ]
+
+
+def _vector(text: Example, weights: Vector) -> Vector:
+    vector = {
+        key: (1 + math.log(count)) * weights.get(key, weights[""]) for key, count in Counter(_characters(text)).items()
+    }
+    length = math.sqrt(_dot(vector, vector))
+    return {key: weight / length for key, weight in vector.items()}
+
+
+def _dot(first: Vector, second: Vector) -> float:
+    return sum(weight * second.get(key, 0.0) for key, weight in first.items())
+
+
+def copy_familiarity(source: Path, target: Path) -> None:
+    if familiarity := Familiarity.load(source):
+        familiarity.save(target)

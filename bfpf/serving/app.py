@@ -1,0 +1,137 @@
+"""The routes."""
+
+import asyncio
+import hmac
+from importlib.metadata import version
+from importlib.resources import files
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from ..inference.classifier import Classifier
+from ..inference.tagger import Tagger
+from ..messages import InputError
+from .batcher import MAX_WAITING_TEXTS, Batcher, QueueFull
+from .protocol import MAX_BODY_BYTES, MAX_TEXTS, EntityGroup, LabelScore, Parameters, Query, answer
+
+_BODY_SECONDS = 30
+_PAGE_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
+)
+_ERRORS = {
+    401: "The API key is missing or wrong.",
+    413: f"The body is over {MAX_BODY_BYTES:,} bytes. Send fewer or shorter texts.",
+    422: f"The body is not a valid request, or has over {MAX_TEXTS:,} texts.",
+    429: "Too many texts are waiting. Try again in a moment.",
+}
+
+
+def create_app(model: Classifier | Tagger, key: str | None = None) -> FastAPI:
+    # The stock documentation pages load their scripts from elsewhere, so only the description itself is served.
+    app = FastAPI(title="BFPF", version=version("bfpf"), docs_url=None, redoc_url=None)
+    batcher, page = Batcher(model.predict), files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    is_tagger, backend = isinstance(model, Tagger), model.backend
+    multi_label = isinstance(model, Classifier) and model.multi_label
+    function = "sigmoid" if multi_label else "none" if backend.problem_type == "regression" else "softmax"
+
+    def authorise(request: Request) -> None:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if key and not (
+            scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode("latin-1"), key.encode())
+        ):
+            message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+    @app.exception_handler(HTTPException)
+    async def explain(request: Request, error: HTTPException) -> Response:
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+
+    @app.post(
+        "/",
+        response_model=list[EntityGroup] | list[list[EntityGroup]] if is_tagger else list[list[LabelScore]],
+        responses={status: {"description": text} for status, text in _ERRORS.items()},
+        openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": _schema(Query)}}}},
+    )
+    async def predict(request: Request) -> Response:
+        """Answers for one text, a pair, or a list of either. Offsets count Unicode characters."""
+        authorise(request)
+        try:
+            query = Query.model_validate_json(await _body(request))
+            parameters = query.parameters or Parameters()
+            if parameters.function_to_apply not in (None, function):
+                raise InputError(f"This model's function_to_apply is {function}.")
+            results = await batcher.predict(query.texts(backend.needs_pair))
+        except ValidationError as error:
+            raise HTTPException(422, _first_problem(error)) from None
+        except InputError as error:
+            raise HTTPException(422, str(error)) from None
+        except QueueFull:
+            raise HTTPException(429, _ERRORS[429], {"Retry-After": "1"}) from None
+        answers = [answer(result, parameters) for result in results]
+        return JSONResponse(answers[0] if is_tagger and not isinstance(query.inputs, list) else answers)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/info")
+    async def info(request: Request) -> dict[str, object]:
+        authorise(request)
+        return {
+            "task": "token-classification" if is_tagger else "text-classification",
+            "labels": model.labels,
+            "multi_label": multi_label,
+            "pairs": backend.needs_pair,
+            "max_length": backend.max_length,
+            "limits": {"body_bytes": MAX_BODY_BYTES, "texts": MAX_TEXTS, "waiting_texts": MAX_WAITING_TEXTS},
+            "version": app.version,
+        }
+
+    @app.get("/", include_in_schema=False)
+    async def try_it() -> Response:
+        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+    return app
+
+
+async def _body(request: Request) -> bytes:
+    """FastAPI's own parsing would read a body of any size first."""
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise HTTPException(413, _ERRORS[413])
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise HTTPException(413, _ERRORS[413])
+    except (ClientDisconnect, TimeoutError):
+        raise HTTPException(408, "The body did not arrive whole.") from None
+    return bytes(body)
+
+
+def _first_problem(error: ValidationError) -> str:
+    problems = error.errors(include_input=False)
+    if any(problem["type"] == "too_long" and len(problem["loc"]) == 2 for problem in problems):
+        return f"`inputs` has over {MAX_TEXTS:,} texts. Send fewer at a time."
+    place = problems[0]["loc"][:2]
+    if place[:1] == ("inputs",):
+        return '`inputs` must be a text, {"text": "…", "text_pair": "…"}, or a list of those.'
+    return f"{'.'.join(map(str, place)) or 'The body'}: {problems[0]['msg']}."
+
+
+def _schema(model: type[Query]) -> object:
+    """The model's JSON schema with its definitions written in place, since it is not among the app's components."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs")
+
+    def inlined(part: object) -> object:
+        if isinstance(part, dict):
+            own = definitions[part["$ref"].rpartition("/")[2]] if "$ref" in part else part
+            return {name: inlined(value) for name, value in own.items()}
+        return list(map(inlined, part)) if isinstance(part, list) else part
+
+    return inlined(schema)

@@ -1,0 +1,69 @@
+"""`bfpf serve`."""
+
+import ipaddress
+import os
+import signal
+import socket
+import threading
+from importlib.util import find_spec
+
+from ..inference.classifier import Classifier
+from ..inference.loading import load
+from ..inference.tagger import Tagger
+from ..messages import InputError, log, silenced
+from ..storage.folders import Name
+
+KEY_VARIABLE = "BFPF_API_KEY"
+
+
+def serve(model: Name, *, port: int = 8000, host: str = "127.0.0.1", base: Name | None = None) -> None:
+    """Serves a model over HTTP until the process is stopped. If `BFPF_API_KEY` is set, requests need that key.
+
+    Args:
+        model: A classifier, a tagger or an export: its folder, or its name on the Hub.
+        port: The port to listen on. With 0, the system picks a free one.
+        host: The address to listen on. The default accepts connections from this machine alone.
+        base: An adapter's backbone, if it has moved.
+    """
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError("Serving needs the `serve` extra. In the project's folder, run: pip install '.[serve]'")
+    import uvicorn
+
+    from .app import create_app
+
+    with _bound(host, port) as listener:
+        predictor = load(model, base=base)
+        if not isinstance(predictor, Classifier | Tagger):
+            raise InputError(f"{model}: only classifiers and taggers are served. Train one from it with --base.")
+        key, (address, port, *_) = os.environ.get(KEY_VARIABLE, "").strip(), listener.getsockname()
+        if not key and not ipaddress.ip_address(address).is_loopback:
+            log.warning(f"Anyone who can reach {address} can use the model. Set {KEY_VARIABLE} to require a key.")
+        server = uvicorn.Server(uvicorn.Config(create_app(predictor, key), log_level="warning", access_log=False))
+        listener.listen(2048)
+        log.info(f"Serving {model} at http://{f'[{address}]' if ':' in address else address}:{port}")
+        # uvicorn finishes what it has accepted and then raises the signal again, which would end the process as failed.
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        previous = signal.signal(signal.SIGTERM, server.handle_exit) if in_main_thread else None
+        try:
+            with silenced():  # Otherwise each long text would log that it was cut.
+                server.run([listener])
+        finally:
+            if in_main_thread:
+                signal.signal(signal.SIGTERM, previous)
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    """Binding before the model loads reports a port that is in use at once."""
+    if not 0 <= port < 2**16:
+        raise InputError(f"--port must be from 0 to 65535, not {port}.")
+    try:
+        # asyncio turns off Nagle's algorithm only on a socket that names its protocol.
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+        listener.bind(address)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or --port."
+        ) from error
+    return listener

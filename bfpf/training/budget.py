@@ -1,0 +1,116 @@
+"""`--minutes`: sizing a run by how fast this machine turns out to be."""
+
+import copy
+import math
+import shutil
+import time
+import timeit
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import torch
+from accelerate.utils import gather_object
+from transformers import PreTrainedModel
+
+from tokenization_bfpf import BfpfTokenizer
+
+from ..inference.batching import Batch
+from ..inference.torch_backend import best_device
+from ..messages import InputError, log
+from ..storage.download import locate
+from ..storage.folders import Name, read_json, write_json
+from .options import Hyperparameters, require_positive
+from .processes import processes
+from .trainer import Plan, fit
+
+_PLAN = "plan.json"
+_SAVING_SECONDS = 2.0
+_LEAST_SECONDS = 5.0  # for timing the student, training it a little, and saving it
+_EFFICIENCY = 0.75  # A whole model reaches about this fraction of the machine's rate on one large product.
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The time that a run may take. As the input of a stage, only its minutes count."""
+
+    minutes: float
+    started: float = field(default_factory=time.monotonic, compare=False)
+
+    def seconds_left(self) -> float:
+        return agreed(60 * self.minutes - (time.monotonic() - self.started))
+
+    def require(self, seconds: float) -> None:
+        """Refuses the run if the work that cannot be made smaller would leave too little for the rest."""
+        needed = 60 * self.minutes - self.seconds_left() + 1.5 * seconds + _LEAST_SECONDS
+        if needed > 60 * self.minutes:
+            raise InputError(
+                f"--minutes {self.minutes:g} is too little for this run on this machine. Give at least "
+                f"{math.ceil(needed / 6) / 10:g}."
+            )
+
+
+def start_budget(minutes: float | None, chosen: Hyperparameters) -> Budget | None:
+    require_positive(minutes=minutes)
+    if minutes and (chosen.epochs or chosen.max_steps):
+        raise InputError("--minutes decides how long to train. Leave it out, or leave out --epochs and --max-steps.")
+    return Budget(minutes) if minutes else None
+
+
+def agreed(value: float) -> float:
+    """The first process's value, so that all processes make the same plan."""
+    processes()
+    return gather_object([value])[0]
+
+
+def seconds_a_token(model: Name, layers: int | None = None) -> float:
+    """About how long a model takes to read one token, from its size and a moment's timing of the machine."""
+    config = read_json(locate(model) / "config.json")
+    operations = 24 * config.get("hidden_size", 768) ** 2 * (layers or config.get("num_hidden_layers", 12))
+    return operations * _seconds_an_operation() / _EFFICIENCY / processes().num_processes
+
+
+@cache
+def _seconds_an_operation() -> float:
+    left, right = (torch.ones(size, device=best_device()) for size in ((1024, 768), (768, 3072)))
+    seconds = min(timeit.repeat(lambda: (left @ right)[0, 0].item(), number=1, repeat=4))
+    return agreed(seconds / (2 * 1024 * 768 * 3072))
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """One training stage's part of a budget."""
+
+    budget: Budget
+    fraction: float = 1.0  # of the time that is left when the stage begins
+    rows_after: int = 0  # The model must read these afterwards, for its calibration and its report.
+
+    def steps(
+        self,
+        model: PreTrainedModel,
+        tokenizer: BfpfTokenizer,
+        make_batch: Callable[[Sequence[int]], Batch],
+        plan: Plan,
+        chosen: Hyperparameters,
+        folder: Path,
+    ) -> int:
+        """Times a copy of the model for a moment. The answer is saved, so a stopped run resumes to the same result."""
+        is_planned = (folder / _PLAN).exists()
+        processes().wait_for_everyone()
+        if is_planned:
+            return read_json(folder / _PLAN)["steps"]
+        minutes = min(15.0, max(1.0, 0.04 * self.fraction * self.budget.seconds_left())) / 60
+        trial = replace(plan, name="Timing the machine", steps=None, minutes=minutes)
+        record = fit(
+            copy.deepcopy(model), tokenizer, make_batch, trial, replace(chosen, save_steps=None), folder / "timing"
+        )
+        seconds = self.fraction * self.budget.seconds_left() - _SAVING_SECONDS
+        reading = self.rows_after / (chosen.batch_size or plan.batch_size) / 3  # Reading costs a third of training.
+        steps = max(1, round(seconds * record["steps"] / record["seconds"] - reading))
+        if processes().is_main_process:
+            shutil.rmtree(folder / "timing", ignore_errors=True)
+            write_json(folder / f"{_PLAN}.tmp", {"steps": steps})
+            (folder / f"{_PLAN}.tmp").replace(folder / _PLAN)
+        log.info(f"The time allows {steps:,} steps.")
+        return steps

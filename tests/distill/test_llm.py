@@ -1,0 +1,165 @@
+import json
+import math
+import threading
+from pathlib import Path
+
+import pytest
+from helpers import ENTITIES, REVIEWS, spans
+from huggingface_hub import constants
+from llm_server import Llm
+
+import bfpf
+from bfpf.distill.llm import replies
+
+KEY = "sk-never-shown"
+TEXTS = [f"第{number}件很{'好差'[number % 2]}" for number in range(20)]
+
+
+def last_text(request):
+    return request["messages"][-1]["content"]
+
+
+def by_keyword(request):
+    return "好评" if "好" in last_text(request) else "差评"
+
+
+@pytest.fixture
+def llm(monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "cache"))
+    with Llm() as server:
+        server.answer = by_keyword
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def ask(llm, tmp_path):
+    def run(texts=TEXTS, **options):
+        names = {} if "types" in options else {"labels": "好评,差评"}
+        report = bfpf.label(texts, tmp_path / "out.jsonl", **{"model": "m", "base_url": llm.url, **names, **options})
+        return [json.loads(line) for line in (tmp_path / "out.jsonl").read_text(encoding="utf-8").splitlines()], report
+
+    return run
+
+
+def test_the_command_labels_in_order_and_its_file_teaches(run, llm, base, tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join([*TEXTS, "", TEXTS[0]]), encoding="utf-8")
+    out = tmp_path / "out.jsonl"
+    code, [report], messages = run(
+        "label", tmp_path / "a.txt", "--labels", "好评，差评", "--model", "m", "--base-url", llm.url, "--out", out
+    )
+    assert (code, report["requests"], report["prompt_tokens"], report["unusable"]) == (0, 20, 200, 0)
+    assert [row.get("label") for row in bfpf.inspect(out)] == ["好评", "差评"] * 10 + ["好评"]
+    assert llm.url in messages and llm.keys == {f"Bearer {KEY}"} and KEY not in messages
+    assert not [file for file in tmp_path.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+    assert bfpf.load(bfpf.train_classifier(None, tmp_path / "m", base=base, teacher=out, max_steps=1)).labels == [
+        "好评",
+        "差评",
+    ]
+
+
+def test_only_a_new_question_is_paid_for(ask, llm):
+    changes = [{}, {}, {"texts": [*TEXTS, "新的"]}, {"model": "other"}, {"labels": "好评,差评,中评"}]
+    assert [ask(**change)[1]["requests"] for change in changes] == [20, 0, 1, 20, 20]
+    assert len(llm.requests) == 61
+
+
+def test_a_stopped_run_keeps_its_answers_and_writes_no_file(ask, llm, tmp_path):
+    llm.answer = lambda request: (401, {}) if len(llm.requests) > 12 else by_keyword(request)
+    with pytest.raises(bfpf.InputError, match="refused the key") as error:
+        ask(concurrency=1)
+    assert KEY not in str(error.value) and not (tmp_path / "out.jsonl").exists()
+    llm.answer = by_keyword
+    assert ask()[1]["requests"] == 8
+
+
+def test_requests_overlap(ask, llm):
+    together = threading.Barrier(4, timeout=60)
+    llm.answer = lambda request: "好评" if len(llm.requests) == 1 or together.wait() >= 0 else ""
+    assert ask(TEXTS[:9], concurrency=4)[1]["labelled"] == 9
+
+
+def test_a_rate_limit_is_waited_out(ask, llm, monkeypatch):
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
+    llm.answer = lambda request: (429, {"Retry-After": "7"}) if len(llm.requests) <= 3 else "好评"
+    assert ask(TEXTS[:1])[0] == [{"text": TEXTS[0], "label": "好评"}] and waits == [7, 7, 7]
+
+
+def test_a_server_without_logprobs_and_a_refused_text(ask, llm, caplog):
+    llm.answer = lambda request: (400, {}) if "logprobs" in request or "第3件" in last_text(request) else "好评"
+    rows, report = ask()
+    assert (report["labelled"], report["unusable"], rows[3]) == (19, 1, {"text": TEXTS[3]})
+    assert sum("logprobs" in request for request in llm.requests) == 1 and KEY not in caplog.text
+
+
+def test_a_server_that_refuses_everything_is_an_error(ask, llm):
+    llm.answer = lambda request: (400, {})
+    for texts in (TEXTS, TEXTS[:2]):
+        with pytest.raises(bfpf.InputError, match="Check --"):
+            ask(texts)
+
+
+@pytest.mark.parametrize(
+    ("reply", "label"),
+    [
+        *(
+            (reply, "好评")
+            for reply in ("好评", " “好评”。", "**好评**", "标签：好评", '```json\n{"label": "好评"}\n```', '["好评"]')
+        ),
+        ("<think>差评？不对。</think>\n好评", "好评"),
+        ("差评？不对。</think>好评", "好评"),
+        *((reply, None) for reply in ("", "不是好评", "好评或差评", "<think>好评", "中评", "[" * 9000)),
+    ],
+    ids=lambda value: ascii(value)[:20],
+)
+def test_replies(reply, label):
+    assert replies.read_label({"text": reply, "tokens": []}, ["好评", "差评"]) == label
+
+
+def position(*tokens):
+    spelled = [{"token": "?", "bytes": list(text), "logprob": math.log(probability)} for text, probability in tokens]
+    return {**spelled[0], "top_logprobs": spelled}
+
+
+def test_scores_follow_labels_that_share_their_first_token(ask, llm):
+    first = position(("体".encode(), 0.8), ("财".encode()[:2], 0.1), (b"I", 0.1))
+    second = position(("育".encode(), 0.75), ("检".encode(), 0.25))
+    llm.answer = lambda request: {"message": {"content": "体育"}, "logprobs": {"content": [first, second]}}
+    [row], _ = ask(TEXTS[:1], labels="体育,体检,财经")
+    assert row["scores"] == pytest.approx({"体育": 0.6 / 0.9, "体检": 0.2 / 0.9, "财经": 0.1 / 0.9})
+
+
+def test_descriptions_and_examples_come_before_the_text(ask, llm, tmp_path):
+    (tmp_path / "meanings").write_text("好评：满意，愿意再买\n", encoding="utf-8")
+    ask([{"text": "还行", "label": "秘密"}], descriptions=tmp_path / "meanings", examples=REVIEWS[:2])
+    system, *turns = (message["content"] for message in llm.requests[0]["messages"])
+    assert "好评: 满意，愿意再买" in system and "秘密" not in str(llm.requests)
+    assert turns == [*REVIEWS[0].values(), *REVIEWS[1].values(), "还行"]
+
+
+def test_entities_are_found_in_the_text_itself(ask, llm):
+    answers = {"😀张伟见张伟": '{"人名": ["张伟", "李四"], "颜色": ["见"]}', "没有": "{}", "不懂": "抱歉"}
+    llm.answer = lambda request: answers[last_text(request)]
+    rows, report = ask(list(answers), types="人名,地名,机构", examples=ENTITIES[:1])
+    assert (spans(rows[0]), rows[1]["entities"], rows[2]) == ([(1, 3, "人名"), (4, 6, "人名")], [], {"text": "不懂"})
+    assert (report["unusable"], report["dropped_entities"]) == (1, 2)
+
+
+def test_several_labels(ask, llm):
+    answers = {"甲": '["油耗", "价格"]', "乙": "[]", "丙": "价格、外观"}
+    llm.answer = lambda request: answers[last_text(request)]
+    rows, _ = ask(list(answers), labels="价格,油耗", multi_label=True)
+    assert [row.get("labels") for row in rows] == [["价格", "油耗"], [], None]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"labels": "好评"}, {"labels": None}, {"concurrency": 0}, {"examples": ENTITIES}, {"texts": Path("absent")}],
+)
+def test_bad_input_sends_nothing(ask, llm, options):
+    with pytest.raises(bfpf.InputError):
+        ask(**options)
+    assert llm.requests == []

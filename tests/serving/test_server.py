@@ -1,0 +1,154 @@
+import json
+import socket
+import threading
+import time
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import pytest
+import uvicorn
+from helpers import ENTITIES, REVIEWS, TOPICS
+from huggingface_hub import InferenceClient
+
+import bfpf
+from bfpf.serving import batcher, server
+
+TEXTS = [row["text"] for row in REVIEWS]
+
+
+def call(url, body=None, **headers):
+    data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+    try:
+        with urllib.request.urlopen(urllib.request.Request(url, data, headers), timeout=120) as response:
+            return response.status, json.load(response)
+    except urllib.error.HTTPError as error:
+        return error.code, json.load(error)
+
+
+def connect(url):
+    return socket.create_connection(("127.0.0.1", urlsplit(url).port), timeout=120)
+
+
+def as_scores(answer):
+    return pytest.approx({own["label"]: own["score"] for own in answer}, abs=1e-5)
+
+
+def test_the_hugging_face_client_gets_the_answers_of_predict(serve, classifier, tagger):
+    model = bfpf.load(classifier)
+    client = InferenceClient(serve(model, "secret"), api_key="secret")
+    assert model.predict(TEXTS[0])["scores"] == as_scores(client.text_classification(TEXTS[0]))
+    assert [own.label for own in client.text_classification(TEXTS[1], top_k=1)] == [model.predict(TEXTS[1])["label"]]
+    model, text = bfpf.load(tagger), "😀" + ENTITIES[0]["text"]
+    found = InferenceClient(serve(model), api_key="unused").token_classification(text, aggregation_strategy="simple")
+    expected = [(own["start"], own["end"], own["label"], own["text"]) for own in model.predict(text)["entities"]]
+    assert [(own.start, own.end, own.entity_group, own.word) for own in found] == expected != []
+
+
+def test_lists_and_pairs(serve, base, tmp_path):
+    rows = [{**row, "text_pair": row["text"][::-1]} for row in TOPICS]
+    model = bfpf.load(bfpf.train_classifier(rows, tmp_path, base=base, quick=True, max_steps=1))
+    url, pairs = serve(model), [(text, text[::-1]) for text in TEXTS * 5]
+    for inputs in (pairs, [{"text": text, "text_pair": pair} for text, pair in pairs]):
+        assert [row["scores"] for row in model.predict(pairs)] == list(map(as_scores, call(url, {"inputs": inputs})[1]))
+    assert call(url, {"inputs": []}) == (200, [])
+    assert call(url, {"inputs": "好"})[0] == 422 and call(f"{url}/info")[1]["pairs"]
+
+
+class Held:
+    """Makes a model wait before its first batch, and records the sizes of its batches."""
+
+    def __init__(self, model):
+        self.sizes, self.started, self.go, predict = [], threading.Event(), threading.Event(), model.predict
+
+        def wait_and_predict(texts):
+            self.sizes.append(len(texts))
+            self.started.set()
+            self.go.wait(120)
+            return predict(texts)
+
+        model.predict = wait_and_predict
+
+
+def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(serve, classifier, monkeypatch):
+    monkeypatch.setattr(batcher, "MAX_WAITING_TEXTS", 9)
+    model, alone = bfpf.load(classifier), bfpf.load(classifier)
+    held, url = Held(model), serve(model)
+    with ThreadPoolExecutor(10) as threads:
+        asked = [threads.submit(call, url, {"inputs": TEXTS[0]})]
+        assert held.started.wait(120)
+        asked += [threads.submit(call, url, {"inputs": text}) for text in TEXTS[1:10]]
+        while not any(future.done() for future in asked):
+            time.sleep(0.01)
+        held.go.set()
+    answers = {text: future.result() for text, future in zip(TEXTS, asked, strict=False)}
+    assert sorted(status for status, _ in answers.values()) == [200] * 9 + [429] and held.sizes == [1, 8]
+    assert all(
+        alone.predict(text)["scores"] == as_scores(body[0]) for text, (status, body) in answers.items() if status == 200
+    )
+
+
+def test_bad_requests_get_their_status_and_harm_no_other(serve, classifier):
+    url = serve(bfpf.load(classifier))
+    bodies = [b"{", b"\xff", b"[" * 50_000, b'{"inputs": "\\ud83d"}', {}, {"inputs": 5}, {"inputs": ["好"] * 1025}]
+    bodies += [{"inputs": "好", "parameters": own} for own in ({"top_k": 0}, {"function_to_apply": "sigmoid"})]
+    for body in bodies:
+        status, answer = call(url, body)
+        assert status == 422 and isinstance(answer["error"], str), body
+    with connect(url) as client:
+        client.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1000001\r\n\r\n")
+        assert client.recv(12) == b"HTTP/1.1 413"
+    with connect(url) as dropped:
+        dropped.sendall(b'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 100\r\n\r\n{"inp')
+    assert call(url, {"inputs": ["好", " "]})[1][1] == []
+
+
+def test_the_key_and_the_description(serve, classifier):
+    url = serve(bfpf.load(classifier), "secret")
+    for headers, status in (({}, 401), ({"Authorization": "Bearer é"}, 401), ({"Authorization": "Bearer secret"}, 200)):
+        assert call(url, {"inputs": "好"}, **headers)[0] == call(f"{url}/info", **headers)[0] == status
+    assert call(f"{url}/health") == (200, {"status": "ok"})
+    request = call(f"{url}/openapi.json")[1]["paths"]["/"]["post"]["requestBody"]["content"]["application/json"]
+    assert request["schema"]["required"] == ["inputs"] and "$defs" not in str(request)
+
+
+def test_an_export_is_served_without_torch_and_sigterm_finishes_what_was_accepted(command, classifier, tmp_path):
+    bfpf.export(classifier, tmp_path)
+    body = json.dumps({"inputs": ["秘密" * 300] * 50}).encode()
+    with command(tmp_path) as (process, url), connect(url) as client:
+        client.sendall(
+            f"POST / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+        )
+        assert client.recv(100).startswith(b"HTTP/1.1 100")
+        process.terminate()
+        client.sendall(body)
+        head, _, answer = client.makefile("rb").read().partition(b"\r\n\r\n")
+        assert head.startswith(b"HTTP/1.1 200") and len(json.loads(answer)) == 50
+        assert (process.wait(120), process.stderr.read()) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("address", "key", "warns"), [("127.0.0.1", "", False), ("0.0.0.0", "", True), ("0.0.0.0", "k", False)]
+)
+def test_listening_elsewhere_with_no_key_warns(classifier, monkeypatch, caplog, address, key, warns):
+    class Elsewhere(socket.socket):
+        """It is bound to the loopback address, whatever it says."""
+
+        def getsockname(self):
+            return address, 1
+
+    listener = Elsewhere()
+    listener.bind(("127.0.0.1", 0))
+    monkeypatch.setattr(server, "_bound", lambda host, port: listener)
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *args: None)
+    monkeypatch.setenv("BFPF_API_KEY", key)
+    bfpf.serve(classifier)
+    assert ("Set BFPF_API_KEY" in caplog.text) == warns
+
+
+def test_a_port_in_use_and_a_model_that_cannot_be_served(base):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(bfpf.InputError, match="Cannot listen"):
+        bfpf.serve(base, port=taken.getsockname()[1])
+    with pytest.raises(bfpf.InputError, match="only classifiers and taggers"):
+        bfpf.serve(base, port=0)
