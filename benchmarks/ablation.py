@@ -23,8 +23,8 @@ def main() -> None:
         model.prompt.load_state_dict(load_base(BERT)[0].prompt.state_dict())
     save(model, tokenizer, args.out / "random-prompt")
     variants = {
-        "bare cut, learned prompt": {"base": BERT},
-        "bare cut, fixed template": {"base": BERT, "template": "很[MASK]。{text}"},
+        "truncated BERT, learned prompt": {"base": BERT},
+        "truncated BERT, fixed template": {"base": BERT, "template": "很[MASK]。{text}"},
         "pre-trained base, pre-trained prompt": {"base": args.pretrained},
         "pre-trained base, random prompt": {"base": args.out / "random-prompt"},
     }

@@ -3,7 +3,7 @@
     python benchmarks/ner.py alone weibo resume --size 250 --seeds 0 1
 
 Recipes: alone; lexicon (jieba's); pcbert (CLUENER as the source); and bert and bert-lexicon, at 12 layers.
-With --taught, that model teaches a plain child on the other training sentences, without their tags. Those are the
+With --taught, that model teaches a plain student on the other training sentences, without their tags. Those are the
 two halves of one `--unlabeled` run, and their minutes are added. Models in --out are scored without training again.
 """
 
@@ -16,13 +16,15 @@ from pathlib import Path
 from common import BERT, arguments, isolated, report, runs_folder
 
 import bfpf
+from bfpf.messages import silenced
 
 FILES = {"weibo": "weibo/weiboNER_2nd_conll.{}", "resume": "resume/{}.char.bmes"}
 RECIPES = ["alone", "lexicon", "pcbert", "bert", "bert-lexicon"]
 
 
 def sentences(data: Path, task: str, part: str) -> list[dict]:
-    return bfpf.inspect(data / FILES[task].format(part), entities=True)
+    with silenced():
+        return bfpf.inspect(data / FILES[task].format(part), entities=True)
 
 
 def trained(out: Path, examples: list[dict], **options) -> dict[str, float]:
@@ -51,9 +53,9 @@ def run(args: Namespace, task: str, seed: int) -> None:
         unseen = {row["text"] for row in dev + test}
         pool = [text for row in rows[size:] if (text := row["text"]) not in unseen]
         teacher, out = out, out.with_name(out.name + "-taught")
-        child = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher)
-        minutes = round(cost["minutes"] + child["minutes"], 1)
-        cost = {"minutes": minutes, "peak_gb": max(cost["peak_gb"], child["peak_gb"])}
+        student = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher)
+        minutes = round(cost["minutes"] + student["minutes"], 1)
+        cost = {"minutes": minutes, "peak_gb": max(cost["peak_gb"], student["peak_gb"])}
     tagger, gold = bfpf.load(out), dev if args.dev else test
     start = time.perf_counter()
     scores = tagger.evaluate(gold)

@@ -13,8 +13,8 @@ from tokenizers import Tokenizer
 INPUTS = ["input_ids", "attention_mask"]
 
 
-def save(name: str, layers: int, tagging: bool, folder: Path) -> None:
-    """The torch model, and its int8 export by ONNX Runtime's stock quantiser."""
+def save(name: str, layers: int, tagging: bool, folder: Path, int8: bool) -> None:
+    """The torch model and, if asked, its int8 export by ONNX Runtime's stock quantiser."""
     import torch
     from onnxruntime.quantization import quantize_dynamic
     from transformers import AutoTokenizer, BertForSequenceClassification, BertForTokenClassification
@@ -23,11 +23,12 @@ def save(name: str, layers: int, tagging: bool, folder: Path) -> None:
     model = head.from_pretrained(name, num_hidden_layers=layers, num_labels=17 if tagging else 2).eval()
     model.save_pretrained(folder)
     tokenizer = AutoTokenizer.from_pretrained(name, do_lower_case=True)
-    example = tokenizer(["好", "物流很快"], padding=True, return_tensors="pt")
-    axes = {part: {0: "rows", 1: "length"} for part in INPUTS}
-    inputs = tuple(example[part] for part in INPUTS)
-    torch.onnx.export(model, inputs, folder / "float.onnx", dynamo=False, input_names=INPUTS, dynamic_axes=axes)
-    quantize_dynamic(folder / "float.onnx", folder / "int8.onnx", per_channel=True, reduce_range=True)
+    if int8:
+        example = tokenizer(["好", "物流很快"], padding=True, return_tensors="pt")
+        axes = {part: {0: "rows", 1: "length"} for part in INPUTS}
+        inputs = tuple(example[part] for part in INPUTS)
+        torch.onnx.export(model, inputs, folder / "float.onnx", dynamo=False, input_names=INPUTS, dynamic_axes=axes)
+        quantize_dynamic(folder / "float.onnx", folder / "int8.onnx", per_channel=True, reduce_range=True)
     tokenizer.backend_tokenizer.no_padding()
     tokenizer.backend_tokenizer.enable_truncation(512 if tagging else 130)
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))

@@ -14,6 +14,7 @@ from ..distill.pool import LabellingBudget, affordable
 from ..distill.soft_labels import SoftLabels
 from ..distill.teacher import Teacher
 from ..inference.batching import Batch, Encoded, encode, plain_copy
+from ..inference.piecewise import PiecewiseTokenizer
 from ..inference.torch_backend import best_device, inference, tensors
 from ..messages import log, progress
 from ..storage.checkpoints import load_base
@@ -55,7 +56,7 @@ def rewrite(
     """Up to `most` new texts, of up to `tokens` tokens in all."""
     generator = np.random.default_rng(seed)
     plain = plain_copy(tokenizer.backend_tokenizer)
-    originals = encode(plain, rows, tokenizer.model_max_length - 8)
+    originals = encode(PiecewiseTokenizer(plain), rows, tokenizer.model_max_length - 8)
     turns = np.resize(generator.permutation(len(rows)), min(most, tokens // _CROP[0]))
     masked = [_crop_and_mask(originals[turn], tokenizer, generator) for turn in turns]
     masked = masked[: affordable([len(row.ids) for row in masked], tokens)]

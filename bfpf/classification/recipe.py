@@ -51,7 +51,7 @@ class StudentRecipe:
     most_initial_rows: int = 2500  # or to this many where that fit does most of the work.
     held_out_rows: int = 200  # On these pool texts, the student's confidence is set and its agreement measured.
     most_repeats: int = 4  # Resampling to the class prior repeats a text at most this often.
-    multi_label_epochs: float = 3.0  # Each label is present in few texts, so it takes more passes to learn.
+    multi_label_epochs: float = 2.0  # Each label is present in few texts, so it takes more passes to learn.
 
 
 @dataclass(frozen=True)

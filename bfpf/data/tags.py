@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from .examples import Span
 
@@ -14,6 +15,7 @@ class BadTag(ValueError):
         self.place = place
 
 
+@lru_cache(maxsize=4096)
 def parse_tag(tag: str) -> tuple[str, str]:
     """A role from B, I, E, S and O, and the entity's type. The role is empty if `tag` is not a tag."""
     found = re.fullmatch(r"([BIMESLUbimeslu])[-_](\S.*)|([BIMES])", tag)
@@ -36,6 +38,8 @@ def to_spans(tags: Sequence[str], closed: bool) -> list[Span]:
     spans: list[Span] = []
     before = "O", ""
     for place, tag in enumerate([*tags, "O"]):
+        if tag == before[0] == "O":
+            continue
         role, label = parse_tag(tag)
         is_open = before[0] in "BI"
         continues = role in ("I", "E") and is_open and label == before[1]
@@ -47,7 +51,7 @@ def to_spans(tags: Sequence[str], closed: bool) -> list[Span]:
             what = tag if place < len(tags) else "the sentence's end"
             raise BadTag(min(place, len(tags) - 1), f"{what} cannot follow {tags[place - 1]}")
         if continues:
-            spans[-1] = spans[-1]._replace(end=place + 1)
+            spans[-1] = Span(spans[-1].start, place + 1, label)
         elif role != "O":
             spans.append(Span(place, place + 1, label))
         before = role, label

@@ -1,12 +1,11 @@
 """Distillation losses. Shapes: N texts, C labels."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedModel
+
+from ..inference.torch_backend import recording
 
 
 def logit_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -49,13 +48,3 @@ class FeatureLoss:
         wanted_logits, wanted_states = targets.tensor_split([logits.shape[1]], 1)
         mapped = F.linear(states.flatten(1).float(), self.weight.to(targets), self.bias.to(targets))
         return self._squared(logits.float() - wanted_logits) / self.variance + F.mse_loss(mapped, wanted_states)
-
-
-@contextmanager
-def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tuple[Tensor, ...], Tensor]]]:
-    """The inputs and the output of each module's latest call."""
-    calls: dict[nn.Module, tuple[tuple[Tensor, ...], Tensor]] = {}
-    with ExitStack() as hooks:
-        for module in modules:
-            hooks.enter_context(module.register_forward_hook(lambda own, *call: calls.update({own: call})))
-        yield calls

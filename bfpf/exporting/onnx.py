@@ -2,6 +2,7 @@
 
 import copy
 import io
+import random
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -109,7 +110,10 @@ def to_onnx(
     sample = [Example(text, text if kind == "classifier" else None) for text in _CLAUSES]
     batch = collate(encode(reference.tokenizer, sample, reference.max_length))
     model = copy.deepcopy(reference.model)
-    graph = _trace(_Scores(model if float32 else quantise(model, batch)), batch)
+    is_pruned = model.config.head_size is not None
+    if not float32:
+        quantise(model, batch, _varied_rows(reference) if is_pruned else None)
+    graph = _trace(_Scores(model), batch)
     is_plain = reference.problem_type in (None, "single_label_classification") or kind == "tagger"
     settings: ExportSettings = {
         "format_version": 1 if is_plain else 2,  # The first release would put any logits through a softmax.
@@ -120,10 +124,20 @@ def to_onnx(
         "transitions": [part.tolist() for part in reference.transitions],
         "problem_type": reference.problem_type,
         "columns": reference.columns,
+        "pruned": is_pruned,
     }
-    backend = OnnxBackend(settings, reference.tokenizer.to_str(), graph)
+    backend = OnnxBackend(settings, reference.tokenizer.plain.to_str(), graph)
     found = agreement(PREDICTORS[kind](reference).predict(rows), PREDICTORS[kind](backend).predict(rows))
     return backend, {"precision": "float32" if float32 else "int8", "megabytes": round(len(graph) / 1e6, 1), **found}
+
+
+def _varied_rows(model: TorchBackend) -> Batch:
+    """Ordinary texts, and random ones from the whole vocabulary, which drive the activations to their extremes."""
+    generator = random.Random(0)
+    characters = sorted(token for token in model.tokenizer.plain.get_vocab() if len(token) == 1)
+    texts = ["".join(generator.choices(characters, k=length)) for length in (1, 2, 4, 8, 16, 32, 64, 128) * 12]
+    rows = [Example(text, text[::-1] if model.needs_pair else None) for text in (*texts, *_CLAUSES)]
+    return collate(encode(model.tokenizer, rows, model.max_length))
 
 
 def _built_in_texts(model: TorchBackend) -> list[Example]:

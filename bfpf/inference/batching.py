@@ -1,13 +1,14 @@
 """Turns texts into batches of token ids. It imports no torch, so that exports can use it too."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from tokenizers import Tokenizer
 
 from ..data.examples import Example
+from .piecewise import PiecewiseTokenizer
 
 Batch = dict[str, np.ndarray]
 IGNORE = -100  # the label of a position that no loss counts
@@ -20,7 +21,7 @@ _LONGEST_WORD = 100  # WordPiece makes at most this many tokens of one word, whi
 class Backend(Protocol):
     """A model in torch or in ONNX Runtime."""
 
-    tokenizer: Tokenizer
+    tokenizer: PiecewiseTokenizer
     labels: list[str]
     max_length: int
     needs_pair: bool
@@ -29,7 +30,9 @@ class Backend(Protocol):
     batch_tokens: int
     transitions: list[np.ndarray]  # a tagger's: start, step and end
 
-    def __call__(self, batch: Batch) -> np.ndarray: ...
+    def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
+        """For each batch, a classifier's logits (rows, labels) or a tagger's emissions (tokens of text, tags)."""
+        ...
 
 
 class Encoded(NamedTuple):
@@ -47,43 +50,39 @@ def plain_copy(tokenizer: Tokenizer, keep_special: bool = False) -> Tokenizer:
     return copy
 
 
-def encode(tokenizer: Tokenizer, rows: Sequence[Example], limit: int) -> list[Encoded]:
+def encode(tokenizer: PiecewiseTokenizer, rows: Sequence[Example], limit: int) -> list[Encoded]:
     """Each row cut to `limit` tokens of text, by the same rule as the model's template."""
-    result, head = [], partial(_head, tokenizer, limit)
-    inputs = [(head(row.text), head(row.pair)) if row.pair else head(row.text) for row in rows]
-    for found in tokenizer.encode_batch_fast(inputs):
-        ids, split = found.ids, found.type_ids.count(0)
-        first, second, end = ids[1 : split - 1], ids[split:-1], ids[-1:]
+    result = []
+    for row in rows:
+        first, second = _head(tokenizer, row.text, limit), _head(tokenizer, row.pair, limit) if row.pair else []
         cut = len(first) + len(second) > limit
-        first = ids[:1] + first[: max(limit - len(second), (limit + 1) // 2)] + end
-        second = second[: limit + 2 - len(first)] + end if split < len(ids) else []
+        first = [tokenizer.cls, *first[: max(limit - len(second), (limit + 1) // 2)], tokenizer.sep]
+        second = [*second[: limit + 2 - len(first)], tokenizer.sep] if row.pair else []
         result.append(Encoded(first + second, [0] * len(first) + [1] * len(second), cut))
     return result
 
 
-def _head(tokenizer: Tokenizer, limit: int, text: str) -> str:
-    """The start of a long text, with the same first tokens as the whole, so that the rest is never tokenised."""
+def _head(tokenizer: PiecewiseTokenizer, text: str, limit: int) -> list[int]:
+    """More than `limit` of a text's first tokens, if it has them. The rest of a long text is never tokenised."""
     size = 2 * (limit + _LONGEST_WORD)
-    while size < len(text):
-        if len(tokenizer.encode_batch_fast([text[:size]], add_special_tokens=False)[0]) > limit + _LONGEST_WORD:
-            return text[:size]
+    while len(ids := tokenizer.ids(text[:size])) <= limit + _LONGEST_WORD and size < len(text):
         size *= 4
-    return text
+    return ids
 
 
 def pad(rows: Sequence[Sequence[int]], value: int = 0) -> np.ndarray:
-    padded = np.full((len(rows), max(map(len, rows))), value, dtype=np.int64)
-    for target, row in zip(padded, rows, strict=True):
-        target[: len(row)] = row
+    lengths = np.array(list(map(len, rows)))
+    padded = np.full((len(rows), lengths.max()), value, dtype=np.int64)
+    padded[np.arange(lengths.max()) < lengths[:, None]] = list(chain.from_iterable(rows))
     return padded
 
 
 def collate(rows: Sequence[Encoded]) -> Batch:
-    return {
-        "input_ids": pad([row.ids for row in rows]),
-        "attention_mask": pad([[1] * len(row.ids) for row in rows]),
-        "token_type_ids": pad([row.types for row in rows]),
-    }
+    ids = pad([row.ids for row in rows])
+    places, lengths = np.arange(ids.shape[1]), np.array([(len(row.ids), row.types.count(0)) for row in rows])
+    mask = places < lengths[:, :1]
+    types = mask & (places >= lengths[:, 1:])
+    return {"input_ids": ids, "attention_mask": mask.astype(np.int64), "token_type_ids": types.astype(np.int64)}
 
 
 def by_length(rows: Sequence[Encoded], tokens: int = BATCH_TOKENS) -> Iterator[list[int]]:

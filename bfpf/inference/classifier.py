@@ -46,8 +46,10 @@ class Classifier(Predictor):
 
     def _logits(self, encoded: Sequence[Encoded]) -> np.ndarray:
         logits = np.empty((len(encoded), len(self.labels)))
-        for indices in by_length(encoded, self.backend.batch_tokens):
-            logits[indices] = self.backend(collate([encoded[index] for index in indices]))
+        groups = list(by_length(encoded, self.backend.batch_tokens))
+        batches = (collate([encoded[index] for index in indices]) for indices in groups)
+        for indices, found in zip(groups, self.backend.run(batches), strict=True):
+            logits[indices] = found
         return logits
 
     def _scores(self, logits: np.ndarray) -> np.ndarray:

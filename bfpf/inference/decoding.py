@@ -5,6 +5,7 @@ Shapes: B rows, L positions, K tags.
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from ..data.tags import parse_tag, to_spans
 
 def windows(length: int, width: int) -> list[tuple[int, int, int, int]]:
     """The model's own windows (`modeling_bfpf.tagging.windows`), which cannot be imported without torch."""
+    if length <= width:
+        return [(0, length, 0, length)]
     overlap = 2 * (width // 8)
     count = max(1, math.ceil((length - overlap) / (width - overlap)))
     width = math.ceil((length + (count - 1) * overlap) / count)
@@ -34,26 +37,35 @@ def decode(
     paths = _viterbi(scores, lengths, start, step, end)
     forward, backward = _prefixes(scores, start, step), _prefixes(mirrored, end, step.T)
 
-    parts = [parse_tag(tag) for tag in tags]
-    names = [tag if role else f"I-{tag}" for tag, (role, _) in zip(tags, parts, strict=True)]  # no scheme: runs
-    closed = any(role == "E" for role, _ in parts)
-    results = []
-    for row, length in enumerate(lengths):
-        path, suffixes = paths[row, :length], backward[row, :length][::-1]
-        total = np.logaddexp.reduce(forward[row, length - 1] + end)
-        found = []
-        for span in to_spans([names[tag] for tag in path], closed):
-            inside = path[span.start : span.end]
-            score = forward[row, span.start, inside[0]] + step[inside[:-1], inside[1:]].sum()
-            score += scores[row, np.arange(span.start + 1, span.end), inside[1:]].sum()
-            if span.end == length:
-                score += end[inside[-1]]
-            else:  # any next tag but one that would make the entity longer
-                stops = [parse_tag(name) != ("I", span.label) for name in names]
-                score += np.logaddexp.reduce((step[inside[-1]] + suffixes[span.end])[stops])
-            found.append((span, min(1.0, float(np.exp(score - total)))))
-        results.append(found)
-    return results
+    names, closed, continues = _scheme(tuple(tags))
+    found = [
+        to_spans([names[tag] for tag in path[:length]], closed)
+        for path, length in zip(paths.tolist(), lengths, strict=True)
+    ]
+    places = [(row, span.start, span.end - 1) for row, spans in enumerate(found) for span in spans]
+    if not places:
+        return [[] for _ in found]
+
+    # A span's weight is that of all paths to its first tag, of its own further tags, and of all paths on from there.
+    row, first, last = np.array(places).T
+    emitted = np.take_along_axis(scores, paths[:, :-1, None], 2)[..., 0]
+    emitted[:, 1:] += step[paths[:, :-2], paths[:, 1:-1]]
+    along, final = emitted.cumsum(1), paths[row, last]
+    after = np.where(continues[final], -np.inf, step[final] + backward[row, np.maximum(0, lengths[row] - 2 - last)])
+    onward = np.where(last == lengths[row] - 1, end[final], np.logaddexp.reduce(after, 1))
+    totals = np.logaddexp.reduce(forward[np.arange(len(lengths)), lengths - 1] + end, 1)
+    weights = forward[row, first, paths[row, first]] + along[row, last] - along[row, first] + onward
+    probabilities = iter(np.exp(np.minimum(0, weights - totals[row])).tolist())
+    return [[(span, next(probabilities)) for span in spans] for spans in found]
+
+
+@lru_cache(maxsize=16)
+def _scheme(tags: tuple[str, ...]) -> tuple[list[str], bool, np.ndarray]:
+    """The tags' names, whether entities end with a tag of their own, and (K, K) which tag lengthens which's entity."""
+    names = [tag if parse_tag(tag)[0] else f"I-{tag}" for tag in tags]  # Names in no scheme mark runs.
+    parts = list(map(parse_tag, names))
+    continues = np.array([[after == ("I", label) for after in parts] for _, label in parts])
+    return names, any(role == "E" for role, _ in parts), continues
 
 
 def _viterbi(
@@ -62,7 +74,7 @@ def _viterbi(
     best = np.empty_like(scores)
     best[:, 0] = start + scores[:, 0]
     for place in range(1, scores.shape[1]):
-        best[:, place] = (best[:, place - 1, :, None] + step).max(1) + scores[:, place]
+        best[:, place] = (best[:, place - 1].T[:, :, None] + step[:, None]).max(0) + scores[:, place]
     paths = np.zeros((len(scores), scores.shape[1] + 1), dtype=np.int64)
     for place in reversed(range(scores.shape[1])):
         onward = np.where((place == lengths - 1)[:, None], end, step.T[paths[:, place + 1]])

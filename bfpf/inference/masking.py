@@ -10,6 +10,7 @@ from tokenization_bfpf import BfpfTokenizer
 from ..data.examples import Example
 from ..data.sentence_pairs import Pairs
 from .batching import IGNORE, Batch, collate, encode, plain_copy
+from .piecewise import PiecewiseTokenizer
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Batches:
 
     def __init__(self, pairs: Pairs, tokenizer: BfpfTokenizer, masking: Masking, limit: int, seed: int) -> None:
         self.pairs, self.masking, self.limit, self.seed = pairs, masking, limit, seed
-        self.tokenizer = plain_copy(tokenizer.backend_tokenizer)
+        self.tokenizer = PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
         self.special, self.mask_id = tokenizer.all_special_ids, tokenizer.mask_token_id
 
     def __call__(self, draws: Sequence[int]) -> Batch:
@@ -43,6 +44,6 @@ class Batches:
             target[chosen] = ids[chosen]
             luck = generator.random(len(chosen))
             swapped = chosen[luck < self.masking.swapped]
-            ids[swapped] = generator.integers(self.tokenizer.get_vocab_size(), size=len(swapped))
+            ids[swapped] = generator.integers(self.tokenizer.plain.get_vocab_size(), size=len(swapped))
             ids[chosen[luck >= 2 * self.masking.swapped]] = self.mask_id
         return {**batch, "labels": labels, "next_sentence_label": drawn[:, 2].copy()}

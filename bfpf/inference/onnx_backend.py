@@ -1,8 +1,10 @@
 """Runs an export in ONNX Runtime. Imports neither torch nor transformers."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from itertools import chain, islice
 from pathlib import Path
 from typing import NotRequired, Self, TypedDict, cast
 
@@ -12,9 +14,11 @@ from tokenizers import Tokenizer
 from ..messages import InputError
 from ..storage.folders import EXPORT, Kind, read_json, write_json
 from .batching import BATCH_TOKENS, Batch
+from .piecewise import PiecewiseTokenizer
 
 FORMAT_VERSION = 2
 _TYPES = (("format_version", int), ("labels", list), ("max_length", int), ("needs_pair", bool))
+_MOST_THREADS = 8  # The one thread that tokenises cannot keep more of them busy.
 NEEDS_EXTRA = "ONNX needs the `onnx` extra. In the project's folder, run: pip install '.[onnx]'"
 
 
@@ -29,6 +33,7 @@ class ExportSettings(TypedDict):
     transitions: list[list[float] | list[list[float]]]
     problem_type: NotRequired[str | None]
     columns: NotRequired[dict[str, str]]
+    pruned: NotRequired[bool]
 
 
 class OnnxBackend:
@@ -40,13 +45,16 @@ class OnnxBackend:
         self.max_length, self.needs_pair = settings["max_length"], settings["needs_pair"]
         self.problem_type, self.columns = settings.get("problem_type"), settings.get("columns", {})
         self.transitions = [np.array(part, dtype=np.float64) for part in settings["transitions"]]
-        self.tokenizer = Tokenizer.from_str(tokenizer)
-        self.tokenizer.encode_special_tokens = True
+        plain = Tokenizer.from_str(tokenizer)
+        plain.encode_special_tokens = True
+        self.tokenizer = PiecewiseTokenizer(plain)
         self.batch_tokens = BATCH_TOKENS
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) < (os.cpu_count() or 0):
-            options.intra_op_num_threads = len(os.sched_getaffinity(0))  # The default counts cores that are not ours.
+        # A pruned model's operators are too small to share among threads, so each thread runs batches of its own.
+        cores, all_cores = _cores(), os.cpu_count() or 1
+        self._threads = min(cores, _MOST_THREADS) if settings.get("pruned") else 1
+        options.intra_op_num_threads = 1 if settings.get("pruned") else cores if cores < all_cores else 0
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
 
@@ -59,8 +67,24 @@ class OnnxBackend:
         (folder / "tokenizer.json").write_text(tokenizer, encoding="utf-8")
         (folder / "model.onnx").write_bytes(graph)
 
-    def __call__(self, batch: Batch) -> np.ndarray:
+    def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
+        batches = iter(batches)
+        first = list(islice(batches, 2))
+        if self._threads == 1 or len(first) < 2:
+            yield from map(self._run, chain(first, batches))
+            return
+        with ThreadPoolExecutor(self._threads) as threads:
+            yield from threads.map(self._run, chain(first, batches))
+
+    def _run(self, batch: Batch) -> np.ndarray:
         return self._session.run(None, {name: batch[name] for name in self._inputs})[0]
+
+
+def _cores() -> int:
+    """Those that this process may use. Spark and other schedulers say so in OMP_NUM_THREADS."""
+    own = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(own, int(limit))) if limit.isdigit() else own
 
 
 def open_export(folder: Path) -> OnnxBackend:

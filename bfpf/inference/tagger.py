@@ -25,34 +25,35 @@ class Tagger(Predictor):
     def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]:
         backend = self.backend
         for rows in chunks:
-            tokens = backend.tokenizer.encode_batch([row.text for row in rows])
-            encoded = [Encoded(found.ids, found.type_ids) for found in tokens]
-            emissions = self._emissions(encoded)
             spans: dict[int, list[tuple[Span, float]]] = {}
-            for indices in by_length(encoded, _DECODE_TOKENS):
-                if indices := [index for index in indices if index in emissions]:
-                    found = decode([emissions[index] for index in indices], backend.transitions, backend.labels)
-                    spans.update(zip(indices, found, strict=True))
+            # The back end's threads carry on with the next batches while these rows are decoded.
+            for indices, emissions in _groups(self._emissions([backend.tokenizer.ids(row.text) for row in rows])):
+                spans.update(zip(indices, decode(emissions, backend.transitions, backend.labels), strict=True))
             for index, row in enumerate(rows):
-                entities = _entities(row.text, tokens[index].offsets[1:-1], spans.get(index, []))
+                found = spans.get(index)
+                entities = _entities(row.text, backend.tokenizer.offsets(row.text), found) if found else []
                 yield {"text": row.text, "entities": [entity for entity in entities if entity["score"] >= threshold]}
 
-    def _emissions(self, rows: Sequence[Encoded]) -> dict[int, np.ndarray]:
-        """Each row's scores, stitched from the middles of its windows. Rows without tokens are left out."""
-        pieces, places, result = [], [], {}
-        for index, (ids, _, _) in enumerate(rows):
-            if len(ids) > 2:
-                result[index] = np.empty((len(ids) - 2, len(self.backend.labels)), dtype=np.float32)
-                for start, end, first, last in windows(len(ids) - 2, self.backend.max_length):
-                    pieces.append(Encoded([ids[0], *ids[1 + start : 1 + end], ids[-1]], [0] * (end - start + 2)))
-                    places.append((index, start, first, last))
-        for numbers in by_length(pieces, self.backend.batch_tokens):
-            packed, done = self.backend(collate([pieces[number] for number in numbers])), 0
+    def _emissions(self, rows: Sequence[list[int]]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each row's number and its scores, stitched from the middles of its windows. Rows with no token have none."""
+        backend, pieces, places = self.backend, [], []
+        for index, ids in enumerate(rows):
+            for start, end, first, last in windows(len(ids), backend.max_length) if ids else ():
+                window = [backend.tokenizer.cls, *ids[start:end], backend.tokenizer.sep]
+                pieces.append(Encoded(window, [0] * len(window)))
+                places.append((index, start, first, last))
+        groups, missing = list(by_length(pieces, backend.batch_tokens)), list(map(len, rows))
+        stitched = [np.empty((len(ids), len(backend.labels)), dtype=np.float32) for ids in rows]
+        batches = (collate([pieces[number] for number in numbers]) for numbers in groups)
+        for numbers, packed in zip(groups, backend.run(batches), strict=True):
+            done = 0
             for number in numbers:
                 index, start, first, last = places[number]
-                result[index][first:last] = packed[done + first - start : done + last - start]
+                stitched[index][first:last] = packed[done + first - start : done + last - start]
                 done += len(pieces[number].ids) - 2
-        return result
+                missing[index] -= last - first
+                if not missing[index]:
+                    yield index, stitched[index]
 
     def tag(self, texts: Sequence[str]) -> list[TaggedExample]:
         return [
@@ -65,6 +66,22 @@ class Tagger(Predictor):
     def _evaluate(self, source: Source, reading: ReadOptions) -> Scores:
         gold = read_tagged_test(source, reading, self.labels)
         return entity_scores(gold, self.tag([example.text for example in gold]))
+
+
+def _groups(rows: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[list[int], list[np.ndarray]]]:
+    """Rows to decode together. They arrive roughly in order of length, so little of a group is padding."""
+    indices: list[int] = []
+    emissions: list[np.ndarray] = []
+    longest = 0
+    for index, scores in rows:
+        if indices and max(longest, len(scores)) * (len(indices) + 1) > _DECODE_TOKENS:
+            yield indices, emissions
+            indices, emissions, longest = [], [], 0
+        indices.append(index)
+        emissions.append(scores)
+        longest = max(longest, len(scores))
+    if indices:
+        yield indices, emissions
 
 
 def _entities(text: str, offsets: Sequence[tuple[int, int]], spans: list[tuple[Span, float]]) -> Iterator[Entity]:

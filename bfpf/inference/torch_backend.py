@@ -1,17 +1,19 @@
 """Runs a torch model on batches of numpy arrays, on a GPU if there is one."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from modeling_bfpf.base import BfpfPreTrainedModel
 from modeling_bfpf.template import PAIR
 from tokenization_bfpf import BfpfTokenizer
 
 from .batching import BATCH_TOKENS, Batch, plain_copy
+from .piecewise import PiecewiseTokenizer
 
 
 def best_device() -> str:
@@ -43,23 +45,31 @@ def batch_tokens(model: BfpfPreTrainedModel) -> int:
     return BATCH_TOKENS * (32 if model.device.type == "cuda" else 1)
 
 
-def tensors(batch: Batch, model: BfpfPreTrainedModel) -> dict[str, torch.Tensor]:
+def tensors(batch: Batch, model: BfpfPreTrainedModel) -> dict[str, Tensor]:
     return {name: torch.from_numpy(part).to(model.device) for name, part in batch.items()}
 
 
-def raw_scores(
-    model: BfpfPreTrainedModel, input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor
-) -> torch.Tensor:
+def raw_scores(model: BfpfPreTrainedModel, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
     """A classifier's logits (rows, labels), or a tagger's emissions (tokens of text, tags)."""
     if hasattr(model, "_emissions"):
         return model._emissions(input_ids, attention_mask.bool())
     return model(input_ids, attention_mask, token_type_ids).logits
 
 
+@contextmanager
+def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tuple[Tensor, ...], Tensor]]]:
+    """The inputs and the output of each module's latest call."""
+    calls: dict[nn.Module, tuple[tuple[Tensor, ...], Tensor]] = {}
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_hook(lambda own, *call: calls.update({own: call})))
+        yield calls
+
+
 class TorchBackend:
     def __init__(self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, device: str | None = None) -> None:
         self.model = model.to(device or best_device()).eval()
-        self.tokenizer = plain_copy(tokenizer.backend_tokenizer)
+        self.tokenizer = PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
         self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
         self.max_length: int = model._text_limit()
         self.needs_pair = PAIR in (model.config.template_ids or [])
@@ -69,10 +79,8 @@ class TorchBackend:
         is_tagger = hasattr(model, "_transitions")
         self.transitions = [part.detach().cpu().numpy() for part in model._transitions()] if is_tagger else []
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)
-        self.tokenizer.encode_special_tokens = True  # A pickled tokenizer forgets this.
-
-    def __call__(self, batch: Batch) -> np.ndarray:
-        with inference(self.model):
-            return raw_scores(self.model, **tensors(batch, self.model)).float().cpu().numpy()
+    def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
+        for batch in batches:
+            with inference(self.model):
+                scores = raw_scores(self.model, **tensors(batch, self.model))
+            yield scores.float().cpu().numpy()

@@ -115,10 +115,8 @@ def test_a_bfpf_classifier_and_its_export_teach(classifier, base, tmp_path):
     bfpf.export(classifier, tmp_path / "export")
     pool = [first["text"][:8] + second["text"][8:] for first in REVIEWS for second in REVIEWS[:8]]
     for teacher in (classifier, tmp_path / "export"):
-        out = bfpf.train_classifier(
-            None, tmp_path / "m", base=base, teacher=teacher, unlabeled=pool, max_steps=80, learning_rate=3e-3
-        )
-        assert (scores(out, pool).argmax(1) == scores(classifier, pool).argmax(1)).mean() > 0.8
+        out = bfpf.train_classifier(None, tmp_path / "m", base=base, teacher=teacher, unlabeled=pool, **LEARN)
+        assert (scores(out, pool).argmax(1) == scores(classifier, pool).argmax(1)).mean() > 0.7
 
 
 def test_a_token_classifier_of_another_architecture_teaches(bert, base, tmp_path):

@@ -18,6 +18,7 @@ import bfpf
 from bfpf.data.examples import Example
 from bfpf.inference import torch_backend
 from bfpf.inference.batching import encode, plain_copy
+from bfpf.inference.piecewise import PiecewiseTokenizer
 from bfpf.storage import checkpoints
 from tokenization_bfpf import BfpfTokenizer
 
@@ -113,12 +114,12 @@ def test_a_pickled_model_gives_the_same_answers(tagger, classifier, tmp_path):
 def test_a_long_text_is_cut_before_it_is_tokenised(bert, filler):
     tokenizer, lengths = plain_copy(BfpfTokenizer.from_pretrained(bert).backend_tokenizer), []
 
-    class Watched:
-        def encode_batch_fast(self, texts, **options):
-            lengths.extend(map(len, texts))
-            return tokenizer.encode_batch_fast(texts, **options)
+    class Watched(PiecewiseTokenizer):
+        def ids(self, text):
+            lengths.append(len(text))
+            return super().ids(text)
 
     text = filler * (600_000 // len(filler))
-    [found] = encode(Watched(), [Example(text)], 16)
+    [found] = encode(Watched(tokenizer), [Example(text)], 16)
     assert found.cut and found.ids[1:-1] == tokenizer.encode(text[:50_000]).ids[1:17]
     assert max(lengths) < len(text) // 2

@@ -6,6 +6,7 @@ import modeling_bfpf as m
 from bfpf.classification.templates import compile_template
 from bfpf.data.examples import Example
 from bfpf.inference.batching import encode, plain_copy
+from bfpf.inference.piecewise import PiecewiseTokenizer
 from modeling_bfpf.template import MASK, TEXT, fill
 from tokenization_bfpf import BfpfTokenizer
 
@@ -101,7 +102,7 @@ def test_template_survives_any_length_and_cuts_like_the_command(tokenizer, sizes
     config, row = m.BfpfConfig(), Example("好" * sizes[0], "差" * sizes[1] or None)
     inputs = tokenizer(row.text, row.pair, return_tensors="pt")
     filled = fill([-1, TEXT, MASK], 11, config, inputs.input_ids, inputs.attention_mask.bool(), inputs.token_type_ids)
-    [cut] = encode(plain_copy(tokenizer.backend_tokenizer), [row], 11)
+    [cut] = encode(PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer)), [row], 11)
     assert filled.ids[filled.mask].tolist() == [101, -1, *cut.ids[1:-1], 103, 102]
     assert filled.types[filled.mask].tolist()[2:-2] == cut.types[1:-1]
     assert len(cut.ids) - 2 - bool(row.pair) == min(11, sum(sizes))

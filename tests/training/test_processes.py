@@ -1,10 +1,11 @@
-"""Every training command under `accelerate launch`, on two CPU processes."""
+"""Every training command under `accelerate launch`, on two CPU processes that stand for two machines."""
 
 import json
 import os
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -34,22 +35,26 @@ if rank == 0:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
-def test_two_processes_match_one(bert, base, tmp_path):
+def test_two_machines_match_one_process(bert, base, tmp_path):
+    """The documented launch for several machines, with two launchers on the loopback address and a shared folder."""
     one, two, script = tmp_path / "one", tmp_path / "two", tmp_path / "train.py"
     script.write_text(SCRIPT, encoding="utf-8")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launch = f"--multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}".split()
+    launch = "-m accelerate.commands.launch --multi_gpu --num_machines 2 --num_processes 2 --main_process_ip 127.0.0.1"
     settings = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
-    done = subprocess.run(
-        [sys.executable, "-m", "accelerate.commands.launch", *launch, script, bert, base, DATA, two],
-        env={**os.environ, **settings, "HF_ASSETS_CACHE": str(tmp_path / "cache2")},
-        capture_output=True,
-        text=True,
-        timeout=500,
-    )
-    assert done.returncode == 0, done.stderr[-6000:]
+
+    def machine(rank):
+        options = [*launch.split(), "--main_process_port", str(port), "--machine_rank", str(rank)]
+        environment = {**os.environ, **settings, "HF_ASSETS_CACHE": str(tmp_path / "cache2")}
+        command = [sys.executable, *options, script, bert, base, DATA, two]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=900)
+
+    with ThreadPoolExecutor(2) as threads:
+        done, other = threads.map(machine, range(2))
+    assert (done.returncode, other.returncode) == (0, 0), done.stderr[-4000:] + other.stderr[-4000:]
+    assert "Saved to" not in other.stderr
     assert json.loads(done.stdout) == 2
     assert done.stderr.count("Saved to") == 4
     assert (

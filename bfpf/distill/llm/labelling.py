@@ -14,7 +14,7 @@ from ...data.entities import read_tagged
 from ...data.examples import Example, TaggedExample, entity_types, span_as_json
 from ...data.formats.json_records import json_line
 from ...data.label_words import read_label_words, split_names
-from ...data.labelled import labels_of, read_training
+from ...data.labelled import labels_of, no_label_error, read_training
 from ...data.options import ReadOptions, Source, source_name
 from ...data.texts import read_texts
 from ...messages import InputError, listed, log, progress
@@ -144,7 +144,8 @@ def _prompt(
         shown, used = _varied(tagged, [entity_types([row]) for row in tagged]), entity_types(tagged)
     elif examples is not None:
         found = read_training(examples, reading)
-        rows = [row for row in found.rows if row.is_labelled]
+        if not (rows := [row for row in found.rows if row.is_labelled]):
+            raise no_label_error(found)
         shown, used, multi_label = _varied(rows, [row.all_labels for row in rows]), labels_of(rows), found.multi_label
     if len(names) < (1 if types or multi_label else 2):
         raise InputError("Give --labels two names or more, or --types one or more, with commas between them.")

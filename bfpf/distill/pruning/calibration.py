@@ -13,9 +13,8 @@ from torch import Tensor
 from modeling_bfpf.base import BfpfPreTrainedModel
 
 from ...inference.batching import Encoded, by_length, collate
-from ...inference.torch_backend import raw_scores, tensors
+from ...inference.torch_backend import raw_scores, recording, tensors
 from ...messages import advance
-from ..losses import recording
 
 
 class EncoderInput(NamedTuple):

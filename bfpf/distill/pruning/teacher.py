@@ -11,11 +11,10 @@ from modeling_bfpf.base import BfpfPreTrainedModel
 
 from ...data.examples import Example
 from ...inference.batching import Batch, Encoded, encode
-from ...inference.torch_backend import TorchBackend, inference, raw_scores, tensors
+from ...inference.torch_backend import TorchBackend, inference, raw_scores, recording, tensors
 from ...messages import progress
 from ...training.processes import run_batches
 from ...training.stages import Checkpoint
-from ..losses import recording
 from ..pool import affordable
 from ..soft_labels import SoftLabels
 from ..teacher import Teacher
@@ -47,8 +46,7 @@ def read_outputs(model: BfpfPreTrainedModel, rows: Sequence[Encoded]) -> list[tu
 
 def token_starts(backend: TorchBackend, texts: Sequence[Example]) -> list[list[int]]:
     """The character at which each of a tagger's tokens starts."""
-    encoded = backend.tokenizer.encode_batch([row.text for row in texts], add_special_tokens=False)
-    return [[start for start, _ in found.offsets[: backend.max_length]] for found in encoded]
+    return [[start for start, _ in backend.tokenizer.offsets(row.text)[: backend.max_length]] for row in texts]
 
 
 @dataclass
