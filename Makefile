@@ -19,10 +19,9 @@ $(VENV)/installed-dev: $(VENV)/installed
 	touch $@
 
 demo: install
-	$(BIN)/bfpf pretrain examples/data/corpus.txt --out $(DEMO)/base --max-steps 20
-	$(BIN)/bfpf train classifier examples/data/reviews.jsonl --base $(DEMO)/base --out $(DEMO)/reviews \
-		--unlabeled examples/data/unlabeled.txt --eval examples/data/reviews_test.jsonl
-	$(BIN)/python examples/text_classification.py $(DEMO)/reviews
+	$(BIN)/bfpf train classifier examples/data/feedback.xlsx --out $(DEMO)/feedback
+	$(BIN)/bfpf predict $(DEMO)/feedback examples/data/feedback.xlsx --out $(DEMO)/feedback.xlsx
+	$(BIN)/python examples/text_classification.py $(DEMO)/feedback
 
 base: $(BASE)/metrics.json
 	cp model_card.md $(BASE)/README.md

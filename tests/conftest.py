@@ -31,7 +31,7 @@ torch.set_num_threads(1)  # tiny models run faster so
 @pytest.fixture(scope="session")
 def bert(tmp_path_factory):
     """A random 4-layer BERT. Like bert-base-chinese, it lacks capitals, curly quotes, … and —."""
-    text = "".join(file.read_text(encoding="utf-8") for file in sorted(DATA.iterdir()))
+    text = "".join(file.read_text(encoding="utf-8") for file in sorted(DATA.iterdir()) if file.suffix != ".xlsx")
     text += str(TOPICS) + "这是方面的内容真太了「」和意思同我买他说张三在北京上海田体育检电子竞技"
     chinese = sorted({character for character in text if not character.isascii()} - set("“”…—"))
     letters = string.ascii_lowercase + string.digits
