@@ -7,8 +7,8 @@ import sys
 
 import pytest
 import uvicorn
-from llm_server import Llm
 from helpers import ROOT
+from llm_server import Llm
 
 from bfpf import cli
 from bfpf.storage import download, folders
@@ -47,12 +47,16 @@ def test_examples_run(bert, llm, tmp_path, monkeypatch, capsys):
                 monkeypatch.setattr(
                     sys, "stdin", io.TextIOWrapper(io.BytesIO(" ".join(shlex.split(echo)[1:]).encode()))
                 )
-                monkeypatch.setattr(sys, "argv", [word.replace(LOCAL_LLM, llm.url) for word in shlex.split(command, comments=True)])
+                monkeypatch.setattr(
+                    sys, "argv", [word.replace(LOCAL_LLM, llm.url) for word in shlex.split(command, comments=True)]
+                )
                 sys.argv += ["--port", "0"] * (sys.argv[1] == "serve")
                 with pytest.raises(SystemExit) as stop:
                     cli.main()
                 printed = capsys.readouterr()
-                assert (stop.value.code, bool(printed.out or re.search("Saved|Serving", printed.err))) == (0, True), f"{page.name}: {line}\n{printed.err}"
+                assert (stop.value.code, bool(printed.out or re.search("Saved|Serving", printed.err))) == (0, True), (
+                    f"{page.name}: {line}\n{printed.err}"
+                )
     assert {line.rpartition("bfpf ")[2].split()[0] for line in commands} >= COMMANDS
 
 

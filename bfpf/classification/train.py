@@ -106,12 +106,15 @@ def train_classifier(
     parents = [parent] if isinstance(parent, str | os.PathLike) else list(parent or ())
     _check_combination(quick, unlabeled is not None, parents, teacher)
     reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label)
+    reading = reading.beside(unlabeled, eval, teacher)
     with open_run(out, "classifier", adapter, sources=(base, *parents)) as run:
         pool = read_unlabelled(unlabeled, reading, max_unlabeled, seed)
         given = None if teacher is None else _open_teacher(teacher, reading)
         task = read_task(data, pool, eval, reading, labels, label_words, template, max_length, seed, given)
         if given:
             return train(task, run, options, chosen, given.with_labels(task.labels), budget=budget)
+        if quick and not task.examples:
+            raise InputError("--quick trains on the examples alone, and there are none. Leave it out.")
         if quick or not (task.unlabelled.texts or parents or source_bert(base)):
             return train(task, run, options, chosen, None, budget=budget)
         checkpoints = list(map(Checkpoint.of, parents)) or [teacher_checkpoint(None, base)]

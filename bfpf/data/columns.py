@@ -55,6 +55,10 @@ def usual(role: Role, names: Iterable[str]) -> list[str]:
     ]
 
 
+def is_named_by_its_ending(name: str) -> bool:
+    return normalised(name) not in " ".join(_NAMES["text"]).split() and bool(usual("text", [name]))
+
+
 def candidates(role: Role, names: Sequence[str], options: ReadOptions) -> list[str]:
     if chosen := options.named(role):
         found = [name for name in names if normalised(name) == normalised(chosen)]

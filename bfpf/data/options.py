@@ -41,6 +41,14 @@ class ReadOptions:
     def named(self, role: Role) -> str | None:
         return {"text": self.text, "pair": self.pair, "label": self.label}[role]
 
+    @property
+    def demands_text_column(self) -> bool:
+        return bool(self.text) and "text" in self.required
+
+    def beside(self, *others: object) -> Self:
+        """If a run has other files, the named columns may be theirs alone."""
+        return self if all(other is None for other in others) else replace(self, required=())
+
     def for_training(self) -> Self:
         return replace(self, splits=("train",))
 

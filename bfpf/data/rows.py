@@ -77,6 +77,13 @@ class Reader:
         if unread:
             log.warning(f"{self.name}: the text in {listed(unread)} is not read. To read it too, use --pair-column.")
 
+    def warn_of_missing_columns(self) -> None:
+        """A column that the user named and this file lacks may be in another file, or may be mistyped."""
+        present = set(map(normalised, self.seen))
+        for name in (self.options.text, self.options.pair, self.options.label):
+            if name and present and normalised(name) not in present:
+                log.warning(f"{self.name}: no column {name!r}, so {listed(sorted(self.used))} are read.")
+
     def remembered_columns(self) -> dict[str, str]:
         """The columns that a model should look for first, because their names are not the plain ones."""
         names = {"text": self.columns.text, "pair": self.columns.pair, "label": self.columns.label}

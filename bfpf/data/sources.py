@@ -50,7 +50,7 @@ def _read_text(file: TextFile, want: Want, options: ReadOptions) -> Document:
     if fasttext.recognises(file):
         return fasttext.read(file)
     delimiter, header = delimited.find_header(file, "\t,;", options)
-    named = header is not None and (header.score > 1 or (header.row > 0 and _is_uniform(file, delimiter, want)))
+    named = header is not None and header.row > 0 and _is_table(file, delimiter, header.score, want)
     if not named and want is not Want.LABELS and conll.recognises(file, want):
         return conll.read(file)
     inferred = header is not None and not header.row and (delimiter == "\t" or want is Want.LABELS)
@@ -66,7 +66,9 @@ def _read_text(file: TextFile, want: Want, options: ReadOptions) -> Document:
     return Document(PLAIN_TEXT, enumerate(file.lines(), 1))
 
 
-def _is_uniform(file: TextFile, delimiter: str, want: Want) -> bool:
-    """A file with no telling suffix, whose header names only the text, is a table if every line is divided."""
-    lines = [line for line in file.head if line.strip()]
-    return (delimiter == "\t" or want is not Want.TEXTS) and all(delimiter in line for line in lines)
+def _is_table(file: TextFile, delimiter: str, score: float, want: Want) -> bool:
+    """With no telling suffix, a header must be borne out by the other lines: by all, if it names only the text."""
+    divided = [delimiter in line for line in file.head if line.strip()]
+    if score > 1:
+        return 3 * sum(divided) > len(divided)
+    return (delimiter == "\t" or want is not Want.TEXTS) and all(divided)

@@ -93,7 +93,7 @@ def train_ner(
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
     options = ModelOptions(base, layers, max_length, adapter, lora_rank)
     budget = start_budget(minutes, chosen)
-    reading = ReadOptions(text_column, encoding=encoding, utf16_offsets=utf16_offsets)
+    reading = ReadOptions(text_column, encoding=encoding, utf16_offsets=utf16_offsets).beside(unlabeled, eval, teacher)
     with open_run(out, "tagger", adapter, sources=(base, parent)) as run:
         pool = read_unlabelled(unlabeled, reading, max_unlabeled, seed)
         given = (

@@ -104,7 +104,7 @@ def check_values(model: torch.nn.Module, folder: Path) -> None:
     """A failed copy can leave a file of the right size that is all zeros from some point on."""
     for name, weight in model.named_parameters():
         never_zero = name.endswith(("LayerNorm.weight", "dense.weight", "word_embeddings.weight", "slots.weight"))
-        if (never_zero and not weight[-1].any()) or not weight.sum().isfinite():
+        if (never_zero and not weight[len(weight) // 2 :].any()) or not weight.sum().isfinite():
             raise InputError(f"{folder}: {name} holds zeros or NaN, so the file is damaged. Copy or download it again.")
 
 
@@ -180,9 +180,9 @@ def source_bert(base: Name) -> Name | None:
 
 def link_source_bert(base: Name, folder: Path, out: Path) -> None:
     """If the BERT that `base` was cut from is a local folder, records its path from `out`. That is never pushed."""
-    parent = source_bert(base)
-    if parent and Path(parent).is_dir():
-        path = Path(parent).resolve()
+    bert = source_bert(base)
+    if bert and Path(bert).is_dir():
+        path = Path(bert).resolve()
         link = (
             os.path.relpath(path, out) if path.drive == out.drive else str(path)
         )  # No relative path joins two drives.

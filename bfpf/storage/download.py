@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from ..messages import InputError, log
-from .folders import MODEL_FILES, Name
+from .folders import EXPORT, MODEL_FILES, Name
 from .saving import recover
 
 _ANSWER_SECONDS = 5
@@ -33,8 +33,9 @@ def _download(repository: str) -> Path:
     try:
         # The client's own first request has no time limit, and a blocked Hub often stays silent.
         files = [file.rfilename for file in HfApi().model_info(repository, timeout=_ANSWER_SECONDS).siblings or ()]
+        wanted = [name for name in _FILES if name != "model.onnx" or EXPORT in files]  # Other models have one too.
         pickled = [] if any(file.endswith(".safetensors") for file in files) else _PICKLED
-        return Path(snapshot_download(repository, allow_patterns=_FILES + pickled))
+        return Path(snapshot_download(repository, allow_patterns=wanted + pickled))
     except errors.HFValidationError as error:
         raise InputError(f"{repository}: no such model folder, and not the name of a model on the Hub.") from error
     except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.

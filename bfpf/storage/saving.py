@@ -65,7 +65,7 @@ def locked(out: Path) -> Iterator[Path]:
 
 def _is_work_folder(folder: Path) -> bool:
     names = {file.name for file in folder.iterdir()}
-    return not names or bool(names & {STAMP, _LOCK, JOURNAL, RESULT})
+    return not names or bool(names & {STAMP, _LOCK, JOURNAL})
 
 
 def clear(work: Path, only: str = "*", but: Iterable[str] = ()) -> None:

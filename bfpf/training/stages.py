@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -85,7 +86,8 @@ def run_stage(
             save(result, staging)
             if not folder.exists():  # Another run may have finished the same stage meanwhile.
                 staging.rename(folder)
-        _evict(cache, keep=folder)
+        with suppress(FileNotFoundError):  # Another run may be evicting too.
+            _evict(cache, keep=folder)
     state.wait_for_everyone()
     return folder
 

@@ -303,3 +303,28 @@ def test_several_labels_a_text(tmp_path, name, content, flag):
 def test_several_labels_in_a_table_suggest_the_flag(tmp_path, caplog, content):
     bfpf.inspect(saved(tmp_path, "a.csv", content))
     assert "pass --multi-label" in caplog.text
+
+
+def test_a_title_or_a_text_that_ends_like_a_header_is_not_one(tmp_path):
+    with pytest.raises(bfpf.InputError, match="row 2: no text column"):
+        texts(workbook(tmp_path / "a.xlsx", [["十月反馈内容"], ["编号", "原话"], [1, "很好"]]))
+    lines = ["不错的内容,没有分类", *TEXTS]
+    assert texts(saved(tmp_path, "a.txt", "\n".join(lines))) == lines
+
+
+def test_one_column_of_sentences_needs_no_header(tmp_path):
+    lines = ["很好，下次还来。", *TEXTS]
+    assert texts(workbook(tmp_path / "a.xlsx", [[line] for line in lines])) == lines
+    assert texts(saved(tmp_path, "a.csv", "\n".join(lines))) == lines
+
+
+def test_what_a_chat_model_puts_around_a_file_is_skipped(tmp_path):
+    table = "".join(f"{row['text']},{row['label']}\n" for row in SIX)
+    assert bfpf.inspect(saved(tmp_path, "a.csv", f"```csv\ntext,label\n{table}```")) == SIX
+    assert bfpf.inspect(saved(tmp_path, "a.jsonl", "\n".join(["```", "// 六行", *map(json.dumps, SIX), "```"]))) == SIX
+
+
+def test_each_file_of_a_run_may_have_its_own_columns(base, tmp_path, caplog):
+    test = [{"原话": row["text"][::-1], "类别": row["label"]} for row in SIX]
+    bfpf.train_classifier(SIX, tmp_path, base=base, eval=test, text_column="原话", quick=True, max_steps=1)
+    assert "no column '原话', so 'label', 'text' are read" in caplog.text

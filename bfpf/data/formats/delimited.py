@@ -1,7 +1,6 @@
 """CSV and TSV."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 
 from ...messages import InputError, log
@@ -11,17 +10,13 @@ from . import table
 from .document import Document
 from .table import Cells, Header
 
-_SENTENCE = re.compile(r".{12,}|.*[，。！？!?]")  # This is no column's name.
-
 
 def read(file: TextFile, options: ReadOptions) -> Document:
     delimiter, header = find_header(file, ",;\t|，" if file.suffix == ".csv" else "\t,;", options)
     top = _top(file, delimiter)
     if not header and not any("".join(row).strip() for _, row in top):
         return Document("CSV", [])
-    if not header and not options.text and max(len(row) for _, row in top) == 1 and _SENTENCE.match(file.head[0]):
-        header = Header(["text"], 0, 0)
-    if not header:
+    if not (header := header or table.lone_column(top, options)):
         raise table.no_header_error(file.name, top)
     quoted = delimiter != "\t" or _quotes_are_sound(file)
     cells = _warn_of_merged_rows(file.name, _cells(file, delimiter, quoted), delimiter, len(header.names))

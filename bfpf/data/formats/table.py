@@ -1,18 +1,20 @@
 """Finding the header of a table, for CSV, TSV and xlsx alike."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from ...messages import InputError, listed, log
-from ..columns import header_score
+from ..columns import header_score, is_named_by_its_ending
 from ..options import ReadOptions
 from .document import Skipped
 
 Cells = tuple[int, list[str]]  # a row's number, and its cells
 
 _HEADER_WITHIN = 30
+_SENTENCE = re.compile(r".{12,}|.*[，。！？!?]")
 _LONGEST_LABEL = 30  # characters, on average, in a column that is taken for labels without a header to say so
 
 
@@ -29,7 +31,9 @@ def find_header(top: Sequence[Cells], options: ReadOptions) -> Header | None:
     best: Header | None = None
     for number, row in rows:
         score = header_score(row, options) if number <= _HEADER_WITHIN else 0
-        if not score or (score == 1 and _has_a_label(row, [other for _, other in rows])):
+        if not score or ((score == 1 or best) and _has_a_label(row, [other for _, other in rows])):
+            continue
+        if _filled(row) == 1 < _filled(rows[-1][1]) and is_named_by_its_ending(row[0]):  # a title such as 十月反馈内容
             continue
         # A later row takes over from a title or a note, but not from a header that it only resembles.
         apart = best and (
@@ -56,7 +60,7 @@ def _has_a_label(row: list[str], rows: list[list[str]]) -> bool:
 
 def _infer(rows: list[list[str]], options: ReadOptions) -> Header | None:
     """With no header, the label is the column of few, short values, and one or two others are the texts."""
-    if not rows or (options.text and "text" in options.required):
+    if not rows or options.demands_text_column:
         return None
     width = max(place + 1 for row in rows for place, cell in enumerate(row) if cell.strip())
     if width > 4 or any(len(row) < width for row in rows):
@@ -79,6 +83,13 @@ def _looks_like_labels(values: list[str]) -> bool:
     counts = Counter(filter(None, values))
     few = 0 < len(counts) <= 0.6 * counts.total()
     return few and counts[values[0]] > 1 and fmean(map(len, counts.elements())) <= _LONGEST_LABEL
+
+
+def lone_column(top: Sequence[Cells], options: ReadOptions) -> Header | None:
+    """One column of texts needs no header, if its first cell is too like a sentence to be a name."""
+    rows = [row for _, row in top if _filled(row)]
+    is_lone = rows and all(not _filled(row[1:]) for row in rows) and _SENTENCE.match(rows[0][0])
+    return Header(["text"], 0, 0) if is_lone and not options.demands_text_column else None
 
 
 def no_header_error(name: str, top: Sequence[Cells]) -> InputError:

@@ -28,6 +28,8 @@ def read(file: TextFile, options: ReadOptions) -> Document:
     sheets = sorted(book.formulas.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
     tops = [list(islice(book.cells(sheet), _TOP_ROWS)) for sheet in sheets]
     found = [(table.find_header(top, options), sheet) for sheet, top in zip(sheets, tops, strict=True)]
+    if not any(header for header, _ in found):
+        found = [(table.lone_column(top, options), sheet) for sheet, top in zip(sheets, tops, strict=True)]
     headed = [(header, sheet) for header, sheet in found if header]
     if not headed:
         if filled := [top for top in tops if any(any(row) for _, row in top)]:
