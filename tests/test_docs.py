@@ -14,7 +14,7 @@ from bfpf import cli
 from bfpf.storage import download, folders
 
 LOCAL_LLM = "http://localhost:11434/v1"
-COMMANDS = {"--version", "inspect", "label", "pretrain", "train", "predict", "review", "prune", "export", "serve"}
+COMMANDS = {"inspect", "label", "pretrain", "train", "predict", "review", "prune", "export", "serve"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

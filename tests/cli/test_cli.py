@@ -1,3 +1,4 @@
+import importlib.metadata
 import inspect
 import shutil
 import subprocess
@@ -64,3 +65,8 @@ def test_a_wheel_holds_all_the_code(classifier, tmp_path):
     code = "import sys, bfpf, configuration_bfpf as c; print(c.__file__, bfpf.load(sys.argv[1]).labels)"
     printed = python(code, classifier, cwd=tmp_path, PYTHONPATH=str(tmp_path / "site"))
     assert printed == f"{tmp_path / 'site/configuration_bfpf.py'} ['好评', '差评']\n"
+
+
+def test_version(tmp_path):
+    printed = python("from bfpf.cli import main; main()", "--version", cwd=tmp_path)
+    assert printed == f"bfpf {importlib.metadata.version('bfpf')}\n"

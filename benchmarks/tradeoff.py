@@ -1,0 +1,131 @@
+"""Accuracy against speed: a student and its pruned forms, beside its teacher and cheap rivals with the same teacher.
+
+    python benchmarks/tradeoff.py measure tnews runs/tnews-taught-0 MORE_MODELS... >> runs/tradeoff.jsonl
+    python benchmarks/tradeoff.py plot runs/tradeoff.jsonl docs/speed.png
+
+The student is from `classification.py taught TASK --peers`, whose soft labels must still be in the cache.
+"""
+
+import random
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import stock_bert
+from classification import TASKS, load_task
+from common import BERT, arguments, in_turns, json_lines, report
+from matplotlib.figure import Figure
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+
+import bfpf
+from bfpf.classification.ngrams import ngram_vectorizer
+from bfpf.distill.soft_labels import SoftLabels
+from bfpf.messages import silenced
+from bfpf.storage.folders import read_metrics
+from bfpf.storage.saving import cache_folder
+
+
+def cached_pool(count: int, texts: set[str]) -> SoftLabels:
+    """The soft labels that the student was taught with."""
+    found = map(SoftLabels.load, cache_folder("stages").glob("soft-labels-*/pool.safetensors"))
+    return next(
+        pool for pool in found if len(pool) == count and pool.hidden_states is None and pool.texts[0].text in texts
+    )
+
+
+def rivals(examples: list[dict], pool: SoftLabels, labels: list[str], folder: Path) -> dict:
+    """Each is a function from texts to labels."""
+    import fasttext
+
+    texts = [row["text"] for row in examples] + [row.text for row in pool.texts]
+    gold = np.eye(len(labels))[[labels.index(row["label"]) for row in examples]]
+    targets = np.concatenate([gold, (2 * pool.logits).softmax(1).numpy()])
+    tfidf = make_pipeline(ngram_vectorizer(), Ridge()).fit(texts, targets)
+
+    def spaced(text: str) -> str:
+        return " ".join("".join(text.split()))
+
+    lines = [f"__label__{target.argmax()} {spaced(text)}\n" for text, target in zip(texts, targets, strict=True)]
+    (folder / "fasttext.txt").write_text("".join(random.Random(0).sample(lines, len(lines))), encoding="utf-8")
+    fast = fasttext.train_supervised(
+        str(folder / "fasttext.txt"), epoch=25, lr=0.5, wordNgrams=2, bucket=200_000, thread=1, verbose=0
+    )
+    return {
+        "TF-IDF": lambda rows: [labels[index] for index in tfidf.predict(rows).argmax(1)],
+        "fastText": lambda rows: [labels[int(own[0][9:])] for own in fast.predict(list(map(spaced, rows)))[0]],
+    }
+
+
+def measure(args) -> None:
+    examples, pool, test = load_task(args.data, args.task, 0)
+    texts, metrics = [row["text"] for row in test], read_metrics(args.models[0])
+    models = {
+        path.name.removeprefix(args.models[0].name).strip("-") or "student": bfpf.load(path) for path in args.models
+    }
+    with tempfile.TemporaryDirectory() as name, silenced():
+        soft_labels = cached_pool(metrics["unlabeled"], {row["text"] for row in pool})
+        contenders = rivals(examples, soft_labels, models["student"].labels, Path(name))
+        contenders |= {
+            key: lambda rows, model=model: [own["label"] for own in model.stream(rows)] for key, model in models.items()
+        }
+        accuracy = {
+            key: np.mean([own == row["label"] for own, row in zip(run(texts), test, strict=True)])
+            for key, run in contenders.items()
+        }
+        stock_bert.save(BERT, 12, False, Path(name, "bert"), int8=False)
+        contenders["12-layer BERT"] = partial(stock_bert.load(Path(name, "bert"), "torch"), size=8)
+        accuracy["12-layer BERT"] = metrics["parent"]["accuracy"]
+        sample = random.Random(0).sample(texts, 200)
+        seconds = in_turns({key: partial(run, sample) for key, run in contenders.items()}, 3)
+    for key in contenders:
+        report(
+            task=args.task,
+            model=key,
+            accuracy=round(100 * accuracy[key], 1),
+            times_bert=round(seconds["12-layer BERT"] / seconds[key], 1),
+        )
+
+
+def plot(args) -> None:
+    rows = json_lines(args.results)
+    tasks = list(dict.fromkeys(row["task"] for row in rows))
+    figure = Figure(figsize=(5 * len(tasks), 3.4), layout="constrained")
+    for task, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
+        own = sorted((row for row in rows if row["task"] == task), key=lambda row: row["times_bert"])
+        for number, row in enumerate(own):
+            point, is_ours = (
+                (row["times_bert"], row["accuracy"]),
+                row["model"] not in ("12-layer BERT", "TF-IDF", "fastText"),
+            )
+            axes.plot(*point, "o", color="C0" if is_ours else "grey")
+            name = row["model"].replace("-int8", ", int8")
+            axes.annotate(
+                name, point, xytext=(0, -15 if number % 2 else 7), textcoords="offset points", ha="center", size=9
+            )
+        axes.set(
+            title=task, xscale="log", xlabel="times the speed of 12-layer BERT, on 2 cores", ylabel="test accuracy %"
+        )
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.margins(0.13, 0.3)
+        axes.grid(alpha=0.3)
+    figure.savefig(args.picture, dpi=100)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parts = parser.add_subparsers(required=True)
+    measuring, plotting = parts.add_parser("measure"), parts.add_parser("plot")
+    measuring.add_argument("task", choices=TASKS)
+    measuring.add_argument("models", type=Path, nargs="+")
+    measuring.set_defaults(run=measure)
+    plotting.add_argument("results", type=Path)
+    plotting.add_argument("picture", type=Path)
+    plotting.set_defaults(run=plot)
+    args = parser.parse_args()
+    args.run(args)
+
+
+if __name__ == "__main__":
+    main()
