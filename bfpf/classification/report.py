@@ -87,13 +87,12 @@ def _save_errors(task: Task, answers: list[list[str]], file: Path) -> None:
     with file.open("w", encoding="utf-8") as lines:
         for row, answer in zip(task.test, answers, strict=True):
             if set(answer) != set(row.all_labels):
-                pair = {} if row.pair is None else {"text_pair": row.pair}
                 labels: dict[str, object] = (
                     {"labels": row.labels, "predicted_labels": answer}
                     if task.multi_label
                     else {"label": row.label, "predicted_label": answer[0]}
                 )
-                print(json_line({"row": row.row, "text": row.text, **pair, **labels}), file=lines)
+                print(json_line({"row": row.row, **row.as_json(), **labels}), file=lines)
 
 
 def tfidf_baseline(task: Task) -> Scores:

@@ -19,6 +19,10 @@ class Example:
     def all_labels(self) -> tuple[str, ...]:
         return self.labels or (() if self.label is None else (self.label,))
 
+    def as_json(self) -> dict[str, object]:
+        """Its texts alone, under the keys that every reader knows."""
+        return {"text": self.text} if self.pair is None else {"text": self.text, "text_pair": self.pair}
+
     @property
     def is_labelled(self) -> bool:
         return self.label is not None or self.labels is not None

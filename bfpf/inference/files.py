@@ -139,7 +139,7 @@ def _write_anew(reader: Reader, answered: Iterator[tuple[Row, Prediction]], colu
     def record(row: Row, result: Prediction) -> Record | Skipped:
         if isinstance(row.original, Skipped):
             return row.original
-        texts = {"text": row.text, **({} if row.pair is None else {"text_pair": row.pair})}
+        texts = as_example(row).as_json()
         own = row.original if isinstance(row.original, Mapping) and reader.document.format != "CoNLL" else texts
         return {**own, **dict(zip(names, columns.values(row, result), strict=True))}
 

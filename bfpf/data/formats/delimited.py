@@ -27,8 +27,8 @@ def read(file: TextFile, options: ReadOptions) -> Document:
 def find_header(file: TextFile, delimiters: str, options: ReadOptions) -> tuple[str, Header | None]:
     """The delimiter that gives the best header."""
     headers = {mark: table.find_header(_top(file, mark), options) for mark in delimiters}
-    if (typed := headers.get("，")) and typed.score < 2:  # Texts are full of Chinese commas.
-        del headers["，"]
+    if not (typed := headers.get("，")) or typed.score < 2:  # Texts are full of Chinese commas.
+        headers.pop("，", None)
 
     def rank(mark: str) -> tuple[float, int]:
         header = headers[mark]

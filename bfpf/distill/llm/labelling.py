@@ -102,15 +102,10 @@ def label(
     ):
         for reply, text in zip(answers, texts, strict=True):
             answer, lost = _read(reply, prompt, text) if reply else ({}, 0)
-            labelled, unusable, dropped = (
-                labelled + bool(answer),
-                unusable + (not answer and not text.is_blank),
-                dropped + lost,
-            )
-            print(
-                json_line({"text": text.text, **({} if text.pair is None else {"text_pair": text.pair}), **answer}),
-                file=lines,
-            )
+            labelled += bool(answer)
+            unusable += not (answer or text.is_blank)
+            dropped += lost
+            print(json_line({**text.as_json(), **answer}), file=lines)
     if unusable or dropped:
         log.warning(
             f"{unusable:,} replies were unusable, so their rows have no label. {dropped:,} entities were dropped."
