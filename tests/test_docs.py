@@ -62,5 +62,5 @@ def test_examples_run(bert, llm, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "model_card.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub("`[^`\n]+`", "", page.read_text(encoding="utf-8")))
     assert [link for link in links if not (page.parent / link).exists()] == []

@@ -99,6 +99,8 @@ def review(
         f"{len(suspects):,} rows are probably mislabelled, {len(groups):,} texts have labels that disagree, and "
         f"{len(upcoming):,} rows are worth labelling next."
     )
+    if out is not None:
+        log.info(f"Saved to {out}")
     return rows
 
 
