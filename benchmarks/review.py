@@ -3,11 +3,13 @@
 python benchmarks/review.py flipped runs/shopping-taught-0 --task shopping
     Flips 10% of the labels of 300 rows, and counts how many of them lead the list of `bfpf review`.
 python benchmarks/review.py unfamiliar runs/massive-known
-    Trains there, with --quick, on two thirds of MASSIVE's intents, and gives the AUROC of telling the others apart.
+    Trains there, with --quick, on two thirds of MASSIVE's intents, and gives the AUROC of telling the others apart,
+    and that for news headlines.
 """
 
 import random
 from pathlib import Path
+from statistics import fmean
 
 from classification import TASKS, flipped, load_task
 from common import arguments, report
@@ -39,20 +41,24 @@ def find_unfamiliar(args) -> None:
     withheld = set(random.Random(0).sample(labels, len(labels) // 3))
     if not args.model.exists():
         bfpf.train_classifier([row for row in examples if row["label"] not in withheld], args.model, quick=True)
-    results = bfpf.load(args.model).predict(test, flag_unfamiliar=True)
-    known = [row["label"] not in withheld for row in test]
-    flags = {
-        own: [row["unfamiliar"] for row, is_known in zip(results, known, strict=True) if is_known == own]
-        for own in (True, False)
+    model = bfpf.load(args.model)
+    known = model.predict([row for row in test if row["label"] not in withheld], flag_unfamiliar=True)
+    others = {
+        "withheld intents": [row for row in test if row["label"] in withheld],
+        "news headlines": load_task(args.data, "tnews", 0, args.dev)[2],
     }
-    report(
-        **{
-            f"auroc_{key}": round(roc_auc_score(known, [row[key] for row in results]), 3)
-            for key in ("familiarity", "score")
-        },
-        flagged_of_withheld=round(sum(flags[False]) / len(flags[False]), 3),
-        flagged_of_known=round(sum(flags[True]) / len(flags[True]), 3),
-    )
+    for name, rows in others.items():
+        unknown = model.predict(rows, flag_unfamiliar=True)
+        is_known = [True] * len(known) + [False] * len(unknown)
+        report(
+            texts=name,
+            **{
+                f"auroc_{key}": round(roc_auc_score(is_known, [row[key] for row in known + unknown]), 3)
+                for key in ("familiarity", "score")
+            },
+            flagged=round(fmean(row["unfamiliar"] for row in unknown), 3),
+            flagged_of_known=round(fmean(row["unfamiliar"] for row in known), 3),
+        )
 
 
 def main() -> None:

@@ -66,7 +66,7 @@ def rewrite(
         """For each row, (masks, 2, choices): the likeliest tokens and their scores."""
         inputs = tensors(batch, model)
         holes = inputs["input_ids"] == tokenizer.mask_token_id
-        with inference(model):
+        with inference(model, approximate=True):
             words = model._pretraining(
                 inputs["input_ids"], inputs["attention_mask"].bool(), inputs["token_type_ids"], None, holes
             )[1]

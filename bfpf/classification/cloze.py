@@ -57,7 +57,7 @@ class ClozeClassifier:
 
         def run(batch: Batch) -> np.ndarray:
             inputs = tensors(batch, self.model)
-            with inference(self.model):
+            with inference(self.model, approximate=True):
                 mask = inputs["attention_mask"].bool()
                 return self.model._features(inputs["input_ids"], mask, inputs["token_type_ids"]).float().cpu().numpy()
 
@@ -87,12 +87,15 @@ class ClozeClassifier:
     def scale_logits(self, factor: float) -> None:
         self.set_verbalizer(*(part * factor for part in self.get_verbalizer()))
 
-    def training_set(self, rows: Sequence[Example], targets: Tensor, examples: int) -> TrainingSet:
+    def training_set(
+        self, rows: Sequence[Example], targets: Tensor, examples: int, states: Tensor | None = None
+    ) -> TrainingSet:
         """The first `examples` of `rows` are the user's. `targets` (N, C) are probabilities."""
         encoded = self.encode(rows)
 
         def batch(items: Sequence[int], draws: Sequence[int]) -> Batch:
-            return {**collate([encoded[index] for index in items]), "labels": targets[list(items)].numpy()}
+            inputs = {**collate([encoded[index] for index in items]), "labels": targets[list(items)].numpy()}
+            return inputs if states is None else {**inputs, "teacher_states": states[list(items)].numpy()}
 
         return TrainingSet(examples, len(rows) - examples, batch)
 

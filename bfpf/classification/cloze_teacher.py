@@ -62,7 +62,8 @@ class ClozeTeacher(Teacher):
         # The verbalizer's vectors for the mask positions lie among the word embeddings.
         vectors = self.classifier.get_verbalizer()[0].view(-1, *features.shape[1:])[:, :-1].mean(1)
         label_embeddings = vectors if self._shares_embeddings else None
-        return SoftLabels(list(texts), self.classifier.logits(features), label_embeddings=label_embeddings)
+        states = (features * self._scales).flatten(1).half()
+        return SoftLabels(list(texts), self.classifier.logits(features), states, label_embeddings)
 
     def _fit_to_examples(self, candidates: list[ClozeClassifier]) -> None:
         """Picks the template that best predicts left-out examples, and fits its verbalizer."""
@@ -80,7 +81,7 @@ class ClozeTeacher(Teacher):
             _, self.classifier, features = min(trials, key=lambda trial: trial[0])
             if rest := rows[tried : affordable(self.cost(rows), self.recipe.example_tokens)]:
                 features = torch.cat([features, self.classifier.features(rest)])
-        targets = targets[: len(features)]
+        targets, self._scales = targets[: len(features)], verbalizer.block_scales(features - features.mean(0), 1.0)
         right = self.classifier.fit_verbalizer(features, targets).argmax(1) == targets.argmax(1)
         self.left_out_accuracy = right.float().mean().item()
         log.info(
@@ -104,7 +105,9 @@ class ClozeTeacher(Teacher):
         self.classifier = classifier
         texts = self.probes[: affordable(self.cost(self.probes), 3 * self.recipe.template_tokens)]
         with progress("Fitting the teacher", len(texts)):
-            classifier.set_verbalizer(*verbalizer.from_words(classifier.features(texts), classifier.word_vectors))
+            features = classifier.features(texts)
+        self._scales = verbalizer.block_scales(features - features.mean(0), 1.0)
+        classifier.set_verbalizer(*verbalizer.from_words(features, classifier.word_vectors))
 
 
 def _stratified(examples: list[Example]) -> list[Example]:

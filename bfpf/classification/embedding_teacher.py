@@ -109,4 +109,5 @@ class EmbeddingTeacher(Teacher):
         return self._encoder.lengths(texts)
 
     def label(self, texts: Sequence[Example]) -> SoftLabels:
-        return SoftLabels(list(texts), self._encoder.features(texts).flatten(1) @ self._weight.T + self._bias)
+        features = self._encoder.features(texts).flatten(1)
+        return SoftLabels(list(texts), features @ self._weight.T + self._bias, features.half())

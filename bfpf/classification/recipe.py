@@ -22,6 +22,18 @@ class TeacherRecipe:
 
 
 @dataclass(frozen=True)
+class SelfTrainingRecipe:
+    """This gains several points on 60 intents, and changes little on 15 news topics."""
+
+    fewest_labels: int = 8  # With two, it lost a point, and more where the pool was unbalanced.
+    fewest_texts: int = 500
+    ngram_weight: float = 0.25  # A half was worse on two tasks of three.
+    sharpness: float = 5.0  # Softer answers than these teach the head nothing new.
+    penalty: float = 5.0  # times the mean squared length of the features
+    rounds: int = 3
+
+
+@dataclass(frozen=True)
 class PoolRecipe:
     # More labels need more text. The most is what keeps a whole run under 15 minutes on 2 cores.
     tokens: int = 150_000
@@ -42,6 +54,12 @@ class StudentRecipe:
     batch_size: int = 16
     learning_rate: float = 1.5e-4
     epochs: float = 1.5
+    # A teacher's hidden states teach more for each text, and keep the student steady at twice the rate.
+    state_components: int = 256
+    state_weight: float = 10.0
+    state_ridge: float = 0.3
+    learning_rate_with_states: float = 3e-4
+    short_text: int = 40  # At that rate, texts of fewer tokens learn as well, and sooner, in batches twice the size.
     tokens: int = 250_000  # With more than these in all the epochs, there are fewer epochs.
     # The parts that start from nothing learn faster than the pre-trained ones.
     rate_factors: RateFactors = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))
@@ -56,9 +74,10 @@ class StudentRecipe:
 
 @dataclass(frozen=True)
 class Recipe:
-    """The teacher's and the pool's parts are inputs of the labelling stage, and the student's part is not."""
+    """Every part but the student's is an input of the labelling stage."""
 
     teacher: TeacherRecipe = TeacherRecipe()
+    self_training: SelfTrainingRecipe = SelfTrainingRecipe()
     pool: PoolRecipe = PoolRecipe()
     student: StudentRecipe = StudentRecipe()
 

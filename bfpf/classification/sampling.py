@@ -51,6 +51,7 @@ class BalancedPool:
                 : most or max(count // 2, affordable([costs[index] for index in picked], sum(costs[:count])))
             ]
             labelled += teacher.label([pool[index] for index in picked[first:]])
+        labelled = teacher.refine(labelled)
         return replace(labelled, logits=denoised(labelled.texts, labelled.logits, self.recipe.ngram_agreement))
 
 

@@ -19,8 +19,9 @@ from .augmentation import GeneratedPool
 from .cloze_teacher import ClozeTeacher
 from .embedding_teacher import EmbeddingTeacher, is_embedding_model
 from .multi_label_teacher import MultiLabelTeacher
-from .recipe import Recipe, TeacherRecipe
+from .recipe import Recipe
 from .sampling import BalancedPool, DenoisedPool
+from .self_training import SelfTrainingTeacher
 from .task import Task
 
 Parents = list[Checkpoint]  # pre-trained models, which learn the task from the examples before they teach
@@ -47,24 +48,37 @@ class Committee(Teacher):
     def label(self, texts: Sequence[Example]) -> SoftLabels:
         found = [member.label(texts) for member in self.members]
         weighted = [weight * own.logits for weight, own in zip(self.weights, found, strict=True)]
-        return replace(found[0], logits=torch.stack(weighted).sum(0))
+        states = torch.cat([own.hidden_states for own in found if own.hidden_states is not None], 1)
+        return replace(found[0], logits=torch.stack(weighted).sum(0), hidden_states=states)
 
 
 def learning_teacher(
-    parents: Parents, task: Task, max_length: int, student_embeddings: str, seed: int, recipe: TeacherRecipe
+    parents: Parents, task: Task, max_length: int, student_embeddings: str, seed: int, recipe: Recipe
 ) -> Teacher:
     examples, words, probes = task.examples, task.label_words, task.unlabelled.texts[:2000]
     if task.multi_label:
-        return MultiLabelTeacher(parents, examples, words, task.template, task.pairs, max_length, recipe)
+        return MultiLabelTeacher(parents, examples, words, task.template, task.pairs, max_length, recipe.teacher)
 
     def member(parent: Checkpoint) -> ClozeTeacher | EmbeddingTeacher:
         if is_embedding_model(parent.name):
             return EmbeddingTeacher(parent, examples, words, probes, max_length)
         return ClozeTeacher(
-            parent, examples, words, probes, task.template, task.pairs, max_length, student_embeddings, seed, recipe
+            parent,
+            examples,
+            words,
+            probes,
+            task.template,
+            task.pairs,
+            max_length,
+            student_embeddings,
+            seed,
+            recipe.teacher,
         )
 
-    return member(parents[0]) if len(parents) == 1 else Committee(list(map(member, parents)))
+    teacher = member(parents[0]) if len(parents) == 1 else Committee(list(map(member, parents)))
+    if examples and task.unlabelled.texts and not task.pairs and len(words) >= recipe.self_training.fewest_labels:
+        return SelfTrainingTeacher(teacher, examples, task.labels, recipe.self_training)
+    return teacher
 
 
 def choose_pool(teacher: Teacher | Parents, task: Task, budget: Budget | None, seed: int, recipe: Recipe) -> Pool:

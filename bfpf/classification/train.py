@@ -160,7 +160,7 @@ def train(
 
     if isinstance(teacher, list):
         embeddings = fingerprint(backbone.get_input_embeddings().weight)
-        teacher = learning_teacher(teacher, task, options.max_length, embeddings, chosen.seed, recipe.teacher)
+        teacher = learning_teacher(teacher, task, options.max_length, embeddings, chosen.seed, recipe)
     taught = None
     if teacher and pool:
         taught = teach(teacher, pool, task.test if teacher.can_label(task.test) else [], run.folder)

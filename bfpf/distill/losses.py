@@ -1,11 +1,14 @@
 """Distillation losses. Shapes: N texts, C labels."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import PreTrainedModel
 
 from ..inference.torch_backend import recording
+from ..training.trainer import Loss
 
 
 def logit_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -22,6 +25,29 @@ def logit_loss(logits: Tensor, targets: Tensor) -> Tensor:
 def match_logits(model: PreTrainedModel, batch: dict[str, Tensor]) -> Tensor:
     targets = batch.pop("labels")
     return logit_loss(model(**batch).logits.float(), targets)
+
+
+@dataclass(frozen=True)
+class HiddenStateLoss:
+    """A task's loss, plus squared error on the teacher's hidden states, which carry more for each text than logits.
+
+    The states that enter the student's output layer reach the teacher's through a fixed linear map. A batch's
+    `teacher_states` have a line for each of them, which is all zeros where the teacher gave none.
+    """
+
+    task_loss: Loss
+    output_layer: nn.Module
+    weight: Tensor
+    bias: Tensor
+    factor: float
+
+    def __call__(self, model: PreTrainedModel, batch: dict[str, Tensor]) -> Tensor:
+        wanted = batch.pop("teacher_states").float()
+        with recording([self.output_layer]) as calls:
+            loss = self.task_loss(model, batch)
+        (states,), _ = calls[self.output_layer]
+        mapped = F.linear(states.flatten(1).float(), self.weight.to(wanted), self.bias.to(wanted))
+        return loss + self.factor * ((mapped - wanted).square().mean(1) * wanted.any(1)).mean()
 
 
 class FeatureLoss:

@@ -47,7 +47,7 @@ class StockModel:
             inputs = self.tokenizer(
                 texts, pairs, padding=can_pad, truncation=True, max_length=self.max_length, return_tensors="pt"
             ).to(self.model.device)
-            with inference(self.model):
+            with inference(self.model, approximate=True):
                 results.append(pick(self.model(**inputs), inputs["attention_mask"]).float().cpu())
         return torch.cat(results)[torch.tensor(order).argsort()]
 
@@ -63,6 +63,6 @@ class StockModel:
         )
         for ids, offsets in zip(found["input_ids"], found["offset_mapping"], strict=True):
             if ids:
-                with inference(self.model):
+                with inference(self.model, approximate=True):
                     logits = self.model(input_ids=torch.tensor([ids], device=self.model.device)).logits
                 yield offsets, logits[0].argmax(1).tolist()

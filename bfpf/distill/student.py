@@ -10,6 +10,7 @@ from tokenization_bfpf import BfpfTokenizer
 
 from ..data.sampling import shuffled
 from ..inference.batching import Batch
+from ..inference.torch_backend import cpu_gains_from_bfloat16
 from ..training.budget import Allowance
 from ..training.options import Hyperparameters
 from ..training.trainer import Plan, fit
@@ -43,6 +44,7 @@ def distil(
 ) -> None:
     """Trains `model` in place on a shuffled mixture of the examples and the pool, for `allowance` if it has one."""
     epoch = rows.epoch()
+    plan = replace(plan, cpu_bfloat16=cpu_gains_from_bfloat16(model.config.hidden_size))
 
     def make_batch(draws: Sequence[int]) -> Batch:
         return rows.collate([epoch[shuffled(draw, len(epoch), chosen.seed)] for draw in draws], draws)

@@ -34,6 +34,10 @@ class Teacher(Protocol):
 
     def label(self, texts: Sequence[Example]) -> SoftLabels: ...
 
+    def refine(self, pool: SoftLabels) -> SoftLabels:
+        """Learns from the whole of a pool that it has labelled, if it can, and returns better labels for it."""
+        return pool
+
 
 class Pool(Protocol):
     """Decides which texts a teacher labels. Like a teacher, it is a dataclass whose fields are a cache key."""

@@ -35,9 +35,13 @@ def cpu_gains_from_bfloat16(width: int) -> bool:
 
 
 @contextmanager
-def inference(model: BfpfPreTrainedModel) -> Iterator[None]:
-    on_gpu = model.device.type == "cuda"
-    with torch.no_grad(), torch.autocast("cuda", torch.bfloat16, enabled=on_gpu and supports_bfloat16()):
+def inference(model: BfpfPreTrainedModel, approximate: bool = False) -> Iterator[None]:
+    """A GPU uses bfloat16 wherever it can. A CPU does only where outputs may be `approximate`, as a teacher's may."""
+    if model.device.type == "cuda":
+        device, halved = "cuda", supports_bfloat16()
+    else:
+        device, halved = "cpu", approximate and cpu_gains_from_bfloat16(getattr(model.config, "hidden_size", 0))
+    with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=halved):
         yield
 
 
@@ -67,7 +71,10 @@ def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tu
 
 
 class TorchBackend:
-    def __init__(self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, device: str | None = None) -> None:
+    def __init__(
+        self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, device: str | None = None, approximate: bool = False
+    ) -> None:
+        self.approximate = approximate
         self.model = model.to(device or best_device()).eval()
         self.tokenizer = PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
         self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
@@ -81,6 +88,6 @@ class TorchBackend:
 
     def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
         for batch in batches:
-            with inference(self.model):
+            with inference(self.model, self.approximate):
                 scores = raw_scores(self.model, **tensors(batch, self.model))
             yield scores.float().cpu().numpy()

@@ -60,7 +60,7 @@ class FineTunedTeacher(Teacher):
         else:
             model = new_tagger(base, setting, self.labels)
             train_tagger(description, model, setting, self.labels, self.examples, folder)
-        self.tagger = Tagger(backend_for(model, tokenizer))
+        self.tagger = Tagger(backend_for(model, tokenizer, approximate=True))
 
     def label(self, texts: Sequence[Example]) -> SoftLabels:
         return to_soft_labels(tag_texts(self.tagger.tag, texts), self.labels)

@@ -17,7 +17,7 @@ from transformers import PreTrainedModel
 from tokenization_bfpf import BfpfTokenizer
 
 from ..inference.batching import Batch
-from ..inference.torch_backend import best_device
+from ..inference.torch_backend import best_device, cpu_gains_from_bfloat16
 from ..messages import InputError, log
 from ..storage.download import locate
 from ..storage.folders import Name, read_json, write_json
@@ -67,13 +67,15 @@ def agreed(value: float) -> float:
 def seconds_a_token(model: Name, layers: int | None = None) -> float:
     """About how long a model takes to read one token, from its size and a moment's timing of the machine."""
     config = read_json(locate(model) / "config.json")
-    operations = 24 * config.get("hidden_size", 768) ** 2 * (layers or config.get("num_hidden_layers", 12))
-    return operations * _seconds_an_operation() / _EFFICIENCY / processes().num_processes
+    width = config.get("hidden_size", 768)
+    operations = 24 * width**2 * (layers or config.get("num_hidden_layers", 12))
+    dtype = torch.bfloat16 if cpu_gains_from_bfloat16(width) else torch.float32
+    return operations * _seconds_an_operation(dtype) / _EFFICIENCY / processes().num_processes
 
 
 @cache
-def _seconds_an_operation() -> float:
-    left, right = (torch.ones(size, device=best_device()) for size in ((1024, 768), (768, 3072)))
+def _seconds_an_operation(dtype: torch.dtype) -> float:
+    left, right = (torch.ones(size, dtype=dtype, device=best_device()) for size in ((1024, 768), (768, 3072)))
     seconds = min(timeit.repeat(lambda: (left @ right)[0, 0].item(), number=1, repeat=4))
     return agreed(seconds / (2 * 1024 * 768 * 3072))
 

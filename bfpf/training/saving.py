@@ -38,9 +38,11 @@ class Report(TypedDict, total=False):
     teacher_agreement: dict[str, TeacherAgreement]  # a teacher file's, with `examples` and with `eval`
 
 
-def backend_for(model: PreTrainedModel, tokenizer: BfpfTokenizer) -> TorchBackend:
+def backend_for(model: PreTrainedModel, tokenizer: BfpfTokenizer, approximate: bool = False) -> TorchBackend:
     """For a model that may be wrapped by PEFT."""
-    return TorchBackend(model.get_base_model() if hasattr(model, "get_base_model") else model, tokenizer)
+    return TorchBackend(
+        model.get_base_model() if hasattr(model, "get_base_model") else model, tokenizer, approximate=approximate
+    )
 
 
 def save_task(

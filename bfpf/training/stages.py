@@ -21,7 +21,7 @@ from .processes import processes
 
 Result = TypeVar("Result")
 
-_METHOD_VERSION = 1  # Raise this when a change to the code changes what a stage makes of the same inputs.
+_METHOD_VERSION = 2  # Raise this when a change to the code changes what a stage makes of the same inputs.
 _MOST_CACHED_BYTES = 4 * 10**9
 
 

@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
 import torch
 from accelerate.utils import broadcast
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import (
     PreTrainedModel,
     PrinterCallback,
@@ -101,7 +103,9 @@ def fit(
     )
     arguments._n_gpu = min(arguments._n_gpu, 1)  # several GPUs are for `accelerate launch`, not DataParallel
     tracker = _Progress(plan, observe)
-    with quiet():
+    # On a CPU, fused attention in bfloat16 has a backward pass so slow that it costs a fifth of each step.
+    plain_attention = plan.cpu_bfloat16 and not torch.cuda.is_available()
+    with quiet(), sdpa_kernel(SDPBackend.MATH) if plain_attention else nullcontext():
         trainer = _Trainer(
             model=model,
             args=arguments,

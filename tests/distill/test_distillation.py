@@ -6,16 +6,21 @@ from dataclasses import dataclass, field, replace
 import pytest
 import torch
 from helpers import DATA, ENTITIES, REVIEWS, keyword_texts, spans
+from torch.nn import functional as F
 
 import bfpf
 from bfpf.classification import task as classification_task
 from bfpf.classification import train as classification
+from bfpf.classification.recipe import RECIPE
 from bfpf.data.examples import Example, Span, TaggedExample
 from bfpf.data.options import ReadOptions
+from bfpf.distill.linear import least_squares
 from bfpf.distill.pool import Unlabelled
+from bfpf.distill.pruning.teacher import read_outputs
 from bfpf.distill.soft_labels import SoftLabels
 from bfpf.distill.tagging import to_entities, to_soft_labels
 from bfpf.distill.teacher import Teacher
+from bfpf.inference.batching import encode
 from bfpf.ner import task as ner_task
 from bfpf.ner import train as ner
 from bfpf.training.options import Hyperparameters, ModelOptions
@@ -120,3 +125,32 @@ def test_entities_survive_soft_labels():
     tagged = [TaggedExample(row["text"], [Span(*span) for span in spans(row)]) for row in ENTITIES]
     tagged += [TaggedExample("", []), TaggedExample("京沪", [Span(0, 1, "地名"), Span(1, 2, "地名")])]
     assert to_entities(to_soft_labels(tagged, labels), labels) == tagged
+
+
+@dataclass
+class StateTeacher(KeywordTeacher):
+    """Its logits say only which label a text has. Its hidden states also say which keyword it holds."""
+
+    gives_states: bool = True
+
+    def label(self, texts):
+        states = torch.tensor([[float(word in row.text) for word in "".join(self.keywords)] for row in texts])
+        return replace(super().label(texts), hidden_states=states if self.gives_states else None)
+
+
+def test_a_student_keeps_what_only_the_teachers_hidden_states_tell_apart(base, tmp_path):
+    recipe = replace(RECIPE, student=replace(RECIPE.student, little_text=0))
+    unseen = keyword_texts("好差山水北京", 120, seed=2)
+
+    def error(gives_states):
+        teacher, out = StateTeacher(["好山北", "差水京"], gives_states=gives_states), tmp_path / str(gives_states)
+        with open_run(out, "classifier") as run:
+            classification.train(sentiment_task(), run, ModelOptions(base), CHOSEN, teacher, recipe)
+        backend = bfpf.load(out).backend
+        outputs = read_outputs(backend.model, encode(backend.tokenizer, list(map(Example, unseen)), 128))
+        states, logits = (torch.cat(part).float() for part in zip(*outputs, strict=True))
+        assert (logits.argmax(1) == torch.arange(120) % 2).float().mean() > 0.9
+        keywords = torch.eye(6).repeat(20, 1)
+        return (F.linear(states, *least_squares(states, keywords, ridge=0.3)) - keywords).square().mean()
+
+    assert error(True) < error(False) / 2

@@ -9,7 +9,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trai
 
 import bfpf
 from bfpf.data.examples import Example
-from bfpf.distill.pruning import calibration, surgery
+from bfpf.distill.linear import least_squares
+from bfpf.distill.pruning import calibration
 from bfpf.inference.batching import encode
 from bfpf.inference.torch_backend import TorchBackend
 from bfpf.storage.models import open_model
@@ -122,7 +123,7 @@ def test_parts_that_do_nothing_rank_last(classifier):
 def test_least_squares_matches_scikit_learn():
     generator = torch.Generator().manual_seed(0)
     inputs, targets, weights = (torch.rand(shape, generator=generator) for shape in ((50, 6), (50, 3), (50,)))
-    weight, bias = surgery.least_squares(inputs, targets, weights, ridge=0.1)
+    weight, bias = least_squares(inputs, targets, weights, ridge=0.1)
     centred = inputs - (weights @ inputs) / weights.sum()
     expected = Ridge(0.1 * (weights @ centred.square()).mean().item()).fit(
         inputs.numpy(), targets.numpy(), weights.numpy()

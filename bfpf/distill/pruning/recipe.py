@@ -23,7 +23,7 @@ class Recipe:
     # A model that is often unsure changes many answers for no loss of accuracy, so the default agreement falls by
     # this fraction of its mean doubt, which is 1 minus its answer's score.
     agreement: float = 0.97
-    doubt_allowance: float = 0.2
+    doubt_allowance: float = 0.1  # With 0.2, a model of 15 news topics lost 1.4 points on development texts.
 
 
 RECIPE = Recipe()

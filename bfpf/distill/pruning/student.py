@@ -15,13 +15,14 @@ from ...inference.batching import IGNORE, Batch, collate
 from ...inference.classifier import MULTI_LABEL
 from ...training.options import Hyperparameters
 from ...training.trainer import Plan
+from ..linear import fit_linear, least_squares
 from ..losses import FeatureLoss
 from ..pool import affordable
 from ..soft_labels import SoftLabels
 from ..student import TrainingSet, distil
 from .calibration import Calibration
 from .recipe import Recipe
-from .surgery import fit_linear, least_squares, narrowed
+from .surgery import narrowed
 from .teacher import UnprunedTeacher, is_tagger, output_layer, read_outputs, token_starts
 
 _FITTING_TOKENS, _RIDGE = 60_000, 0.01

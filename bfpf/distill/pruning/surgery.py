@@ -15,11 +15,11 @@ from modeling_bfpf import BfpfConfig
 from modeling_bfpf.base import BfpfPreTrainedModel
 from modeling_bfpf.encoder import AddAndNorm, Layer, Packing
 
+from ..linear import fit_linear, least_squares
 from .calibration import Calibration, EncoderInput
 
 _UNITS_PER_WIDTH = 2
 _UNIT_MULTIPLE = 16  # Matrix products are fastest on multiples of the vector width.
-_RIDGE = 1e-3
 _OFFSET = 1.0
 _WANTED_WEIGHT = 8.0  # A classifier reads its last layer at the mask alone, so those tokens count for more there.
 
@@ -198,24 +198,3 @@ def _fit_norm(norm: nn.LayerNorm, summed: Tensor, target: Tensor) -> Tensor:
     norm.weight.copy_(target.std(0) / plain.std(0).clamp(min=1e-6))
     norm.bias.copy_(target.mean(0) - norm.weight * plain.mean(0))
     return norm(summed)
-
-
-def least_squares(
-    inputs: Tensor, targets: Tensor, weights: Tensor | None = None, ridge: float = _RIDGE
-) -> tuple[Tensor, Tensor]:
-    """The weight and the bias of a ridge regression. The penalty is relative to the inputs' mean variance."""
-    weights = (torch.ones_like(inputs[:, 0]) if weights is None else weights)[:, None]
-    centre, mean = ((part * weights).sum(0) / weights.sum() for part in (inputs, targets))
-    weighted = (inputs - centre) * weights
-    gram = (weighted.T @ (inputs - centre)).cpu().double()
-    gram += (ridge * gram.diagonal().mean() + 1e-9) * torch.eye(len(gram))
-    weight = torch.linalg.solve(gram, (weighted.T @ (targets - mean)).cpu().double()).T.to(inputs)
-    return weight, mean - weight @ centre
-
-
-@torch.no_grad()
-def fit_linear(
-    layer: nn.Module, inputs: Tensor, targets: Tensor, weights: Tensor | None = None, ridge: float = _RIDGE
-) -> None:
-    for name, fitted in zip(("weight", "bias"), least_squares(inputs, targets, weights, ridge), strict=True):
-        layer.get_parameter(name).copy_(fitted)

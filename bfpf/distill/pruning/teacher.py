@@ -35,7 +35,7 @@ def read_outputs(model: BfpfPreTrainedModel, rows: Sequence[Encoded]) -> list[tu
     """For each row, what enters the output layer and what leaves it: one line, or for a tagger one a token."""
 
     def run(batch: Batch) -> list[tuple[Tensor, Tensor]]:
-        with inference(model), recording([output_layer(model)]) as calls:
+        with inference(model, approximate=True), recording([output_layer(model)]) as calls:
             raw_scores(model, **tensors(batch, model))
         (states,), logits = calls[output_layer(model)]
         sizes = (batch["attention_mask"].sum(1) - 2).tolist() if is_tagger(model) else 1
