@@ -27,11 +27,11 @@ from bfpf.storage.folders import read_metrics
 from bfpf.storage.saving import cache_folder
 
 
-def cached_pool(count: int, texts: set[str]) -> SoftLabels:
+def cached_pool(count: int, labels: int, texts: set[str]) -> SoftLabels:
     """The soft labels that the student was taught with."""
     found = map(SoftLabels.load, cache_folder("stages").glob("soft-labels-*/pool.safetensors"))
     return next(
-        pool for pool in found if len(pool) == count and pool.hidden_states is None and pool.texts[0].text in texts
+        pool for pool in found if len(pool) == count and pool.logits.shape[1] == labels and pool.texts[0].text in texts
     )
 
 
@@ -65,7 +65,7 @@ def measure(args) -> None:
         path.name.removeprefix(args.models[0].name).strip("-") or "student": bfpf.load(path) for path in args.models
     }
     with tempfile.TemporaryDirectory() as name, silenced():
-        soft_labels = cached_pool(metrics["unlabeled"], {row["text"] for row in pool})
+        soft_labels = cached_pool(metrics["unlabeled"], len(models["student"].labels), {row["text"] for row in pool})
         contenders = rivals(examples, soft_labels, models["student"].labels, Path(name))
         contenders |= {
             key: lambda rows, model=model: [own["label"] for own in model.stream(rows)] for key, model in models.items()

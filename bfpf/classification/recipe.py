@@ -23,7 +23,7 @@ class TeacherRecipe:
 
 @dataclass(frozen=True)
 class SelfTrainingRecipe:
-    """This gains several points on 60 intents, and changes little on 15 news topics."""
+    """This gains several points on 60 intents and on several topics a text, and changes little on 15 news topics."""
 
     fewest_labels: int = 8  # With two, it lost a point, and more where the pool was unbalanced.
     fewest_texts: int = 500
@@ -31,6 +31,9 @@ class SelfTrainingRecipe:
     sharpness: float = 5.0  # Softer answers than these teach the head nothing new.
     penalty: float = 5.0  # times the mean squared length of the features
     rounds: int = 3
+    # With several labels a text, the teacher leans on the labels' names, and n-grams find the words that go with them.
+    multi_label_ngram_weight: float = 0.6
+    multi_label_agreement: float = 0.7  # Below this F1 against the teacher, words alone do not tell the labels.
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,17 @@
 """Improving a teacher on the pool that it has just labelled. Shapes: N texts, C labels, F features."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
+from scipy.special import expit
 from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import Pipeline, make_pipeline
 from torch import Tensor
 
@@ -18,36 +23,21 @@ from .recipe import SelfTrainingRecipe
 from .task import one_hot
 from .verbalizer import spread
 
-
-@dataclass(frozen=True)
-class _Correction:
-    """Adds an n-gram model and a linear head to a teacher's logits."""
-
-    own_weight: float
-    ngrams: Pipeline
-    ngram_weight: float
-    head: Tensor  # (F, C)
-    bias: Tensor  # (C,)
-
-    def __call__(self, found: SoftLabels) -> SoftLabels:
-        assert found.hidden_states is not None
-        by_ngrams = torch.from_numpy(self.ngrams.predict(joined(found.texts))).float()
-        by_head = found.hidden_states.float() @ self.head + self.bias
-        return replace(found, logits=self.own_weight * found.logits + self.ngram_weight * by_ngrams + by_head)
+Correction = Callable[[SoftLabels], Tensor]  # from a teacher's outputs to better logits
+_FOLDS = 5
+_STEEPNESS = 16  # A score that is a quarter above the threshold becomes a nearly certain answer.
+_SUREST = 0.005  # A regression's scores can leave the range of probabilities, and are held this far inside it.
 
 
 @dataclass
-class SelfTrainingTeacher(Teacher):
-    """Refits a linear head to its own confident answers, which moves the boundaries away from dense regions.
+class _SelfTraining(Teacher):
+    """Answers as `teacher` does until it has seen the pool, and after that with a correction learned from it."""
 
-    The first answers are mixed with those of an n-gram model of the examples, whose mistakes are different ones.
-    """
-
-    teacher: Teacher  # It must give hidden states.
+    teacher: Teacher
     examples: list[Example]
     labels: list[str]
     recipe: SelfTrainingRecipe
-    _correction: _Correction | None = field(default=None, init=False, compare=False, repr=False)
+    _correction: Correction | None = field(default=None, init=False, compare=False, repr=False)
 
     def fit(self, folder: Path) -> None:
         self._correction = None
@@ -58,27 +48,78 @@ class SelfTrainingTeacher(Teacher):
 
     def label(self, texts: Sequence[Example]) -> SoftLabels:
         found = self.teacher.label(texts)
-        return self._correction(found) if self._correction else found
+        return replace(found, logits=self._correction(found)) if self._correction else found
 
     def refine(self, pool: SoftLabels) -> SoftLabels:
-        recipe = self.recipe
-        if pool.hidden_states is None or len(pool) < recipe.fewest_texts:
+        if len(pool) < self.recipe.fewest_texts:
             return pool
-        vectorizer = ngram_vectorizer().fit(joined(self.examples + pool.texts))
+        self._correction, logits = self._learn(pool)
+        return replace(pool, logits=logits)
+
+    @abstractmethod
+    def _learn(self, pool: SoftLabels) -> tuple[Correction | None, Tensor]:
+        """The correction for other texts, and the pool's own new logits."""
+
+
+class SelfTrainingTeacher(_SelfTraining):
+    """Refits a linear head to its own confident answers, which moves the boundaries away from dense regions.
+
+    The first answers are mixed with those of an n-gram model of the examples, whose mistakes are different ones.
+    The teacher inside must give hidden states.
+    """
+
+    def _learn(self, pool: SoftLabels) -> tuple[Correction, Tensor]:
+        vectorizer, weight = ngram_vectorizer().fit(joined(self.examples + pool.texts)), self.recipe.ngram_weight
         ridge = Ridge().fit(vectorizer.transform(joined(self.examples)), one_hot(self.examples, self.labels).numpy())
         ngrams = make_pipeline(vectorizer, ridge)
-        by_ngrams = torch.from_numpy(ngrams.predict(joined(pool.texts))).float()
-        ngram_weight = recipe.ngram_weight * float(spread(pool.logits) / spread(by_ngrams))
-        start = (1 - recipe.ngram_weight) * pool.logits + ngram_weight * by_ngrams
+        scale, centre = spread(pool.logits) / spread(_scores(ngrams, pool)), _states(pool).mean(0)
 
-        centre = pool.hidden_states.float().mean(0)
-        features = pool.hidden_states.float() - centre
-        head = _refit(features, start, recipe)
-        factor = _as_confident(start + features @ head, pool.logits)  # The first fit was calibrated.
-        self._correction = _Correction(
-            factor * (1 - recipe.ngram_weight), ngrams, factor * ngram_weight, factor * head, -factor * centre @ head
-        )
-        return self._correction(pool)
+        def mixed(found: SoftLabels) -> Tensor:
+            return (1 - weight) * found.logits + weight * scale * _scores(ngrams, found)
+
+        start, features = mixed(pool), _states(pool) - centre
+        head = _refit(features, start, self.recipe)
+        logits = start + features @ head
+        factor = _as_confident(logits, pool.logits)  # The first fit was calibrated.
+        return lambda found: factor * (mixed(found) + (_states(found) - centre) @ head), factor * logits
+
+
+class MultiLabelSelfTrainingTeacher(_SelfTraining):
+    """Mixes its scores with those of an n-gram model of its own answers, which a text gets out of fold."""
+
+    def _learn(self, pool: SoftLabels) -> tuple[Correction | None, Tensor]:
+        vectorizer, weight = ngram_vectorizer(), self.recipe.multi_label_ngram_weight
+        ngrams = vectorizer.fit_transform(joined(self.examples + pool.texts))
+        gold, given = one_hot(self.examples, self.labels).numpy(), pool.logits.numpy() > 0
+
+        def mixed(found: SoftLabels, by_ngrams: Tensor) -> Tensor:
+            return (1 - weight) * found.logits.sigmoid() + weight * by_ngrams
+
+        def above_threshold(scores: np.ndarray) -> np.ndarray:
+            """The threshold gives as many labels as the teacher did, or their number would fall with each round."""
+            return scores - np.quantile(scores, 1 - given.mean())
+
+        answers = (2 * pool.logits).sigmoid().numpy()
+        for number in range(self.recipe.rounds):
+            targets = np.concatenate([gold, answers])
+            left_out = cross_val_predict(Ridge(), ngrams, targets, cv=_FOLDS)[len(gold) :]
+            if not number:
+                agreement = f1_score(given, above_threshold(left_out) > 0, average="micro", zero_division=0)
+                if agreement < self.recipe.multi_label_agreement:
+                    return None, pool.logits
+            scores = mixed(pool, torch.from_numpy(left_out).float())
+            answers = expit(_STEEPNESS * above_threshold(scores.numpy()))
+        model = make_pipeline(vectorizer, Ridge().fit(ngrams, targets))
+        return lambda found: mixed(found, _scores(model, found)).logit(_SUREST), scores.logit(_SUREST)
+
+
+def _scores(ngrams: Pipeline, found: SoftLabels) -> Tensor:
+    return torch.from_numpy(ngrams.predict(joined(found.texts))).float()
+
+
+def _states(found: SoftLabels) -> Tensor:
+    assert found.hidden_states is not None
+    return found.hidden_states.float()
 
 
 def _refit(features: Tensor, start: Tensor, recipe: SelfTrainingRecipe) -> Tensor:

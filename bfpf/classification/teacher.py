@@ -21,7 +21,7 @@ from .embedding_teacher import EmbeddingTeacher, is_embedding_model
 from .multi_label_teacher import MultiLabelTeacher
 from .recipe import Recipe
 from .sampling import BalancedPool, DenoisedPool
-from .self_training import SelfTrainingTeacher
+from .self_training import MultiLabelSelfTrainingTeacher, SelfTrainingTeacher
 from .task import Task
 
 Parents = list[Checkpoint]  # pre-trained models, which learn the task from the examples before they teach
@@ -56,8 +56,13 @@ def learning_teacher(
     parents: Parents, task: Task, max_length: int, student_embeddings: str, seed: int, recipe: Recipe
 ) -> Teacher:
     examples, words, probes = task.examples, task.label_words, task.unlabelled.texts[:2000]
+    self_trains = bool(examples and task.unlabelled.texts) and not task.pairs  # N-grams cannot relate two texts.
+    teacher: Teacher
     if task.multi_label:
-        return MultiLabelTeacher(parents, examples, words, task.template, task.pairs, max_length, recipe.teacher)
+        teacher = MultiLabelTeacher(parents, examples, words, task.template, task.pairs, max_length, recipe.teacher)
+        if self_trains:
+            return MultiLabelSelfTrainingTeacher(teacher, examples, task.labels, recipe.self_training)
+        return teacher
 
     def member(parent: Checkpoint) -> ClozeTeacher | EmbeddingTeacher:
         if is_embedding_model(parent.name):
@@ -76,7 +81,7 @@ def learning_teacher(
         )
 
     teacher = member(parents[0]) if len(parents) == 1 else Committee(list(map(member, parents)))
-    if examples and task.unlabelled.texts and not task.pairs and len(words) >= recipe.self_training.fewest_labels:
+    if self_trains and len(words) >= recipe.self_training.fewest_labels:
         return SelfTrainingTeacher(teacher, examples, task.labels, recipe.self_training)
     return teacher
 

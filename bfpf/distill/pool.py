@@ -91,7 +91,8 @@ class RandomPool:
         texts = self.unlabelled.texts
         texts = texts[: self.unlabelled.most or self.budget.count(teacher, texts)]
         with progress("Labelling the pool", len(texts)):
-            return teacher.label(texts)
+            labelled = teacher.label(texts)
+        return teacher.refine(labelled)
 
 
 def affordable(costs: Sequence[int], budget: int) -> int:
