@@ -4,6 +4,7 @@
     python benchmarks/tradeoff.py plot runs/tradeoff.jsonl docs/speed.png
 
 The student is from `classification.py taught TASK --peers`, whose soft labels must still be in the cache.
+--setfit adds a model that setfit_peer.py saved.
 """
 
 import random
@@ -25,6 +26,8 @@ from bfpf.distill.soft_labels import SoftLabels
 from bfpf.messages import silenced
 from bfpf.storage.folders import read_metrics
 from bfpf.storage.saving import cache_folder
+
+OTHERS = ("12-layer BERT", "SetFit", "TF-IDF", "fastText")
 
 
 def cached_pool(count: int, labels: int, texts: set[str]) -> SoftLabels:
@@ -67,6 +70,10 @@ def measure(args) -> None:
     with tempfile.TemporaryDirectory() as name, silenced():
         soft_labels = cached_pool(metrics["unlabeled"], len(models["student"].labels), {row["text"] for row in pool})
         contenders = rivals(examples, soft_labels, models["student"].labels, Path(name))
+        if args.setfit:
+            from setfit import SetFitModel
+
+            contenders["SetFit"] = SetFitModel.from_pretrained(str(args.setfit)).predict
         contenders |= {
             key: lambda rows, model=model: [own["label"] for own in model.stream(rows)] for key, model in models.items()
         }
@@ -97,7 +104,7 @@ def plot(args) -> None:
         for number, row in enumerate(own):
             point, is_ours = (
                 (row["times_bert"], row["accuracy"]),
-                row["model"] not in ("12-layer BERT", "TF-IDF", "fastText"),
+                row["model"] not in OTHERS,
             )
             axes.plot(*point, "o", color="C0" if is_ours else "grey")
             name = row["model"].replace("-int8", ", int8")
@@ -119,6 +126,7 @@ def main() -> None:
     measuring, plotting = parts.add_parser("measure"), parts.add_parser("plot")
     measuring.add_argument("task", choices=TASKS)
     measuring.add_argument("models", type=Path, nargs="+")
+    measuring.add_argument("--setfit", type=Path)
     measuring.set_defaults(run=measure)
     plotting.add_argument("results", type=Path)
     plotting.add_argument("picture", type=Path)
