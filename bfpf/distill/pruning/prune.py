@@ -158,7 +158,8 @@ def _prune(
     trials = []
     for width in widths:
         folder = run.folder / f"width-{width}"
-        narrow = train_narrow(teacher, opened.tokenizer, calibration, soft_labels, width, seed, recipe, folder)
+        tokens = recipe.last_training_tokens if width == widths[-1] else recipe.training_tokens
+        narrow = train_narrow(teacher, opened.tokenizer, calibration, soft_labels, width, tokens, seed, recipe, folder)
         found, after = _measure(opened.kind, TorchBackend(narrow, opened.tokenizer), held_out)
         trials.append((_agreement(expected, found), narrow, after))
         log.info(f"At width {width}, the agreement on {count} held-out texts is {trials[-1][0]:.1%}.")

@@ -13,8 +13,11 @@ class Recipe:
     most_texts: int = 20_000
     held_out: int = 500  # or a fifth of the texts, if that is fewer
     calibration_tokens: int = 12_000  # These are several times the rows that the largest regression needs.
-    teacher_tokens: int = 240_000  # The unpruned model reads these in about a minute on 2 cores.
-    training_tokens: int = 400_000  # for each width, so that all three fit in ten minutes on 2 cores
+    teacher_tokens: int = 260_000  # The unpruned model reads these in a little over a minute on 2 cores.
+    # An easy task agrees after a short training, and a hard one gains more from a long one than from more texts. Only
+    # the last width gets the long one, so that all three fit in ten minutes on 2 cores.
+    training_tokens: int = 400_000
+    last_training_tokens: int = 1_400_000
     most_epochs: float = 10
     batch_tokens: int = 800
     learning_rate: float = 1e-3

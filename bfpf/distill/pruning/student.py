@@ -34,6 +34,7 @@ def train_narrow(
     calibration: Calibration,
     soft_labels: SoftLabels,
     width: int,
+    training_tokens: int,
     seed: int,
     recipe: Recipe,
     folder: Path,
@@ -67,7 +68,7 @@ def train_narrow(
     tokens = sum(lengths)
     batch_size = max(8, min(len(rows) // 8, round(recipe.batch_tokens * len(rows) / tokens)))
     chosen = Hyperparameters(seed)
-    steps = chosen.steps(len(rows), batch_size, min(recipe.most_epochs, recipe.training_tokens / tokens))
+    steps = chosen.steps(len(rows), batch_size, min(recipe.most_epochs, training_tokens / tokens))
     plan = Plan(f"Training at width {width}", steps, batch_size, recipe.learning_rate, None, recipe.rate_factors, loss)
     distil(model, tokenizer, TrainingSet(0, len(rows), make_batch), plan, chosen, folder)
     model.set_input_embeddings(model.get_input_embeddings().folded(model.config.pad_token_id))

@@ -87,7 +87,7 @@ class UnprunedTeacher(Teacher):
 
 @dataclass(frozen=True)
 class SplicedPool:
-    """The texts and, while the budget lasts, up to as many again that join the start of one to the end of another."""
+    """The texts and, while the budget lasts, up to twice as many that join the start of one to the end of another."""
 
     texts: list[Example]
     tokens: int
@@ -103,7 +103,7 @@ class SplicedPool:
             lengths = [generator.randint(1, min(len(row.text), _LONGEST_PIECE)) for row in (first, second)]
             return Example(first.text.lstrip()[: lengths[0]] + second.text[-lengths[1] :])
 
-        texts = self.texts + list(map(spliced, self.texts))
+        texts = self.texts + list(map(spliced, 2 * self.texts))
         texts = [text for text, cost in zip(texts, teacher.cost(texts), strict=True) if cost > 2]  # It has a token.
         texts = texts[: affordable(teacher.cost(texts), self.tokens)]
         with progress("Labelling the texts", len(texts)):
