@@ -99,7 +99,8 @@ def export(
 
         target.save(write)
     if report["agreement"] < 0.9:
-        log.warning(f"The export agrees on only {report['agreement']:.0%} of the texts. Try --float32.")
+        advice = "Those are a few built-in ones, so check yours with --eval FILE." if eval is None else "Try --float32."
+        log.warning(f"The export agrees on only {report['agreement']:.0%} of the texts. {advice}")
     return report
 
 
