@@ -73,6 +73,7 @@ class StudentRecipe:
     held_out_rows: int = 200  # On these pool texts, the student's confidence is set and its agreement measured.
     most_repeats: int = 4  # Resampling to the class prior repeats a text at most this often.
     multi_label_epochs: float = 2.0  # Each label is present in few texts, so it takes more passes to learn.
+    multi_label_sharpness: float = 4.0  # A rare label's soft scores barely pass 0.5, and the student's would not.
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def choose_targets(
     if corrected:
         pool = pool.select(resampled(sharpened(pool.logits), task.class_prior, recipe.most_repeats, seed))
     if task.multi_label:
-        soft = pool.logits.sigmoid()
+        soft = (pool.logits * (1.0 if little or is_trained else recipe.multi_label_sharpness)).sigmoid()
     else:
         soft = sharpened(pool.logits) if corrected and not matches_logits else pool.logits.softmax(1)
     states = None
