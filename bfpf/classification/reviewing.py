@@ -96,8 +96,8 @@ def review(
         if file:
             _write(file, rows, found.multi_label)
     log.info(
-        f"{len(suspects):,} rows are probably mislabelled, {len(groups):,} texts have labels that disagree, and "
-        f"{len(upcoming):,} rows are worth labelling next."
+        f"Rows that are probably mislabelled: {len(suspects):,}. Texts whose labels disagree: {len(groups):,}. "
+        f"Rows to label next: {len(upcoming):,}."
     )
     if out is not None:
         log.info(f"Saved to {out}")
