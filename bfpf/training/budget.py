@@ -103,10 +103,9 @@ class Allowance:
         if is_planned:
             return read_json(folder / _PLAN)["steps"]
         minutes = min(15.0, max(1.0, 0.04 * self.fraction * self.budget.seconds_left())) / 60
-        trial = replace(plan, name="Timing the machine", steps=None, minutes=minutes)
-        record = fit(
-            copy.deepcopy(model), tokenizer, make_batch, trial, replace(chosen, save_steps=None), folder / "timing"
-        )
+        # They are copied together, because a plan's loss may hold a layer of the model.
+        spare, trial = copy.deepcopy((model, replace(plan, name="Timing the machine", steps=None, minutes=minutes)))
+        record = fit(spare, tokenizer, make_batch, trial, replace(chosen, save_steps=None), folder / "timing")
         seconds = self.fraction * self.budget.seconds_left() - _SAVING_SECONDS
         reading = self.rows_after / (chosen.batch_size or plan.batch_size) / 3  # Reading costs a third of training.
         steps = max(1, round(seconds * record["steps"] / record["seconds"] - reading))

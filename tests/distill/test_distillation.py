@@ -23,6 +23,7 @@ from bfpf.distill.teacher import Teacher
 from bfpf.inference.batching import encode
 from bfpf.ner import task as ner_task
 from bfpf.ner import train as ner
+from bfpf.training.budget import Budget
 from bfpf.training.options import Hyperparameters, ModelOptions
 from bfpf.training.runs import open_run
 
@@ -154,3 +155,12 @@ def test_a_student_keeps_what_only_the_teachers_hidden_states_tell_apart(base, t
         return (F.linear(states, *least_squares(states, keywords, ridge=0.3)) - keywords).square().mean()
 
     assert error(True) < error(False) / 2
+
+
+def test_minutes_time_a_student_that_matches_hidden_states(base, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(Budget, "seconds_left", lambda self: 3.0)
+    monkeypatch.setattr(Budget, "require", lambda *args: None)
+    recipe, teacher = replace(RECIPE, student=replace(RECIPE.student, little_text=0)), StateTeacher(["好", "差"])
+    with open_run(tmp_path / "m", "classifier") as run:
+        classification.train(sentiment_task(), run, ModelOptions(base), Hyperparameters(), teacher, recipe, Budget(1))
+    assert "The time allows" in caplog.text and len(bfpf.load(tmp_path / "m").labels) == 2
