@@ -61,12 +61,18 @@ def rivals(examples: list[dict], pool: SoftLabels, labels: list[str], folder: Pa
     }
 
 
+def name_of(model: Path, student: Path) -> str:
+    """An export NAME-int8 has the width of the pruned checkpoint NAME."""
+    if model == student:
+        return "student"
+    checkpoint = model.with_name(model.name.removesuffix("-int8"))
+    return f"width {read_metrics(checkpoint)['pruning']['after']['width']}{model.name.removeprefix(checkpoint.name)}"
+
+
 def measure(args) -> None:
     examples, pool, test = load_task(args.data, args.task, 0)
     texts, metrics = [row["text"] for row in test], read_metrics(args.models[0])
-    models = {
-        path.name.removeprefix(args.models[0].name).strip("-") or "student": bfpf.load(path) for path in args.models
-    }
+    models = {name_of(path, args.models[0]): bfpf.load(path) for path in args.models}
     with tempfile.TemporaryDirectory() as name, silenced():
         soft_labels = cached_pool(metrics["unlabeled"], len(models["student"].labels), {row["text"] for row in pool})
         contenders = rivals(examples, soft_labels, models["student"].labels, Path(name))
@@ -101,21 +107,21 @@ def plot(args) -> None:
     figure = Figure(figsize=(5 * len(tasks), 3.4), layout="constrained")
     for task, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
         own = sorted((row for row in rows if row["task"] == task), key=lambda row: row["times_bert"])
-        for number, row in enumerate(own):
-            point, is_ours = (
-                (row["times_bert"], row["accuracy"]),
-                row["model"] not in OTHERS,
-            )
-            axes.plot(*point, "o", color="C0" if is_ours else "grey")
+        for row in own:
+            point = row["times_bert"], row["accuracy"]
+            others = (other for other in own if other is not row)
+            nearest = min(others, key=lambda other: abs(np.log(other["times_bert"] / point[0])))
+            is_below = (row["accuracy"], row["model"]) < (nearest["accuracy"], nearest["model"])
+            axes.plot(*point, "o", color="grey" if row["model"] in OTHERS else "C0")
             name = row["model"].replace("-int8", ", int8")
             axes.annotate(
-                name, point, xytext=(0, -15 if number % 2 else 7), textcoords="offset points", ha="center", size=9
+                name, point, xytext=(0, -15 if is_below else 7), textcoords="offset points", ha="center", size=9
             )
         axes.set(
             title=task, xscale="log", xlabel="times the speed of 12-layer BERT, on 2 cores", ylabel="test accuracy %"
         )
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.margins(0.13, 0.3)
+        axes.margins(0.16, 0.3)
         axes.grid(alpha=0.3)
     figure.savefig(args.picture, dpi=100)
 
