@@ -111,7 +111,7 @@ def plot(args) -> None:
             point = row["times_bert"], row["accuracy"]
             others = (other for other in own if other is not row)
             nearest = min(others, key=lambda other: abs(np.log(other["times_bert"] / point[0])))
-            is_below = (row["accuracy"], row["model"]) < (nearest["accuracy"], nearest["model"])
+            is_below = (row["accuracy"], row["times_bert"]) < (nearest["accuracy"], nearest["times_bert"])
             axes.plot(*point, "o", color="grey" if row["model"] in OTHERS else "C0")
             name = row["model"].replace("-int8", ", int8")
             axes.annotate(
