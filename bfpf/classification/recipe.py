@@ -10,7 +10,7 @@ class TeacherRecipe:
     """On 2 cores, 12 layers read about 600 tokens a second, or train on 200."""
 
     template_tokens: int = 4_000  # Each candidate template is tried on this much of the examples.
-    example_tokens: int = 45_000  # The verbalizer is fitted on at most this much.
+    example_tokens: int = 75_000  # The verbalizer is fitted on at most this much.
     # Two or three labels are usually sentiments, and a few dozen examples can favour another template by chance.
     sentiment_bias: float = 5.0  # in nats
     # The teacher is fine-tuned only if this budget allows several epochs. One or two did not help.
@@ -23,11 +23,13 @@ class TeacherRecipe:
 
 @dataclass(frozen=True)
 class SelfTrainingRecipe:
-    """This gains several points on 60 intents and on several topics a text, and changes little on 15 news topics."""
+    """This gains several points with dozens of labels or several a text, and changes little on 15 news topics."""
 
     fewest_labels: int = 8  # With two, it lost a point, and more where the pool was unbalanced.
     fewest_texts: int = 500
-    ngram_weight: float = 0.25  # A half was worse on two tasks of three.
+    # The covariance of two models' relative counts of the labels was up to 0.08 in balanced pools, and 0.19 in MASSIVE.
+    even_covariance: float = 0.08
+    uneven_covariance: float = 0.16
     sharpness: float = 5.0  # Softer answers than these teach the head nothing new.
     penalty: float = 5.0  # times the mean squared length of the features
     rounds: int = 3

@@ -11,13 +11,14 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import Pipeline, make_pipeline
 from torch import Tensor
 
 from ..data.examples import Example
 from ..distill.soft_labels import SoftLabels
 from ..distill.teacher import Teacher
+from .committee import voting_weights
 from .ngrams import joined, ngram_vectorizer
 from .recipe import SelfTrainingRecipe
 from .task import one_hot
@@ -69,16 +70,22 @@ class SelfTrainingTeacher(_SelfTraining):
     """
 
     def _learn(self, pool: SoftLabels) -> tuple[Correction, Tensor]:
-        vectorizer, weight = ngram_vectorizer().fit(joined(self.examples + pool.texts)), self.recipe.ngram_weight
-        ridge = Ridge().fit(vectorizer.transform(joined(self.examples)), one_hot(self.examples, self.labels).numpy())
-        ngrams = make_pipeline(vectorizer, ridge)
-        scale, centre = spread(pool.logits) / spread(_scores(ngrams, pool)), _states(pool).mean(0)
+        vectorizer = ngram_vectorizer().fit(joined(self.examples + pool.texts))
+        known, gold = vectorizer.transform(joined(self.examples)), one_hot(self.examples, self.labels).numpy()
+        ngrams = make_pipeline(vectorizer, Ridge().fit(known, gold))
+        by_ngrams, centre = _scores(ngrams, pool), _states(pool).mean(0)
+        scale = spread(pool.logits) / spread(by_ngrams)
+
+        left_out = cross_val_predict(Ridge(), known, gold, cv=KFold(_FOLDS, shuffle=True, random_state=0))
+        accuracy = float((left_out.argmax(1) == gold.argmax(1)).mean())
+        # The teacher is calibrated, so its mean confidence estimates its accuracy.
+        weight = min(0.5, voting_weights([accuracy, _confidence(pool.logits)], float(gold.mean(0).max()))[0])
 
         def mixed(found: SoftLabels) -> Tensor:
             return (1 - weight) * found.logits + weight * scale * _scores(ngrams, found)
 
         start, features = mixed(pool), _states(pool) - centre
-        head = _refit(features, start, self.recipe)
+        head = _refit(features, start, _evenness(pool.logits, by_ngrams, self.recipe), self.recipe)
         logits = start + features @ head
         factor = _as_confident(logits, pool.logits)  # The first fit was calibrated.
         return lambda found: factor * (mixed(found) + (_states(found) - centre) @ head), factor * logits
@@ -122,25 +129,41 @@ def _states(found: SoftLabels) -> Tensor:
     return found.hidden_states.float()
 
 
-def _refit(features: Tensor, start: Tensor, recipe: SelfTrainingRecipe) -> Tensor:
-    """(F, C): a ridge regression of the sharpened answers on the centred `features`, as spread out as `start` is."""
+def _evenness(first: Tensor, second: Tensor, recipe: SelfTrainingRecipe) -> float:
+    """From 1, where the labels are about equally common in the pool, to 0, where they clearly are not.
+
+    One model's counts of the labels vary with its own bias too. The covariance of two models' counts mostly does not.
+    """
+    labels = first.shape[1]
+    counts = [scores.argmax(1).bincount(minlength=labels) * labels / len(scores) for scores in (first, second)]
+    covariance = ((counts[0] - 1) * (counts[1] - 1)).mean().item()
+    return float(np.interp(covariance, (recipe.even_covariance, recipe.uneven_covariance), (1, 0)))
+
+
+def _refit(features: Tensor, start: Tensor, evenness: float, recipe: SelfTrainingRecipe) -> Tensor:
+    """(F, C): a ridge regression of the sharpened answers on the centred `features`, as spread out as `start` is.
+
+    The regression favours the labels that are given most often, and more so with each round. That is right only where
+    they really are more common, so each label's answers are divided by their number, to the power of `evenness`.
+    """
     covariance = (features.T @ features).double()
     penalty = recipe.penalty * features.square().sum(1).mean().clamp(min=1e-9)
     factors = torch.linalg.cholesky(covariance + penalty * torch.eye(len(covariance)))
     logits = start
     for _ in range(recipe.rounds):
         answers = (recipe.sharpness * logits).softmax(1)
+        answers /= (answers.sum(0) + 1) ** evenness
         head = torch.cholesky_solve((features.T @ answers).double(), factors).float()
         head *= spread(start) / spread(features @ head)
         logits = (start + features @ head) / 2
     return head
 
 
+def _confidence(logits: Tensor) -> float:
+    return logits.softmax(1).amax(1).mean().item()
+
+
 def _as_confident(logits: Tensor, calibrated: Tensor) -> float:
     """The factor on `logits` that gives their answers the same mean score as those of `calibrated`."""
-
-    def confidence(scores: Tensor) -> float:
-        return scores.softmax(1).amax(1).mean().item()
-
-    wanted = confidence(calibrated)
-    return float(minimize_scalar(lambda factor: abs(confidence(factor * logits) - wanted), bounds=(0.05, 2)).x)
+    wanted = _confidence(calibrated)
+    return float(minimize_scalar(lambda factor: abs(_confidence(factor * logits) - wanted), bounds=(0.05, 2)).x)

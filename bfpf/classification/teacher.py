@@ -1,22 +1,17 @@
 """Choosing a classification task's teacher, and the pool that it labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
-import torch
-
-from ..data.examples import Example
 from ..distill.file_teacher import LabelFile
 from ..distill.model_teacher import ClassifierTeacher
 from ..distill.pool import LabellingBudget, RandomPool
-from ..distill.soft_labels import SoftLabels
 from ..distill.teacher import Pool, Teacher
-from ..messages import InputError, log
+from ..messages import InputError
 from ..training.budget import Budget
 from ..training.stages import Checkpoint
 from .augmentation import GeneratedPool
 from .cloze_teacher import ClozeTeacher
+from .committee import Committee
 from .embedding_teacher import EmbeddingTeacher, is_embedding_model
 from .multi_label_teacher import MultiLabelTeacher
 from .recipe import Recipe
@@ -25,31 +20,6 @@ from .self_training import MultiLabelSelfTrainingTeacher, SelfTrainingTeacher
 from .task import Task
 
 Parents = list[Checkpoint]  # pre-trained models, which learn the task from the examples before they teach
-
-
-@dataclass
-class Committee(Teacher):
-    """Averages its members' logits, each weighted by the square of its leave-one-out accuracy above chance."""
-
-    members: list[ClozeTeacher | EmbeddingTeacher]
-
-    def fit(self, folder: Path) -> None:
-        for number, member in enumerate(self.members):
-            member.fit(folder / str(number))
-        chance = 1 / len(self.members[0].label_words)
-        accuracies = [1.0 if member.left_out_accuracy is None else member.left_out_accuracy for member in self.members]
-        weights = (torch.tensor(accuracies) - chance).clamp(min=0.01).square()
-        self.weights = (weights / weights.sum()).tolist()
-        log.info(f"The committee's weights are {', '.join(f'{weight:.2f}' for weight in self.weights)}.")
-
-    def cost(self, texts: Sequence[Example]) -> list[int]:
-        return list(map(sum, zip(*(member.cost(texts) for member in self.members), strict=True)))
-
-    def label(self, texts: Sequence[Example]) -> SoftLabels:
-        found = [member.label(texts) for member in self.members]
-        weighted = [weight * own.logits for weight, own in zip(self.weights, found, strict=True)]
-        states = torch.cat([own.hidden_states for own in found if own.hidden_states is not None], 1)
-        return replace(found[0], logits=torch.stack(weighted).sum(0), hidden_states=states)
 
 
 def learning_teacher(

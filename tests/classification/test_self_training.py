@@ -8,7 +8,7 @@ import torch
 
 from bfpf.classification.recipe import RECIPE
 from bfpf.classification.sampling import BalancedPool
-from bfpf.classification.self_training import MultiLabelSelfTrainingTeacher, SelfTrainingTeacher
+from bfpf.classification.self_training import MultiLabelSelfTrainingTeacher, SelfTrainingTeacher, _evenness
 from bfpf.data.examples import Example
 from bfpf.distill.pool import LabellingBudget, RandomPool, Unlabelled
 from bfpf.distill.soft_labels import SoftLabels
@@ -46,6 +46,62 @@ def test_self_training_improves_the_pools_labels_and_later_ones_and_keeps_their_
         assert after > before + 0.1
         before, after = (own.logits.softmax(1).amax(1).mean().item() for own in (first, refined))
         assert after == pytest.approx(before, abs=0.03)
+
+
+@dataclass
+class BiasedTeacher(NoisyTeacher):
+    """Gives the first two labels too often."""
+
+    def label(self, texts):
+        found = super().label(texts)
+        return replace(found, logits=found.logits + torch.tensor([2.0, 2, 0, 0, 0, 0, 0, 0]))
+
+
+def test_a_teachers_bias_does_not_grow_in_a_balanced_pool():
+    examples = [Example(str(number), label=label) for number, label in enumerate(LABELS)]
+    first, gold = BiasedTeacher().label(TEXTS[:1000]), CLUSTERS[:1000]
+
+    def answers(recipe):
+        return SelfTrainingTeacher(BiasedTeacher(), examples, LABELS, recipe).refine(first).logits.argmax(1)
+
+    own = answers(RECIPE.self_training)
+    as_if_skewed = answers(replace(RECIPE.self_training, even_covariance=-2, uneven_covariance=-1))
+    assert (own < 2).sum() < (first.logits.argmax(1) < 2).sum()
+    assert (own == gold).float().mean() > (as_if_skewed == gold).float().mean() + 0.01
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ([25, 25, 25, 25], [25, 25, 25, 25], 1),
+        ([70, 10, 10, 10], [25, 25, 25, 25], 1),  # one model's bias
+        ([70, 10, 10, 10], [10, 70, 10, 10], 1),
+        ([70, 10, 10, 10], [70, 10, 10, 10], 0),
+        ([40, 20, 20, 20], [40, 20, 20, 20], 0.5),  # a variance of (0.6² + 3 × 0.2²) / 4 = 0.12
+    ],
+)
+def test_a_pool_is_uneven_only_where_both_models_find_it_so(first, second, expected):
+    scores = (torch.eye(4).repeat_interleave(torch.tensor(counts), 0) for counts in (first, second))
+    assert _evenness(*scores, RECIPE.self_training) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("by_words", [True, False])
+def test_ngrams_outvote_an_unsure_teacher_only_if_they_predict_left_out_examples(by_words):
+    generator = random.Random(0)
+
+    def text(label):
+        return "".join(generator.choices("今天的是在了很一", k=4)) + "甲乙丙丁戊己庚辛"[label]
+
+    examples = [Example(text(n % 8 if by_words else generator.randrange(8)), label=LABELS[n % 8]) for n in range(160)]
+    noise = torch.Generator().manual_seed(0)
+    logits, states = 1.5 * torch.randn(600, 8, generator=noise), torch.randn(600, 4, generator=noise)
+    pool = SoftLabels([Example(text(n % 8)) for n in range(600)], logits, states)
+    answers = SelfTrainingTeacher(None, examples, LABELS, RECIPE.self_training).refine(pool).logits.argmax(1)
+    if by_words:
+        assert (answers == torch.arange(600) % 8).float().mean() > 0.4
+    else:
+        without_ngrams = SelfTrainingTeacher(None, examples[::-1][:8], LABELS, RECIPE.self_training).refine(pool)
+        assert (answers == without_ngrams.logits.argmax(1)).float().mean() > 0.95
 
 
 def test_a_small_pool_is_left_as_it_was_labelled(tmp_path):

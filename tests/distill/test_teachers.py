@@ -12,8 +12,8 @@ from helpers import DATA, ENTITIES, REVIEWS, TOPICS, keyword_texts, metrics, sco
 from sklearn.linear_model import Ridge
 
 import bfpf
+from bfpf.classification.committee import Committee
 from bfpf.classification.embedding_teacher import EmbeddingTeacher
-from bfpf.classification.teacher import Committee
 from bfpf.data.examples import Example, Span
 from bfpf.data.options import ReadOptions
 from bfpf.distill.file_teacher import read_label_file
