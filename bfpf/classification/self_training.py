@@ -81,14 +81,18 @@ class SelfTrainingTeacher(_SelfTraining):
         # The teacher is calibrated, so its mean confidence estimates its accuracy.
         weight = min(0.5, voting_weights([accuracy, _confidence(pool.logits)], float(gold.mean(0).max()))[0])
 
-        def mixed(found: SoftLabels) -> Tensor:
-            return (1 - weight) * found.logits + weight * scale * _scores(ngrams, found)
+        def mixed(found: SoftLabels, by_ngrams: Tensor) -> Tensor:
+            return (1 - weight) * found.logits + weight * scale * by_ngrams
 
-        start, features = mixed(pool), _states(pool) - centre
+        start, features = mixed(pool, by_ngrams), _states(pool) - centre
         head = _refit(features, start, _evenness(pool.logits, by_ngrams, self.recipe), self.recipe)
         logits = start + features @ head
         factor = _as_confident(logits, pool.logits)  # The first fit was calibrated.
-        return lambda found: factor * (mixed(found) + (_states(found) - centre) @ head), factor * logits
+
+        def correction(found: SoftLabels) -> Tensor:
+            return factor * (mixed(found, _scores(ngrams, found)) + (_states(found) - centre) @ head)
+
+        return correction, factor * logits
 
 
 class MultiLabelSelfTrainingTeacher(_SelfTraining):
