@@ -10,7 +10,7 @@ from pathlib import Path
 
 from common import arguments, cold_start, json_lines, report
 
-from bfpf.data.writing import write_records
+from bfpf.data.writing.records import write_records
 
 
 def main() -> None:

@@ -19,8 +19,8 @@ from common import arguments
 from paper_report import draw, table
 from transformers import set_seed
 
+from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
-from bfpf.data.sentence_pairs import Segments
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.masking import TRAINING, Batches
 from bfpf.pretraining.recipe import RECIPE

@@ -16,8 +16,8 @@ from common import BERT, arguments, in_turns, isolated, report
 from transformers import BertForPreTraining
 
 import bfpf
+from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
-from bfpf.data.sentence_pairs import Segments
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.masking import TRAINING, Batches
 from bfpf.inference.torch_backend import tensors

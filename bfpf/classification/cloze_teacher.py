@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional as F
 
 from ..data.examples import Example
-from ..data.labelled import labels_of
+from ..data.labels.reading import labels_of
 from ..distill.pool import affordable
 from ..distill.soft_labels import SoftLabels
 from ..distill.student import distil

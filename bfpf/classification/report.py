@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 
 from ..data.formats.json_records import json_line
-from ..data.labelled import labels_of
+from ..data.labels.reading import labels_of
 from ..distill.file_teacher import LabelFile, log_agreement
 from ..distill.soft_labels import SoftLabels
 from ..distill.teacher import Teacher, TeacherOutputs

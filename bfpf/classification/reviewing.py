@@ -10,10 +10,10 @@ from sklearn.cluster import KMeans
 
 from ..data.checks import disagreeing, label_set
 from ..data.examples import Example
-from ..data.labelled import NONE_OF_THE_LABELS, labels_of, read_training
+from ..data.labels.reading import NONE_OF_THE_LABELS, labels_of, read_training
 from ..data.options import ReadOptions, Source
 from ..data.texts import sample
-from ..data.writing import check_suffix, write_records
+from ..data.writing.records import check_suffix, write_records
 from ..inference.classifier import Classifier, to_probabilities
 from ..inference.loading import load
 from ..messages import InputError, log, progress

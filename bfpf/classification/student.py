@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from transformers import PreTrainedModel, set_seed
 
 from ..data.examples import Example
-from ..data.labelled import labels_of
+from ..data.labels.reading import labels_of
 from ..distill.file_teacher import LabelFile
 from ..distill.linear import least_squares, principal_components
 from ..distill.losses import HiddenStateLoss, match_logits

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from ..data.checks import check_examples
 from ..data.examples import Example
-from ..data.label_words import read_label_words, split_names
-from ..data.labelled import labels_of, no_label_error, read_labelled_test, read_training
+from ..data.labels.reading import labels_of, no_label_error, read_labelled_test, read_training
+from ..data.labels.words import read_label_words, split_names
 from ..data.options import ReadOptions, Source
 from ..distill.file_teacher import LabelFile, pool_of
 from ..distill.model_teacher import ClassifierTeacher

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from ..messages import listed, log
-from .corpus import size
+from .corpora.documents import size
 from .examples import Example
 
 _MOST_SHOWN = 5

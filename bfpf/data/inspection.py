@@ -5,9 +5,9 @@ from typing import Required, TypedDict
 
 from ..messages import listed, log
 from .checks import check_examples
-from .entities import check_entities, read_entities, require_examples
+from .entities.reading import check_entities, read_entities, require_examples
 from .examples import Example
-from .labelled import labels_of, no_label_error, read_training
+from .labels.reading import labels_of, no_label_error, read_training
 from .options import ReadOptions, Source
 from .rows import Reader
 

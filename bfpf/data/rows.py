@@ -15,9 +15,9 @@ from .columns import Columns, candidates, find_columns, normalised
 from .examples import Example, TaggedExample, span_as_json
 from .formats import conll, label_studio
 from .formats.document import Document, Skipped, Uncalculated
+from .formats.sources import open_source
+from .formats.textfile import MAX_TEXT
 from .options import ReadOptions, Source, Want, is_path, source_name
-from .sources import open_source
-from .textfile import MAX_TEXT
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PROSE = re.compile(r"[\u3400-\u9fff].*?[\u3400-\u9fff]|[a-z]+ [a-z]+ [a-z]+")

@@ -9,10 +9,10 @@ from typing import Self
 
 import torch
 
-from ..data.entities import read_entities, require_examples
+from ..data.entities.reading import read_entities, require_examples
 from ..data.examples import Example, Span, TaggedExample, entity_types
+from ..data.labels.scored import read_scored
 from ..data.options import ReadOptions, Source
-from ..data.scored import read_scored
 from ..inference.metrics import entity_agreement
 from ..messages import InputError, log
 from ..training.saving import TeacherAgreement

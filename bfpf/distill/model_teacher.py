@@ -10,8 +10,8 @@ import numpy as np
 import torch
 import transformers
 
+from ..data.entities.tags import parse_tag
 from ..data.examples import Example, Span, TaggedExample
-from ..data.tags import parse_tag
 from ..inference.classifier import MULTI_LABEL, Classifier
 from ..inference.loading import load
 from ..inference.tagger import Tagger

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from ..data.entities.tags import tag_names, to_spans, to_tag_ids
 from ..data.examples import Example, TaggedExample
-from ..data.tags import tag_names, to_spans, to_tag_ids
 from ..training.processes import map_in_chunks
 from .soft_labels import SoftLabels
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.examples import Example
-from ..data.labelled import read_labelled_test
+from ..data.labels.reading import read_labelled_test
 from ..data.options import ReadOptions, Source
 from ..messages import InputError, log
 from .batching import Backend, Encoded, by_length, collate, encode

@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..data.entities.tags import parse_tag, to_spans
 from ..data.examples import Span
-from ..data.tags import parse_tag, to_spans
 
 
 def windows(length: int, width: int) -> list[tuple[int, int, int, int]]:

@@ -8,11 +8,11 @@ from typing import cast
 
 from ..data.formats.document import Cell, Skipped
 from ..data.formats.table import unique_names
-from ..data.labelled import NONE_OF_THE_LABELS
+from ..data.labels.reading import NONE_OF_THE_LABELS
 from ..data.options import ReadOptions, Source, Want
 from ..data.rows import Reader, Row
 from ..data.texts import as_example
-from ..data.writing import Record, check_suffix, write_records
+from ..data.writing.records import Record, check_suffix, write_records
 from ..messages import InputError, log, progress_count
 from ..storage.folders import Name
 from ..storage.saving import new_file
@@ -115,7 +115,7 @@ class _Columns:
 def _add_to_workbook(
     source: Path, reader: Reader, answered: Iterator[tuple[Row, Prediction]], columns: _Columns, file: Path
 ) -> None:
-    from ..data.formats.workbook_writer import add_columns, check_size
+    from ..data.writing.workbook import add_columns, check_size
 
     first, document = next(answered, None), reader.document
     if not document.sheet_path:

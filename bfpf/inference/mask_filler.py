@@ -9,10 +9,10 @@ import torch
 from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
-from ..data.corpus import PAIR_LENGTH, as_sources
+from ..data.corpora.documents import PAIR_LENGTH, as_sources
+from ..data.corpora.sentence_pairs import Segments
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
-from ..data.sentence_pairs import Segments
 from .batching import Encoded, by_length, collate, plain_copy
 from .masked_lm import measure, text_limit
 from .predictor import Predictor

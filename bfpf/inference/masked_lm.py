@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from modeling_bfpf import BfpfConfig, BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
-from ..data.sentence_pairs import Pairs
+from ..data.corpora.sentence_pairs import Pairs
 from .batching import IGNORE
 from .masking import MEASURING, Batches
 from .results import Scores

@@ -7,8 +7,8 @@ import numpy as np
 
 from tokenization_bfpf import BfpfTokenizer
 
+from ..data.corpora.sentence_pairs import Pairs
 from ..data.examples import Example
-from ..data.sentence_pairs import Pairs
 from .batching import IGNORE, Batch, collate, encode, plain_copy
 from .piecewise import PiecewiseTokenizer
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..data.entities import read_tagged_test
+from ..data.entities.reading import read_tagged_test
+from ..data.entities.tags import parse_tag
 from ..data.examples import Example, Span, TaggedExample
 from ..data.options import ReadOptions, Source
-from ..data.tags import parse_tag
 from .batching import Backend, Encoded, by_length, collate
 from .decoding import decode, windows
 from .metrics import entity_scores

@@ -8,8 +8,8 @@ import numpy as np
 
 from tokenization_bfpf import BfpfTokenizer
 
+from ..data.entities.tags import to_tag_ids
 from ..data.examples import TaggedExample
-from ..data.tags import to_tag_ids
 from ..inference.batching import IGNORE, Batch, Encoded, collate, pad, plain_copy
 from ..inference.decoding import windows
 

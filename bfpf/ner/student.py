@@ -11,8 +11,8 @@ from transformers import PreTrainedModel, set_seed
 from modeling_bfpf import BfpfForPreTraining, BfpfForTokenClassification
 from tokenization_bfpf import BfpfTokenizer
 
+from ..data.entities.tags import tag_names
 from ..data.examples import TaggedExample
-from ..data.tags import tag_names
 from ..distill.student import TrainingSet, distil
 from ..inference.batching import Batch
 from ..storage.checkpoints import load_base, load_tokenizer, with_head

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..data.entities import check_entities, read_entities, read_tagged_test, require_examples
+from ..data.entities.reading import check_entities, read_entities, read_tagged_test, require_examples
 from ..data.examples import Example, TaggedExample, entity_types
 from ..data.options import ReadOptions, Source
 from ..distill.file_teacher import EntityFile, pool_of

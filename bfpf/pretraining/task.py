@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..data.corpus import as_sources
+from ..data.corpora.documents import as_sources
+from ..data.corpora.sentence_pairs import Pairs, Segments
 from ..data.options import ReadOptions, Source
-from ..data.sentence_pairs import Pairs, Segments
 
 
 @dataclass(frozen=True)

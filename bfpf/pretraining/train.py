@@ -11,7 +11,7 @@ from transformers import set_seed
 from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
-from ..data.corpus import PAIR_LENGTH
+from ..data.corpora.documents import PAIR_LENGTH
 from ..data.options import ReadOptions, Source
 from ..inference.batching import Batch
 from ..inference.masked_lm import text_limit

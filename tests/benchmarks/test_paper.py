@@ -6,8 +6,8 @@ import pytest
 import torch
 from helpers import DATA, ROOT
 
+from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
-from bfpf.data.sentence_pairs import Segments
 from bfpf.inference.masking import TRAINING, Batches
 from bfpf.inference.torch_backend import tensors
 

@@ -13,8 +13,8 @@ from datasets import ClassLabel, Dataset, DatasetDict, Features, Value
 from helpers import python, spans, write_rows
 
 import bfpf
-from bfpf.data.corpus import documents
-from bfpf.data.lexicon import read_lexicon
+from bfpf.data.corpora.documents import documents
+from bfpf.data.entities.lexicon import read_lexicon
 from bfpf.data.options import ReadOptions
 from bfpf.data.texts import read_texts
 

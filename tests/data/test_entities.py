@@ -6,11 +6,11 @@ from datasets import ClassLabel, Dataset, Features, List, Value
 from helpers import write_rows
 
 from bfpf import InputError
-from bfpf.data.entities import read_tagged
+from bfpf.data.entities.lexicon import read_lexicon
+from bfpf.data.entities.reading import read_tagged
+from bfpf.data.entities.tags import tag_names, to_spans, to_tag_ids
 from bfpf.data.examples import Span, TaggedExample
-from bfpf.data.lexicon import read_lexicon
 from bfpf.data.options import ReadOptions
-from bfpf.data.tags import tag_names, to_spans, to_tag_ids
 from bfpf.data.texts import read_texts
 from bfpf.training.stages import fingerprint
 

@@ -7,8 +7,8 @@ import pytest
 from datasets import Dataset
 
 from bfpf import InputError
-from bfpf.data.label_words import read_label_words
-from bfpf.data.labelled import read_labelled
+from bfpf.data.labels.reading import read_labelled
+from bfpf.data.labels.words import read_label_words
 from bfpf.data.options import ReadOptions
 from bfpf.data.texts import read_texts, sample_texts
 

@@ -9,8 +9,8 @@ import torch
 from seqeval.metrics import f1_score, precision_score
 from seqeval.scheme import IOB2, IOBES
 
+from bfpf.data.entities.tags import to_spans
 from bfpf.data.examples import TaggedExample
-from bfpf.data.tags import to_spans
 from bfpf.inference import decoding
 from bfpf.inference.metrics import entity_scores
 from modeling_bfpf import crf, tagging

@@ -10,9 +10,9 @@ from safetensors.torch import load_file
 from transformers import BertForPreTraining
 
 import bfpf
-from bfpf.data.corpus import segments, size, split_sentences
+from bfpf.data.corpora.documents import segments, size, split_sentences
+from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
-from bfpf.data.sentence_pairs import Segments
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.masking import MEASURING, TRAINING, Batches
 from bfpf.inference.torch_backend import cpu_gains_from_bfloat16

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from ..entities.tags import is_tag
 from ..options import Want
-from ..tags import is_tag
-from ..textfile import TextFile
 from .document import Document
+from .textfile import TextFile
 
 SUFFIXES = (".conll", ".conllu", ".bio", ".iob", ".iob2", ".bioes", ".bmes")
 _LATIN_PAIR = re.compile("[0-9A-Za-zÀ-ɏ]{2}")

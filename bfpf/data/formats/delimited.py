@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from ...messages import InputError, log
 from ..options import ReadOptions
-from ..textfile import MAX_TEXT, TextFile
 from . import table
 from .document import Document
 from .table import Cells, Header
+from .textfile import MAX_TEXT, TextFile
 
 
 def read(file: TextFile, options: ReadOptions) -> Document:

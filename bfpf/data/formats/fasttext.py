@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ..textfile import TextFile
 from .document import Document
+from .textfile import TextFile
 
 _LABEL = re.compile(r"(?:^|\s+)__label__([^\s,]+)(?:\s*,(?=\s))?")
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ..textfile import TextFile
 from .document import Document
+from .textfile import TextFile
 
 # Rasa may add a synonym after a colon. A Markdown link has a slash, and is left as text.
 _MARK = re.compile(r"\[([^\[\]]+)\][(（]([^()（）\[\]/:\s]+)(?::[^()/\[\]]*)?[)）]")

@@ -10,8 +10,8 @@ from typing import TypeGuard
 from ...messages import InputError
 from ..columns import candidates, header_score
 from ..options import ReadOptions
-from ..textfile import TextFile
 from .document import Document
+from .textfile import TextFile
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 

@@ -7,9 +7,9 @@ import pyarrow
 import pyarrow.parquet
 
 from ...messages import InputError
-from ..textfile import TextFile
 from .document import Document
 from .in_memory import named_classes, whole_numbers
+from .textfile import TextFile
 
 
 def read(file: TextFile) -> Document:

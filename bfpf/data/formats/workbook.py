@@ -15,10 +15,10 @@ from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 from ...messages import InputError, log
 from ..options import ReadOptions
-from ..textfile import TextFile
 from . import table
 from .document import Document, Uncalculated
 from .table import Cells
+from .textfile import TextFile
 
 _TOP_ROWS, _LONG_GAP = 200, 1000
 

@@ -10,11 +10,11 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, TypeVar
 
-from ...data.entities import read_tagged
+from ...data.entities.reading import read_tagged
 from ...data.examples import Example, TaggedExample, entity_types, span_as_json
 from ...data.formats.json_records import json_line
-from ...data.label_words import read_label_words, split_names
-from ...data.labelled import labels_of, no_label_error, read_training
+from ...data.labels.reading import labels_of, no_label_error, read_training
+from ...data.labels.words import read_label_words, split_names
 from ...data.options import ReadOptions, Source, source_name
 from ...data.texts import read_texts
 from ...messages import InputError, listed, log, progress

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypedDict
 
 from ...data.checks import canonical
+from ...data.entities.mentions import locate
+from ...data.entities.offsets import Mark
 from ...data.examples import Span
-from ...data.mentions import locate
-from ...data.offsets import Mark
 
 _THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.S)
 _FENCE = re.compile(r"```(?:json)?\s*(.*?)```", re.S)

@@ -10,9 +10,9 @@ from transformers import PreTrainedModel
 from modeling_bfpf import BfpfForPreTraining, BfpfForTokenClassification
 from modeling_bfpf.pcbert import LONGEST_WORD
 
+from ...data.entities.lexicon import DEFAULT, Lexicon, read_lexicon
 from ...data.examples import TaggedExample
-from ...data.label_words import read_label_words
-from ...data.lexicon import DEFAULT, Lexicon, read_lexicon
+from ...data.labels.words import read_label_words
 from ...data.options import ReadOptions, Source
 from ...inference.batching import Batch
 from ...inference.torch_backend import best_device, inference, tensors

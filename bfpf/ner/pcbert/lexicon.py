@@ -6,7 +6,7 @@ import torch
 from modeling_bfpf.pcbert import LONGEST_WORD, extend_key
 from tokenization_bfpf import BfpfTokenizer
 
-from ...data.lexicon import Lexicon
+from ...data.entities.lexicon import Lexicon
 from ...inference.batching import pad, plain_copy
 from ...messages import InputError
 

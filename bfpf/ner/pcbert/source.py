@@ -8,7 +8,7 @@ from transformers import PreTrainedModel
 
 from modeling_bfpf import BfpfForPreTraining
 
-from ...data.entities import read_tagged
+from ...data.entities.reading import read_tagged
 from ...data.examples import Example, TaggedExample, entity_types
 from ...data.options import ReadOptions, Source, source_name
 from ...distill.model_teacher import open_tagger_teacher

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from .examples import Span
+from ..examples import Span
 
 _ROLES = {"M": "I", "L": "E", "U": "S"}
 

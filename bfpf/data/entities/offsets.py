@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..messages import InputError
-from .examples import Span
-from .rows import Row, as_text
+from ...messages import InputError
+from ..examples import Span
+from ..rows import Row, as_text
 
 _SUFFIXES = ("", "_offset", "_idx", "_pos", "_index", "_char", "offset")
 _STARTS = (*(f"start{suffix}" for suffix in _SUFFIXES), "begin")

@@ -13,7 +13,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import column_index_from_string, get_column_letter
 
 from ...messages import InputError
-from .document import Cell
+from ..formats.document import Cell
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767  # Excel's own limits
 MAX_SHEET_BYTES = 10**9

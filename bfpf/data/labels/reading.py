@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..messages import InputError, listed, log
-from .checks import canonical
-from .columns import PREDICTED, normalised
-from .examples import Example
-from .options import ReadOptions, Source, Want
-from .rows import Reader, Row, as_text, last_annotations
+from ...messages import InputError, listed, log
+from ..checks import canonical
+from ..columns import PREDICTED, normalised
+from ..examples import Example
+from ..options import ReadOptions, Source, Want
+from ..rows import Reader, Row, as_text, last_annotations
 
 MAX_LABEL_LENGTH = 200
 _SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#DIV/0!", "#SPILL!", "#CALC!"}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..messages import InputError, log
-from .textfile import open_file
+from ...messages import InputError, log
+from ..formats.textfile import open_file
 
 DEFAULT = "jieba"
 _MOST_WORDS, _MOST_VECTORS = 2_000_000, 200_000

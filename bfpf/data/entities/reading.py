@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from typing import Any
 
-from ..messages import InputError, listed, log
-from . import checks, mentions, offsets
-from .columns import normalised
-from .examples import Example, Span, TaggedExample, entity_types
-from .formats import conll, label_studio
+from ...messages import InputError, listed, log
+from .. import checks
+from ..columns import normalised
+from ..examples import Example, Span, TaggedExample, entity_types
+from ..formats import conll, label_studio
+from ..options import ReadOptions, Source, Want, source_name
+from ..rows import Reader, Row, last_annotations, tokens_of
+from ..texts import as_example
+from . import mentions, offsets
 from .offsets import Mark
-from .options import ReadOptions, Source, Want, source_name
-from .rows import Reader, Row, last_annotations, tokens_of
 from .tags import BadTag, parse_tag, to_spans
-from .texts import as_example
 
 _SPAN_KEYS = ("entities", "spans", "annotations", "result_list", "entity_list", "label", "labels", "实体")
 _TAG_KEYS = ("tags", "ner_tags", "labels")

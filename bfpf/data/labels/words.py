@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import cast
 
-from ..messages import InputError
-from .formats import json_records
-from .options import source_name
-from .textfile import open_file
+from ...messages import InputError
+from ..formats import json_records
+from ..formats.textfile import open_file
+from ..options import source_name
 
 _HEADERS = ("label", "labels", "category", "class", "type", "标签", "类别", "分类", "类型")
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ..messages import InputError, listed, log
-from .columns import PREDICTED, normalised
-from .examples import Span
+from ...messages import InputError, listed, log
+from ..columns import PREDICTED, normalised
+from ..examples import Span
+from ..rows import Reader, Row, as_text
 from .offsets import Mark, entity_type
-from .rows import Reader, Row, as_text
 
 _BETWEEN_MENTIONS = re.compile("[、；;\n]")
 _NO_MENTION = {"", "无", "-", "—", "/", "N/A", "#N/A"}

@@ -4,11 +4,11 @@ import json
 import math
 from collections.abc import Mapping
 
-from ..messages import InputError, log
-from .examples import Example
-from .labelled import MAX_LABEL_LENGTH, no_label_error, read_labelled
-from .options import ReadOptions, Source
-from .rows import as_text
+from ...messages import InputError, log
+from ..examples import Example
+from ..options import ReadOptions, Source
+from ..rows import as_text
+from .reading import MAX_LABEL_LENGTH, no_label_error, read_labelled
 
 
 def read_scored(source: Source, options: ReadOptions) -> tuple[list[tuple[Example, dict[str, float]]], bool]:

@@ -7,11 +7,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypedDict
 
-from ..messages import InputError
-from .formats import json_records
-from .options import ReadOptions, Source, Want
-from .rows import Reader
-from .textfile import open_file
+from ...messages import InputError
+from ..formats import json_records
+from ..formats.textfile import open_file
+from ..options import ReadOptions, Source, Want
+from ..rows import Reader
 
 PAIR_LENGTH = 192  # tokens; a segment has at most half
 

@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ..messages import InputError
-from .formats.document import Cell, Skipped
-from .formats.json_records import TypedNumber, json_line
+from ...messages import InputError
+from ..formats.document import Cell, Skipped
+from ..formats.json_records import TypedNumber, json_line
 
 Record = Mapping[str, object]
 
@@ -38,7 +38,7 @@ def write_records(
         with file.open("w", encoding="utf-8-sig", errors="replace", newline="") as stream:  # Excel needs the mark.
             csv.writer(stream).writerows(map(_inert, row) for row in _table(records, columns, last))
     else:
-        from .formats.workbook_writer import write_workbook
+        from .workbook import write_workbook
 
         write_workbook(file, _table(records, columns, last))
 

@@ -8,10 +8,10 @@ import datasets
 import numpy as np
 from datasets.arrow_writer import ArrowWriter
 
-from ..messages import InputError, log
-from .corpus import segments
-from .options import ReadOptions, Source, source_name
-from .sampling import shuffled
+from ...messages import InputError, log
+from ..options import ReadOptions, Source, source_name
+from ..sampling import shuffled
+from .documents import segments
 
 _HOLD_OUT_EVERY = 10
 _LIKE_SIZE = 8  # a false B is one of this many neighbours, on each side, in the order by size

@@ -16,8 +16,8 @@ from typing import IO
 
 import chardet
 
-from ..messages import InputError
-from .options import source_name
+from ...messages import InputError
+from ..options import source_name
 
 MAX_TEXT = 1_000_000
 _MAX_RECORD = 16 * MAX_TEXT  # A line of JSON may spell a pair of the longest texts in escapes.

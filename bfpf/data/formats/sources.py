@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..messages import InputError, log
-from .formats import conll, delimited, fasttext, in_memory, inline, json_records
-from .formats.document import Document
-from .options import ReadOptions, Source, Want
+from ...messages import InputError, log
+from ..options import ReadOptions, Source, Want
+from . import conll, delimited, fasttext, in_memory, inline, json_records
+from .document import Document
 from .textfile import TextFile, open_file
 
 PLAIN_TEXT = "plain text"
@@ -26,11 +26,11 @@ def open_source(source: Source, want: Want, options: ReadOptions) -> Iterator[Do
 def _read(file: TextFile, want: Want, options: ReadOptions) -> Document:
     # These two libraries are slow to import, and most files need neither.
     if file.suffix in (".xlsx", ".xlsm"):
-        from .formats import workbook
+        from . import workbook
 
         return workbook.read(file, options)
     if file.suffix == ".parquet":
-        from .formats import parquet
+        from . import parquet
 
         return parquet.read(file)
     if file.suffix in _NOT_READ:

@@ -1,0 +1,1 @@
+"""Entities, whether a file gives them as offsets, as strings or as tags."""
