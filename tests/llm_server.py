@@ -6,12 +6,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Llm(ThreadingHTTPServer):
-    """`answer` gets a request's body, and returns a reply's text, a whole choice, or a status and headers."""
+    """`answer` gets a request's body, and returns a reply's text, a whole choice, or a status, headers and error."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.keys, self.answer = [], set(), None
+        self.usage = {"prompt_tokens": 10, "completion_tokens": 2}
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -25,10 +26,11 @@ class Handler(BaseHTTPRequestHandler):
         self.server.keys.add(self.headers["Authorization"])
         answer, status, headers = self.server.answer(request), 200, {}
         if isinstance(answer, tuple):
-            (status, headers), body = answer, {"error": {"message": f"no, {self.headers['Authorization']}"}}
+            status, headers, *fields = answer
+            body = {"error": {"message": f"no, {self.headers['Authorization']}", **dict(*fields)}}
         else:
             choice = {"message": {"role": "assistant", "content": answer}} if isinstance(answer, str) else answer
-            body = {"choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2}}
+            body = {"choices": [choice], "usage": self.server.usage}
         content = json.dumps(body).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():

@@ -24,6 +24,9 @@ def label(
         str | None, Option(help="An OpenAI-compatible server, such as http://localhost:8000/v1.")
     ] = None,
     concurrency: Annotated[int, Option(help="Requests to send at once.")] = 8,
+    extra_body: Annotated[
+        str | None, Option(help="""Further request fields, as JSON, such as '{"enable_thinking": false}'.""")
+    ] = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,

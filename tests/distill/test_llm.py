@@ -1,5 +1,10 @@
 import json
 import math
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -9,7 +14,7 @@ from huggingface_hub import constants
 from llm_server import Llm
 
 import bfpf
-from bfpf.distill.llm import replies
+from bfpf.distill.llm import client, replies
 
 KEY = "sk-never-shown"
 TEXTS = [f"第{number}件很{'好差'[number % 2]}" for number in range(20)]
@@ -163,3 +168,139 @@ def test_bad_input_sends_nothing(ask, llm, options):
     with pytest.raises(bfpf.InputError):
         ask(**options)
     assert llm.requests == []
+
+
+@pytest.fixture
+def no_waits(monkeypatch):
+    monkeypatch.setattr(client, "_RETRIES", 0)
+    monkeypatch.setattr(client, "_USUAL_WAIT", 0.001)
+
+
+@pytest.mark.parametrize("reply", ["-1", "-1.", "**-1**", "标签：-1", '{"label": -1}', "- -1", "−1"])
+def test_a_minus_sign_is_part_of_a_label(ask, llm, reply):
+    llm.answer = lambda request: reply
+    assert ask(TEXTS[:1], labels="-1,0,1")[0][0]["label"] == "-1"
+
+
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        ((400, {}, {"code": "data_inspection_failed"}), "status 400 data_inspection_failed"),
+        *(((status, {}), f"status {status}") for status in (403, 451, 500)),
+        ("", "an empty reply"),
+        *(
+            ({"message": {"content": "好评"}, "finish_reason": reason}, f"a finish_reason of {reason}")
+            for reason in ("length", "insufficient_system_resource")
+        ),
+    ],
+)
+def test_texts_that_fail_are_counted_and_asked_again(ask, llm, no_waits, failure, cause):
+    bad = TEXTS[:5] + TEXTS[10:14]
+    llm.answer = lambda request: failure if last_text(request) in bad else by_keyword(request)
+    for _ in range(2):
+        rows, report = ask([*TEXTS, TEXTS[0]], concurrency=1)
+        assert [row["text"] for row in rows if "label" not in row] == [*bad, TEXTS[0]]
+        assert report["causes"] == {cause: 10}
+    llm.answer = by_keyword
+    assert ask()[1]["requests"] == 9
+
+
+@pytest.mark.parametrize("failure", [(403, {}), (500, {}), (400, {}, {"code": "data_inspection_failed"}), ""])
+def test_a_server_that_fails_every_text_stops_the_run_early(ask, llm, no_waits, failure):
+    llm.answer = lambda request: failure
+    with pytest.raises(bfpf.InputError):
+        ask([f"第{number}件" for number in range(500)], concurrency=1)
+    assert len(llm.requests) < 60
+
+
+def test_a_model_that_forbids_logprobs_and_max_tokens(ask, llm):
+    llm.answer = lambda sent: (403, {}) if "logprobs" in sent else (400, {}) if "max_tokens" in sent else "好评"
+    assert ask()[1]["labelled"] == 20 and llm.requests[-1]["max_completion_tokens"] == 4096
+
+
+def test_further_fields_are_sent_and_make_a_new_question(ask, llm):
+    ask(TEXTS[:1])
+    assert ask(TEXTS[:1], extra_body='{"enable_thinking": false, "max_tokens": 9}')[1]["requests"] == 1
+    assert [(sent.get("enable_thinking"), sent["max_tokens"]) for sent in llm.requests] == [(None, 4096), (False, 9)]
+    with pytest.raises(bfpf.InputError, match="JSON object"):
+        ask(extra_body="enable_thinking: false")
+
+
+def test_a_timeout_loses_one_text(ask, llm, no_waits, monkeypatch):
+    monkeypatch.setattr(client, "_TIMEOUT_SECONDS", 2)
+    done = threading.Event()
+    llm.answer = lambda request: "好评" if last_text(request) != TEXTS[1] or done.wait(30) else ""
+    assert ask(TEXTS[:3])[1]["causes"] == {"a timeout": 1}
+    done.set()
+
+
+def test_a_used_up_quota_is_waited_for_within_a_limit(ask, llm, no_waits):
+    throttled = (429, {}, {"code": "insufficient_quota"})
+    llm.answer = lambda request: throttled if len(llm.requests) < 4 else "好评"
+    assert ask(TEXTS[:1])[1]["labelled"] == 1
+    llm.answer = lambda request: throttled
+    with pytest.raises(bfpf.InputError, match="credit and quota"):
+        ask()
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [(400, {}, {"code": "Arrearage"}), (429, {}, {"code": "1113"}), (402, {})]
+    + [(429, {}, {"type": "exceeded_current_quota_error"})],
+)
+def test_no_credit_stops_the_run_and_says_so(ask, llm, no_waits, failure):
+    llm.answer = lambda request: failure
+    with pytest.raises(bfpf.InputError, match="no credit left"):
+        ask()
+    assert len(llm.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        {"token": "好评", "logprob": None},
+        {"token": "好评", "logprob": "-0.1"},
+        {"token": "好评", "logprob": -0.7, "top_logprobs": [{"token": "\ufffd", "logprob": -0.7}]},
+    ],
+)
+def test_broken_logprobs_give_the_label_without_scores(ask, llm, token):
+    llm.answer = lambda request: {"message": {"content": "好评"}, "logprobs": {"content": [token]}}
+    llm.usage = {"prompt_tokens": "10", "completion_tokens": None}
+    for tokens in (10, 0):
+        rows, report = ask(TEXTS[:1])
+        assert (rows, report["prompt_tokens"]) == ([{"text": TEXTS[0], "label": "好评"}], tokens)
+
+
+def test_a_damaged_or_full_store_is_named(ask, tmp_path, monkeypatch):
+    ask()
+    connect = sqlite3.connect
+
+    def full(*args, **options):
+        database = connect(*args, **options)
+        database.execute("PRAGMA max_page_count = 1")
+        return database
+
+    with monkeypatch.context() as patch, pytest.raises(bfpf.InputError, match="replies.db: cannot be written"):
+        patch.setattr(sqlite3, "connect", full)
+        ask([f"{number}好" for number in range(300)])
+    [file] = tmp_path.rglob("replies.db")
+    file.write_bytes(file.read_bytes()[:5000])
+    with pytest.raises(bfpf.InputError, match="replies.db: damaged"):
+        ask()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_ctrl_c_does_not_wait_for_a_server_that_hangs(llm, tmp_path):
+    asked, done = threading.Event(), threading.Event()
+    llm.answer = lambda request: asked.set() or done.wait(280) and "好评"
+    (tmp_path / "a.txt").write_text("好", encoding="utf-8")
+    words = ["label", "a.txt", "--labels", "好评,差评", "--model", "m", "--base-url", llm.url, "--out", "out.jsonl"]
+    code = "import signal, bfpf.cli; signal.signal(signal.SIGINT, signal.default_int_handler); bfpf.cli.main()"
+    environment = {**os.environ, "HF_ASSETS_CACHE": str(tmp_path / "cache")}
+    with subprocess.Popen([sys.executable, "-c", code, *words], cwd=tmp_path, env=environment) as process:
+        assert asked.wait(120)
+        process.send_signal(signal.SIGINT)
+        try:
+            assert process.wait(60) == 130
+        finally:
+            done.set()

@@ -4,31 +4,43 @@ import hashlib
 import json
 import os
 import re
-import sqlite3
 import threading
-from contextlib import suppress
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import openai
 
 from ...messages import InputError, log
-from ...storage.saving import cache_folder
 from .prompts import Message
-from .replies import Reply
+from .replies import Reply, as_reply
+from .store import ReplyStore
 
-_RETRIES = 4  # The client waits longer each time, or as long as a Retry-After of up to a minute says.
+_RETRIES = 3  # The client waits longer each time, or as long as a Retry-After of up to a minute says.
 _RATE_LIMITS, _USUAL_WAIT, _LONGEST_WAIT = 10, 10.0, 3600.0
 _TIMEOUT_SECONDS = 300
-_MOST_REFUSALS = 5
 _ALTERNATIVES = 5  # Some services allow no more.
+_MOST_TOKENS = 4096  # This leaves room for thinking, and stops a model that loops.
+_MOST_FAILURES, _FILTERED_WEIGHT = 6, 0.125  # in a row. A content filter may well refuse dozens of like texts.
+
+# The codes of DashScope, Zhipu, Moonshot and Azure.
+_NO_CREDIT = {"Arrearage", "1113", "exceeded_current_quota_error"}
+_FILTERED = {"data_inspection_failed", "DataInspectionFailed", "1301", "content_filter"}
+_UNFINISHED = ("length", "insufficient_system_resource", "content_filter", "sensitive", "network_error")
+_REFUSED_OPTIONS = (openai.BadRequestError, openai.UnprocessableEntityError, openai.PermissionDeniedError)
+
+
+class Failure(NamedTuple):
+    """Why one text has no answer. It is asked again in the next run."""
+
+    cause: str
 
 
 class Client:
     """Threads may share one. Each reply is stored, under a hash of its question, as soon as it arrives."""
 
-    def __init__(self, model: str, base_url: str | None, wants_logprobs: bool) -> None:
-        self.model, self._key = model, os.environ.get("OPENAI_API_KEY", "").strip()
+    def __init__(self, model: str, base_url: str | None, wants_logprobs: bool, fields: Mapping[str, object]) -> None:
+        self.model, self._fields, self._key = model, fields, os.environ.get("OPENAI_API_KEY", "").strip()
         base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         if not base_url and not self._key:
             raise InputError("Set OPENAI_API_KEY, or give the --base-url of a server that needs no key.")
@@ -41,101 +53,138 @@ class Client:
         )
         parts = urlsplit(str(self._api.base_url))
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        self._is_openai = parts.hostname == "api.openai.com"
         # Some servers refuse these, so the first question is asked with less and less until it is accepted.
-        logprobs = [{"temperature": 0, "logprobs": True, "top_logprobs": _ALTERNATIVES}] * wants_logprobs
-        self._options: list[dict[str, Any]] = [*logprobs, {"temperature": 0}, {}]
-        self.requests = self.prompt_tokens = self.completion_tokens = self.refusals = 0
-        self.stopped, self._lock = threading.Event(), threading.Lock()
-        cache_folder("llm").mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._store = sqlite3.connect(
-            cache_folder("llm") / "replies.db", 60, isolation_level=None, check_same_thread=False
-        )
-        self._store.execute("CREATE TABLE IF NOT EXISTS replies (question TEXT PRIMARY KEY, reply TEXT)")
+        usual = {"temperature": 0, "max_tokens": _MOST_TOKENS}
+        logprobs = [{**usual, "logprobs": True, "top_logprobs": _ALTERNATIVES}] * wants_logprobs
+        self._options: list[dict[str, Any]] = [*logprobs, usual, {"max_completion_tokens": _MOST_TOKENS}, {}]
+        self.requests = self.prompt_tokens = self.completion_tokens = 0
+        self.last_error: InputError | None = None
+        self._failures = 0.0
+        self.stopped, self._lock, self._store = threading.Event(), threading.Lock(), ReplyStore()
 
     def close(self) -> None:
         self._store.close()
         self._api.close()
 
     def _question(self, messages: list[Message]) -> str:
-        return hashlib.sha256(json.dumps([self.address, self.model, messages]).encode()).hexdigest()
+        question = [self.address, self.model, messages, *([sorted(self._fields.items())] if self._fields else ())]
+        return hashlib.sha256(json.dumps(question).encode()).hexdigest()
 
     def stored(self, messages: list[Message]) -> Reply | None:
-        with self._lock:
-            row = self._store.execute(
-                "SELECT reply FROM replies WHERE question = ?", [self._question(messages)]
-            ).fetchone()
-        return row and json.loads(row[0])
+        return self._store.get(self._question(messages))
 
-    def ask(self, messages: list[Message]) -> Reply | None:
-        """None if the server refuses this one text, as a content filter or a length limit does."""
-        if reply := self.stored(messages):
-            return reply
+    def ask(self, messages: list[Message]) -> Reply | Failure:
+        """Raises only for a fault that every text would meet."""
+        if self.stopped.is_set():
+            return Failure("the run was stopped")
         try:
             completion = self._complete(messages)
-        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            self.refusals += 1
-            if not self.requests and self.refusals >= _MOST_REFUSALS:
+        except openai.APIStatusError as error:
+            if error.status_code in (401, 404, 429) or self._has_no_credit(error):
                 raise self._explained(error) from None
-            log.warning(f"The server refused a text: {self._without_key(error)}")
-            return None
-        except (openai.APIError, json.JSONDecodeError) as error:
-            raise self._explained(error) from None
-        if not isinstance(getattr(completion, "choices", None), list):
-            raise InputError(
-                f"{self.address} did not answer as an OpenAI-compatible server. Its address often ends in /v1."
-            )
-        reply = self._as_reply(completion)
+            cause = " ".join(["status", str(error.status_code), *sorted(_codes(error))])
+            weight = _FILTERED_WEIGHT if _codes(error) & _FILTERED or error.status_code == 451 else 1
+            return self._failed(messages, self._without_key(cause), self._explained(error), weight)
+        except openai.APIError as error:
+            if not (self.requests or isinstance(error, openai.APITimeoutError)):
+                raise self._explained(error) from None
+            cause = "a timeout" if isinstance(error, openai.APITimeoutError) else "a broken connection"
+            return self._failed(messages, cause, self._explained(error))
+        except ValueError:
+            completion = None
+        if not (isinstance(completion, dict) and isinstance(completion.get("choices"), list)):
+            hint = f"{self.address} did not answer as an OpenAI-compatible server. Its address often ends in /v1."
+            return self._failed(messages, "a reply that is not a chat completion", InputError(hint))
+
+        choice = next((own for own in completion["choices"] if isinstance(own, dict)), {})
+        reply, ending = as_reply(choice), choice.get("finish_reason")
         with self._lock:
-            self._store.execute("REPLACE INTO replies VALUES (?, ?)", [self._question(messages), json.dumps(reply)])
             self.requests += 1
-            self.prompt_tokens += getattr(completion.usage, "prompt_tokens", 0) or 0
-            self.completion_tokens += getattr(completion.usage, "completion_tokens", 0) or 0
+            self.prompt_tokens += _count(completion.get("usage"), "prompt_tokens")
+            self.completion_tokens += _count(completion.get("usage"), "completion_tokens")
+        if ending in _UNFINISHED or not reply["text"].strip():
+            cause = f"a finish_reason of {ending}" if ending in _UNFINISHED else "an empty reply"
+            hint = f"{self.address} gave {cause}. If the model thinks first, see --extra-body."
+            return self._failed(messages, cause, InputError(hint), _FILTERED_WEIGHT)
+        self._store.put(self._question(messages), reply)
+        self._failures = 0
         return reply
 
-    def _complete(self, messages: list[Message]) -> Any:
+    def _failed(self, messages: list[Message], cause: str, error: InputError, weight: float = 1) -> Failure:
+        """A text that failed in an earlier run says nothing of the server, so it does not count toward stopping."""
+        question = self._question(messages)
+        with self._lock:
+            self._failures += weight * (not self._store.has_failed(question))
+            self._store.note_failure(question)
+            if not self.last_error:
+                log.warning(f"A text got no answer ({cause}), and the run goes on.")
+            self.last_error = error
+            if self._failures >= _MOST_FAILURES:
+                raise error
+        return Failure(cause)
+
+    def _complete(self, messages: list[Message]) -> object:
         *doubtful, plainest = self._options
         for options in doubtful:
-            with suppress(openai.BadRequestError, openai.UnprocessableEntityError):
+            try:
                 completion = self._with_patience(messages, options)
-                self._options = [options]
-                return completion
+            except _REFUSED_OPTIONS as error:
+                if _codes(error) & (_FILTERED | _NO_CREDIT):
+                    raise
+                continue
+            self._options = [options]
+            return completion
         completion = self._with_patience(messages, plainest)
         self._options = [plainest]
         return completion
 
-    def _with_patience(self, messages: Any, options: dict[str, Any]) -> Any:
+    def _with_patience(self, messages: Any, options: dict[str, Any]) -> object:
         """A rate limit can outlast the client's own retries."""
-        for _ in range(_RATE_LIMITS):
+        create, waits = self._api.chat.completions.with_raw_response.create, 0
+        while True:
             try:
-                return self._api.chat.completions.create(model=self.model, messages=messages, **options)
+                return json.loads(
+                    create(model=self.model, messages=messages, extra_body=self._fields, **options).content
+                )
             except openai.RateLimitError as error:
                 asked = error.response.headers.get("retry-after", "")
-                seconds = float(asked) if asked.replace(".", "", 1).isdigit() else _USUAL_WAIT
-                if error.code == "insufficient_quota" or seconds > _LONGEST_WAIT or self.stopped.wait(seconds):
+                seconds, waits = float(asked) if asked.replace(".", "", 1).isdigit() else _USUAL_WAIT, waits + 1
+                if (
+                    self._has_no_credit(error)
+                    or waits > _RATE_LIMITS
+                    or seconds > _LONGEST_WAIT
+                    or self.stopped.wait(seconds)
+                ):
                     raise
-        return self._api.chat.completions.create(model=self.model, messages=messages, **options)
 
-    def _as_reply(self, completion: Any) -> Reply:
-        def spelled(token: Any) -> tuple[str, float]:
-            return (bytes(token.bytes) if token.bytes else token.token.encode(errors="replace")).hex(), token.logprob
+    def _has_no_credit(self, error: openai.APIStatusError) -> bool:
+        """OpenAI's code for an empty account is DashScope's for a minute's tokens being used up."""
+        codes = _NO_CREDIT | ({"insufficient_quota"} if self._is_openai else set())
+        return error.status_code == 402 or bool(_codes(error) & codes)
 
-        choice = completion.choices[0] if completion.choices else None
-        text = getattr(getattr(choice, "message", None), "content", None)
-        # Only the reply's end holds the answer, and thinking before it can run to thousands of tokens.
-        tokens = (getattr(getattr(choice, "logprobs", None), "content", None) or [])[-100:]
-        return {
-            "text": text if isinstance(text, str) else "",
-            "tokens": [[spelled(token), *map(spelled, token.top_logprobs or ())] for token in tokens],
-        }
-
-    def _without_key(self, error: Exception) -> str:
-        return f"{str(error).replace(self._key, '[key]') if self._key else error!s:.300}"
+    def _without_key(self, error: object) -> str:
+        return (str(error).replace(self._key, "***") if self._key else str(error))[:300]
 
     def _explained(self, error: Exception) -> InputError:
+        stored = "The answers so far are stored."
+        if isinstance(error, openai.APIStatusError) and self._has_no_credit(error):
+            return InputError(f"{self.address} says that the account has no credit left. Top it up. {stored}")
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
             # The server's own message may quote a part of the key.
             return InputError(f"{self.address} refused the key (status {error.status_code}). Check OPENAI_API_KEY.")
+        is_limited = isinstance(error, openai.RateLimitError)
+        remedy = "Check the account's credit and quota" if is_limited else "Check --base-url and --model"
         return InputError(
-            f"{self.address} failed: {self._without_key(error)} Check --base-url and --model, and repeat the command. "
-            "The answers so far are stored."
+            f"{self.address} failed: {self._without_key(error)} {remedy}, and repeat the command. {stored}"
         )
+
+
+def _codes(error: openai.APIStatusError) -> set[str]:
+    return {str(code)[:60] for code in (error.code, error.type) if code}
+
+
+def _count(usage: object, name: str) -> int:
+    """Some servers send numbers as strings."""
+    value = str(usage.get(name)) if isinstance(usage, dict) else ""
+    return int(value) if value.isdecimal() else 0

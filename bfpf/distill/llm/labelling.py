@@ -1,12 +1,13 @@
 """`bfpf label`."""
 
-from collections import deque
+import json
+from collections import Counter, deque
 from collections.abc import Generator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import chain, zip_longest
+from multiprocessing.pool import AsyncResult, ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, TypeVar
 
@@ -25,17 +26,19 @@ from .prompts import Prompt
 from .replies import Reply
 
 if TYPE_CHECKING:
-    from .client import Client
+    from .client import Client, Failure
 
 Row = TypeVar("Row")
 _MOST_EXAMPLES, _MOST_AT_ONCE = 32, 256
+_UNCLEAR = "a reply with no clear answer"
 _LONGEST_TEXT = 4000  # characters of a text that are sent for classification; the student reads far fewer
 
 
 class LabellingReport(TypedDict):
     texts: int
     labelled: int
-    unusable: int  # replies that gave no clear answer; their rows have no label
+    unusable: int  # rows that have a text and got no label
+    causes: dict[str, int]  # how many of those had each cause
     dropped_entities: int  # strings that were not in their text, or not of a given type
     requests: int  # those that this run paid for
     prompt_tokens: int
@@ -54,6 +57,7 @@ def label(
     examples: Source | None = None,
     base_url: str | None = None,
     concurrency: int = 8,
+    extra_body: str | Mapping[str, object] | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
     label_column: str | None = None,
@@ -72,6 +76,7 @@ def label(
         examples: Labelled texts, of which up to 32 are shown to the LLM with each question.
         base_url: The address of an OpenAI-compatible server. By default, `OPENAI_BASE_URL`, or else OpenAI's.
         concurrency: How many requests are sent at once.
+        extra_body: Further fields of each request, as a mapping or as JSON, such as `{"enable_thinking": false}`.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         label_column: The header of the labels in `examples`.
@@ -86,40 +91,60 @@ def label(
         raise InputError(f"--concurrency must be from 1 to {_MOST_AT_ONCE}, not {concurrency}.")
     if Path(out).suffix.lower() in (".csv", ".tsv", ".xlsx"):
         raise InputError(f"{out}: the labels are written as JSON Lines. Give --out a name that ends in .jsonl.")
-    from .client import Client
+    from .client import Client, Failure
 
+    fields = _fields(extra_body)
     reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label)
     prompt = _prompt(labels, types, descriptions, examples, reading.for_other_file("train"))
     texts = list(read_texts(data, replace(reading, label=None)))
     if all(text.is_blank for text in texts):
         raise InputError(f"{source_name(data)}: no texts. Give one text a line.")
-    labelled = unusable = dropped = 0
+    labelled = dropped = 0
+    causes: Counter[str] = Counter()
     with (
         new_file(out, [data, examples, descriptions]) as file,
-        closing(Client(model, base_url, prompt.kind == "label")) as client,
+        closing(Client(model, base_url, prompt.kind == "label", fields)) as client,
         file.open("w", encoding="utf-8") as lines,
         closing(_ask(client, prompt, texts, concurrency)) as answers,
     ):
         for reply, text in zip(answers, texts, strict=True):
-            answer, lost = _read(reply, prompt, text) if reply else ({}, 0)
+            answer, lost = _read(reply, prompt, text) if reply and not isinstance(reply, Failure) else ({}, 0)
             labelled += bool(answer)
-            unusable += not (answer or text.is_blank)
+            if not (answer or text.is_blank):
+                causes[reply.cause if isinstance(reply, Failure) else _UNCLEAR] += 1
             dropped += lost
             print(json_line({**text.as_json(), **answer}), file=lines)
-    if unusable or dropped:
-        log.warning(
-            f"{unusable:,} replies were unusable, so their rows have no label. {dropped:,} entities were dropped."
-        )
+        if client.last_error and not (labelled or causes[_UNCLEAR] or client.requests):
+            raise client.last_error
+    for cause, count in causes.most_common():
+        again = "" if cause == _UNCLEAR else " They are asked again if the command is repeated."
+        log.warning(f"{count:,} rows have no label, because of {cause}.{again}")
+    if dropped:
+        log.warning(f"{dropped:,} entities were dropped, since they were not in their text or of a given type.")
     log.info(f"Saved to {out}. This run used {client.prompt_tokens + client.completion_tokens:,} tokens.")
     return {
         "texts": len(texts),
         "labelled": labelled,
-        "unusable": unusable,
+        "unusable": causes.total(),
+        "causes": dict(causes),
         "dropped_entities": dropped,
         "requests": client.requests,
         "prompt_tokens": client.prompt_tokens,
         "completion_tokens": client.completion_tokens,
     }
+
+
+def _fields(given: str | Mapping[str, object] | None) -> Mapping[str, object]:
+    try:
+        fields = json.loads(given if isinstance(given, str) else json.dumps(dict(given or {})))
+    except (ValueError, TypeError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict) or fields.keys() & {"model", "messages", "stream"}:
+        raise InputError(
+            """--extra-body must be a JSON object, such as '{"enable_thinking": false}', without model, messages or """
+            "stream."
+        )
+    return fields
 
 
 def _prompt(
@@ -162,29 +187,36 @@ def _varied(rows: Sequence[Row], labels: Sequence[Sequence[str]]) -> list[Row]:
 
 def _ask(
     client: "Client", prompt: Prompt, texts: list[Example], concurrency: int
-) -> Generator[Reply | None, None, None]:
+) -> Generator["Reply | Failure | None", None, None]:
     """Each text's reply, in order. A repeated text is asked once."""
     limit = None if prompt.kind == "entities" else _LONGEST_TEXT
     sent = [Example(text.text[:limit], text.pair and text.pair[:limit]) for text in texts]
     new = deque(text for text in dict.fromkeys(sent) if not text.is_blank and not client.stored(prompt.messages(text)))
     others = " The others are stored already, repeated or blank." if len(new) < len(texts) else ""
     log.info(f"Sending {len(new):,} of the {len(texts):,} texts to {client.model} at {client.address}.{others}")
-    asked: dict[Example, Future[Reply | None]] = {}
-    with ThreadPoolExecutor(concurrency) as threads, progress("Asking the LLM", len(texts)) as bar:
+    asked: dict[Example, AsyncResult[Reply | Failure]] = {}
+    failed: dict[Example, Reply | Failure] = {}
+    # These threads are daemons, so Ctrl-C does not wait for a server that hangs.
+    with ThreadPool(concurrency) as threads, progress("Asking the LLM", len(texts)) as bar:
         try:
             for text in sent:
                 # Until one request has succeeded, only one is sent, so a wrong key or model costs no more than that.
                 while new and len(asked) < (4 * concurrency if client.requests else 1):
-                    asked[new[0]] = threads.submit(client.ask, prompt.messages(new[0]))
+                    asked[new[0]] = threads.apply_async(client.ask, [prompt.messages(new[0])])
                     new.popleft()
-                yield asked.pop(text).result() if text in asked else client.stored(prompt.messages(text))
+                reply = asked.pop(text).get() if text in asked else None
+                if isinstance(reply, tuple):
+                    failed[text] = reply
+                yield reply or failed.get(text) or client.stored(prompt.messages(text))
                 bar.set_postfix_str(f"{client.prompt_tokens + client.completion_tokens:,} tokens", refresh=False)
                 bar.update()
+        except InputError:
+            client.stopped.set()
+            threads.close()
+            threads.join()  # The replies that are on their way have been paid for.
+            raise
         finally:
             client.stopped.set()
-            threads.shutdown(cancel_futures=True)
-    if client.refusals and not client.requests and len(set(sent)) == client.refusals:
-        raise InputError(f"{client.address} refused every request. Check --model and --base-url.")
 
 
 def _read(reply: Reply, prompt: Prompt, text: Example) -> tuple[dict[str, object], int]:

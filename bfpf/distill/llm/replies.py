@@ -4,7 +4,8 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypedDict
+from itertools import chain
+from typing import Any, NamedTuple, TypedDict
 
 from ...data.checks import canonical
 from ...data.entities.mentions import locate
@@ -14,7 +15,8 @@ from ...data.examples import Span
 _THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.S)
 _FENCE = re.compile(r"```(?:json)?\s*(.*?)```", re.S)
 _PREFIX = re.compile(r"\A(?:label|answer|category|标签|答案|类别|分类)\W{0,2}\s*[:：]", re.I)
-_DECORATION = " \t\r\n\"'`*“”‘’「」【】。.!！-"
+_DECORATION = " \t\r\n\"'`*“”‘’「」【】。.!！"
+_BULLET = re.compile(r"\A-\s+(?=\S)|\A-(?=[^\W\d])|(?<=\w)\s*-+\Z")  # The dash of -1 is part of the name.
 
 
 class Token(NamedTuple):
@@ -27,6 +29,23 @@ class Reply(TypedDict):
 
     text: str
     tokens: list[list[tuple[str, float]]]
+
+
+def as_reply(choice: Mapping[str, Any]) -> Reply:
+    """A completion's choice. If any of its log-probabilities is missing or not a number, it has none."""
+
+    def spelled(token: Mapping[str, Any]) -> tuple[str, float]:
+        spelling = bytes(token["bytes"]) if token.get("bytes") else token["token"].encode(errors="replace")
+        return spelling.hex(), token["logprob"] + 0.0
+
+    text = message.get("content") if isinstance(message := choice.get("message"), dict) else None
+    try:
+        # Only the reply's end holds the answer, and thinking before it can run to thousands of tokens.
+        last = choice["logprobs"]["content"][-100:]
+        tokens = [[spelled(token), *map(spelled, token.get("top_logprobs") or ())] for token in last]
+    except (AttributeError, KeyError, TypeError, ValueError):
+        tokens = []
+    return {"text": text if isinstance(text, str) else "", "tokens": tokens}
 
 
 def _answer(reply: Reply) -> str:
@@ -46,7 +65,10 @@ def _named(text: object, names: Sequence[str]) -> str | None:
         return None
     if str(text).strip() in names:
         return str(text).strip()
-    plain = canonical(_PREFIX.sub("", str(text).lstrip(_DECORATION)).strip(_DECORATION))
+    bare = _PREFIX.sub("", _BULLET.sub("", str(text).strip(_DECORATION)).lstrip(_DECORATION)).strip(_DECORATION)
+    if (bare := bare.replace("−", "-")) in names:
+        return bare
+    plain = canonical(bare)
     found = [name for name in names if canonical(name) == plain]
     return found[0] if len(found) == 1 else None
 
@@ -89,7 +111,7 @@ def label_probabilities(reply: Reply, label: str, names: Sequence[str]) -> dict[
     """Follows the reply through the label's tokens. An alternative token's probability goes to the labels it begins."""
     positions = [[Token(bytes.fromhex(spelling), logprob) for spelling, logprob in own] for own in reply["tokens"]]
     start = b"".join(own[0].spelling for own in positions).rfind(label.encode())
-    if start < 0:
+    if start < 0 or not all(map(_is_whole, chain.from_iterable(positions))):
         return None
     spelled = {name: name.encode() for name in names}
     scores, written, probability = dict.fromkeys(names, 0.0), b"", 1.0
@@ -108,6 +130,11 @@ def label_probabilities(reply: Reply, label: str, names: Sequence[str]) -> dict[
     scores[label] += max(0.0, probability)
     total = sum(scores.values())
     return {name: score / total for name, score in scores.items()} if total > 0 else None
+
+
+def _is_whole(token: Token) -> bool:
+    """Ollama sends U+FFFD for a token that is part of a character, so the label that it begins cannot be told."""
+    return isinstance(token.logprob, int | float) and token.logprob < 1 and "\ufffd".encode() not in token.spelling
 
 
 def _begun(spelling: bytes, spelled: Mapping[str, bytes]) -> list[str]:
