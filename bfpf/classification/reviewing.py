@@ -10,7 +10,8 @@ from sklearn.cluster import KMeans
 
 from ..data.checks import disagreeing, label_set
 from ..data.examples import Example
-from ..data.labels.reading import NONE_OF_THE_LABELS, labels_of, read_training
+from ..data.labels.cells import NONE_OF_THE_LABELS
+from ..data.labels.reading import labels_of, read_training
 from ..data.options import ReadOptions, Source
 from ..data.texts import sample
 from ..data.writing.records import check_suffix, write_records

@@ -72,6 +72,7 @@ def read_task(
     examples = [row for row in found.rows if row.is_labelled]
     if found.rows and not examples and not (labels or label_words or teacher):
         raise no_label_error(found)
+    found.reader.log_columns()
     found.reader.warn_of_missing_columns()
     check_examples(found.reader.name, found.rows, max_length)
     if teacher and found.multi_label and not teacher.multi_label:

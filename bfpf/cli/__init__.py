@@ -2,13 +2,15 @@
 
 import sys
 from functools import partial
+from itertools import pairwise
 from typing import Annotated
 
 import typer
 
-from ..messages import InputError, printable
+from ..messages import InputError, listed, printable
 from . import commands, distilling, training
 
+_ONCE_ONLY = ("--text-column", "--pair-column", "--label-column", "--unlabeled", "--eval", "--teacher", "--rules")
 _group = partial(typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app = _group(help="Few-shot Chinese text models on a CPU: a 3-layer BERT with a learned prompt.")
 train = _group(help="Tune a model on your labelled texts.")
@@ -42,9 +44,23 @@ def _options(
     pass
 
 
+def _refuse_repeats(words: list[str]) -> None:
+    """The parser would keep the last of them, and drop a column or a file in silence."""
+    pairs = [word.partition("=")[::2] if "=" in word else (word, after) for word, after in pairwise([*words, ""])]
+    for name in _ONCE_ONLY:
+        if len(values := list(dict.fromkeys(value for option, value in pairs if option == name))) > 1:
+            remedy = (
+                "For several label columns, write --multi-label --label-column A,B"
+                if name == "--label-column"
+                else "Keep one"
+            )
+            raise InputError(f"{name} is given more than once, as {listed(values)}. {remedy}.")
+
+
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
+        _refuse_repeats(sys.argv[1:])
         app(prog_name="bfpf")
     except (InputError, PermissionError) as error:
         print(printable(f"error: {error}"), file=sys.stderr)

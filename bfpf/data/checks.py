@@ -55,15 +55,22 @@ def label_set(example: Example) -> Hashable:
     return example.label if example.labels is None else frozenset(example.labels)
 
 
-def check_examples(name: str, rows: Sequence[Example], max_length: int) -> None:
-    """The warnings that `bfpf inspect` and training both give."""
+def check_labels(name: str, rows: Sequence[Example]) -> None:
     examples = [row for row in rows if row.is_labelled]
     warn_of_twins(name, (label for example in examples for label in example.all_labels))
     warn_of_disagreement(name, examples, [label_set(example) for example in examples])
+
+
+def check_examples(name: str, rows: Sequence[Example], max_length: int) -> None:
+    """The warnings that `bfpf inspect` and training both give."""
+    check_labels(name, rows)
     long = [row for row in rows if len(row.text) + len(row.pair or "") > max_length]
-    if cut := [
-        row for row in long if size(f"{row.text[: 24 * max_length]} {(row.pair or '')[: 24 * max_length]}") > max_length
-    ]:
+    sizes = [size(f"{row.text[: 24 * max_length]} {(row.pair or '')[: 24 * max_length]}") for row in long]
+    if cut := [row for row, own in zip(long, sizes, strict=True) if own > max_length]:
+        lost = sum(own - max_length for own in sizes if own > max_length)
+        whole = sum(sizes) + sum(n for row in rows if (n := len(row.text) + len(row.pair or "")) <= max_length)
+        enough = 64 * (1 + max(max_length, sorted(sizes)[len(sizes) * 9 // 10]) // 64)
         log.warning(
-            f"{cut[0].where}: will be cut to {max_length} tokens (about {len(cut):,} such texts). See --max-length."
+            f"{cut[0].where}: will be cut to {max_length} tokens (about {len(cut):,} such texts, which loses about "
+            f"{lost / whole:.0%} of all the text). --max-length {enough} reads more."
         )

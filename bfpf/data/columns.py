@@ -1,5 +1,6 @@
 """Finding the text, the second text and the label among a file's columns."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -59,6 +60,23 @@ def is_named_by_its_ending(name: str) -> bool:
     return normalised(name) not in " ".join(_NAMES["text"]).split() and bool(usual("text", [name]))
 
 
+def is_nameless(name: str) -> bool:
+    """Whether a column has no header of its own."""
+    return bool(re.fullmatch(r"|column \d+", normalised(name)))
+
+
+def is_further_label(name: str) -> bool:
+    """Such as 标签2, beside a column that is read as the label."""
+    return bool(usual("label", [re.sub(r"[\s_.]*[\d一二三四五]+$", "", name)])) and not usual("label", [name])
+
+
+def label_columns(names: Sequence[str], options: ReadOptions) -> list[str]:
+    """The columns of marks that `--multi-label --label-column 价格,油耗` names, if the file has them all."""
+    wanted = {normalised(name) for name in re.split("[,，、]", options.label or "")}
+    found = [name for name in names if normalised(name) in wanted]
+    return found if options.multi_label and len(found) == len(wanted) > 1 else []
+
+
 def candidates(role: Role, names: Sequence[str], options: ReadOptions) -> list[str]:
     if chosen := options.named(role):
         found = [name for name in names if normalised(name) == normalised(chosen)]
@@ -88,4 +106,5 @@ def find_columns(names: Sequence[str], options: ReadOptions, wants_label: bool, 
     text = only("text")
     assert text is not None
     partner = next((name for name in names if normalised(name) == _PARTNERS.get(normalised(text))), None)
-    return Columns(text, only("pair") or partner, only("label") if wants_label else None)
+    has_one_label = wants_label and not label_columns(names, options)
+    return Columns(text, only("pair") or partner, only("label") if has_one_label else None)

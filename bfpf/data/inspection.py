@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Required, TypedDict
 
-from ..messages import listed, log
+from ..messages import log
 from .checks import check_examples
 from .entities.reading import check_entities, read_entities, require_examples
 from .examples import Example
@@ -106,9 +106,7 @@ def _summarise(reader: Reader, rows: int, labelled: int, counts: Counter[str]) -
     about = [document.format, document.encoding, document.sheet and f"sheet {document.sheet!r}"]
     about.append(f"header in row {document.header_row}" if document.header_row > 1 else None)
     log.info(f"{reader.name}: {', '.join(filter(None, about))}.")
-    if used := [name for name in reader.seen if name in reader.used and name != "lines"]:
-        unused = [name for name in reader.seen if name not in reader.used and name.strip()]
-        log.info(f"Columns used: {listed(used, 20)}. Unused: {listed(unused, 20) or 'none'}.")
+    reader.log_columns()
     log.info(f"{rows:,} rows: {labelled:,} labelled and {rows - labelled:,} unlabelled.")
     for label, count in counts.most_common(_MOST_COUNTS):
         log.info(f"{count:>9,}  {label}")

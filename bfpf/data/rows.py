@@ -3,15 +3,16 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, time
 from enum import Enum
+from functools import partial
 from numbers import Number
 from uuid import UUID
 
 from ..messages import InputError, listed, log
-from .columns import Columns, candidates, find_columns, normalised
+from .columns import PREDICTED, Columns, candidates, find_columns, is_further_label, label_columns, normalised
 from .examples import Example, TaggedExample, span_as_json
 from .formats import conll, label_studio
 from .formats.document import Document, Skipped, Uncalculated
@@ -49,6 +50,7 @@ class Reader:
     seen: dict[str, None] = field(init=False, default_factory=dict)  # every column's name, in order
     used: set[str] = field(init=False, default_factory=set)
     _layouts: dict[tuple[str, ...], Columns | None] = field(init=False, default_factory=dict)
+    _unread: dict[str, list[str]] = field(init=False, default_factory=dict)  # what was left out, and in which rows
     _sample: list[Mapping[str, object]] = field(init=False, default_factory=list)
 
     @property
@@ -77,16 +79,51 @@ class Reader:
         if unread:
             log.warning(f"{self.name}: the text in {listed(unread)} is not read. To read it too, use --pair-column.")
 
+    def leave_out(self, what: str, where: str) -> None:
+        """Notes an annotation that is not used, for `warn_of_unread_annotations`."""
+        self._unread.setdefault(what, []).append(where)
+
+    def warn_of_unread_annotations(self) -> None:
+        for what, places in self._unread.items():
+            log.warning(f"{places[0]}: {what} ({len(set(places)):,} such rows).")
+        unread = [
+            name
+            for name in self.seen
+            if name not in self.used
+            and not normalised(name).startswith(PREDICTED)
+            and any(self._is_annotation(name, record.get(name)) for record in self._sample)
+        ]
+        if unread:
+            log.warning(f"{self.name}: the annotations in {listed(unread)} are not read.")
+
+    def _is_annotation(self, name: str, value: object) -> bool:
+        if self.want is Want.LABELS and is_further_label(name):
+            return bool(value)
+        if isinstance(value, str):
+            return value.startswith(("[{", "[["))
+        return isinstance(value, list) and any(isinstance(item, dict | list) for item in value)
+
+    def log_columns(self) -> None:
+        if used := [name for name in self.seen if name in self.used and name != "lines"]:
+            unused = [
+                name if name.strip() else f"column {place}"
+                for place, name in enumerate(self.seen, 1)
+                if name not in self.used and (name.strip() or any(record.get(name) for record in self._sample))
+            ]
+            log.info(f"Columns used: {listed(used, 20)}. Unused: {listed(unused, 20) or 'none'}.")
+
     def warn_of_missing_columns(self) -> None:
         """A column that the user named and this file lacks may be in another file, or may be mistyped."""
         present = set(map(normalised, self.seen))
-        for name in (self.options.text, self.options.pair, self.options.label):
+        label = None if label_columns(list(self.seen), self.options) else self.options.label
+        for name in (self.options.text, self.options.pair, label):
             if name and present and normalised(name) not in present:
                 log.warning(f"{self.name}: no column {name!r}, so {listed(sorted(self.used))} are read.")
 
     def remembered_columns(self) -> dict[str, str]:
         """The columns that a model should look for first, because their names are not the plain ones."""
-        names = {"text": self.columns.text, "pair": self.columns.pair, "label": self.columns.label}
+        label = self.options.label if label_columns(list(self.seen), self.options) else self.columns.label
+        names = {"text": self.columns.text, "pair": self.columns.pair, "label": label}
         plain = ("text", "text_pair", "label", "labels")
         return {role: name for role, name in names.items() if name and normalised(name) not in plain}
 
@@ -121,7 +158,7 @@ class Reader:
             columns = None
             if candidates("text", names, self.options):
                 columns = find_columns(names, self.options, self.want is Want.LABELS, where)
-                if self.want is Want.LABELS and not columns.label:
+                if self.want is Want.LABELS and not (columns.label or label_columns(names, self.options)):
                     columns = columns._replace(label=label_studio.answer_key(record, columns.text))
                 self.columns = columns if self.columns is _NO_COLUMNS or not self.columns.label else self.columns
                 self.seen.update(dict.fromkeys(map(str, names)))
@@ -152,7 +189,9 @@ class Reader:
         """Finds the text where annotation tools and token lists keep it."""
         if label_studio.is_task(record):
             try:
-                return label_studio.flattened(record, self.want)
+                return label_studio.flattened(
+                    record, self.want, self.options.label, partial(self.leave_out, where=where)
+                )
             except (AttributeError, KeyError, TypeError, IndexError) as error:
                 raise InputError(
                     f"{where}: `annotations` is not as Label Studio writes it. Export it again."
@@ -164,13 +203,15 @@ class Reader:
         return record
 
 
-def last_annotations(rows: Iterable[Row]) -> list[Row]:
+def last_annotations(reader: Reader) -> list[Row]:
     """Where an export has a row for each annotation of a task, only the last is kept."""
     kept: list[Row] = []
     places: dict[tuple[str, str], int] = {}
-    for row in rows:
+    for row in reader:
         task = label_studio.task_id(row.record)
         place = len(kept) if task is None else places.setdefault((str(task), row.text), len(kept))
+        if place < len(kept):
+            reader.leave_out(label_studio.EARLIER, row.where)
         kept[place : place + 1] = [row]
     return kept
 

@@ -9,7 +9,7 @@ from typing import Self
 
 import torch
 
-from ..data.entities.reading import read_entities, require_examples
+from ..data.entities.reading import check_entities, read_entities, require_examples
 from ..data.examples import Example, Span, TaggedExample, entity_types
 from ..data.labels.scored import read_scored
 from ..data.options import ReadOptions, Source
@@ -97,7 +97,8 @@ class EntityFile(Teacher):
 
 
 def read_entity_file(source: Source, options: ReadOptions) -> EntityFile:
-    examples = require_examples(read_entities(source, options, skip_nested=True)).examples
+    check_entities(found := require_examples(read_entities(source, options, skip_nested=True)))
+    examples = found.examples
     return EntityFile({text: spans for text, spans in examples if text.strip()}, entity_types(examples))
 
 

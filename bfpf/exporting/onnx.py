@@ -25,7 +25,7 @@ from ..storage import cards
 from ..storage.download import locate
 from ..storage.folders import Kind, Name, form_of, read_metrics
 from ..storage.models import open_model
-from ..storage.saving import new_folder
+from ..storage.saving import new_folder, resolved
 from .int8 import quantise
 
 _MOST_CHECKED = 500
@@ -76,7 +76,7 @@ def export(
     folder = locate(model)
     if form_of(folder) == "export":
         raise InputError(f"{model}: already an export. Give the model that it was made from.")
-    if any(Path(out).glob("*.safetensors")):
+    if any(resolved(out).glob("*.safetensors")):
         raise InputError(f"{out}: holds a trained model, which the export would replace. Choose another --out.")
     with new_folder(out, "export") as target:
         kind, network, tokenizer = open_model(folder, base)

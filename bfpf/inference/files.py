@@ -8,11 +8,11 @@ from typing import cast
 
 from ..data.formats.document import Cell, Skipped
 from ..data.formats.table import unique_names
-from ..data.labels.reading import NONE_OF_THE_LABELS
+from ..data.labels.cells import NONE_OF_THE_LABELS
 from ..data.options import ReadOptions, Source, Want
 from ..data.rows import Reader, Row
 from ..data.texts import as_example
-from ..data.writing.records import Record, check_suffix, write_records
+from ..data.writing.records import Record, check_suffix, spooled, write_records
 from ..messages import InputError, log, progress_count
 from ..storage.folders import Name
 from ..storage.saving import new_file
@@ -128,19 +128,25 @@ def _add_to_workbook(
     }
     if document.header_row:
         added[document.header_row] = list(columns.names(document.header))
-    add_columns(source, document.sheet_path, cast(dict[int, list[Cell]], added), document.header_row, file)
+    add_columns(source, document, cast(dict[int, list[Cell]], added), file)
 
 
 def _write_anew(reader: Reader, answered: Iterator[tuple[Row, Prediction]], columns: _Columns, file: Path) -> None:
-    first = next(answered, None)
-    header = unique_names(reader.document.header)
-    names = columns.names(chain(header, first[0].record if first else ()))
+    """The new columns' names depend on the keys of every row, so the rows wait in a temporary file."""
+    taken: set[str] = set()
 
-    def record(row: Row, result: Prediction) -> Record | Skipped:
+    def entry(row: Row, result: Prediction) -> tuple[Record, list[object]] | Skipped:
         if isinstance(row.original, Skipped):
             return row.original
         texts = as_example(row).as_json()
         own = row.original if isinstance(row.original, Mapping) and reader.document.format != "CoNLL" else texts
-        return {**own, **dict(zip(names, columns.values(row, result), strict=True))}
+        taken.update(own)
+        return dict(own), columns.values(row, result)
 
-    write_records(file, starmap(record, chain([first] if first else [], answered)), header, names)
+    with spooled(starmap(entry, answered)) as entries:
+        header = unique_names(reader.document.header)
+        names = columns.names(chain(header, taken))
+        records = (
+            own if isinstance(own, Skipped) else {**own[0], **dict(zip(names, own[1], strict=True))} for own in entries
+        )
+        write_records(file, records, header, names)

@@ -32,6 +32,7 @@ def read_task(
 ) -> Task:
     """A `teacher` that is trained already brings its types and, if it is a file, the pool."""
     found = read_entities([] if data is None else data, reading.for_training())
+    found.reader.log_columns()
     found.reader.warn_of_missing_columns()
     check_entities(found if teacher else require_examples(found))
     examples, name = found.examples, found.reader.name

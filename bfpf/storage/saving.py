@@ -21,11 +21,25 @@ from .swap import JOURNAL, RESULT, finish_swap, swap_in
 
 STAMP = "inputs.sha256"  # While a work folder has this file, it holds work from which a run can resume.
 _LOCK = "lock"
+_LONGEST_NAME = 255  # bytes, on most file systems
 # A file with one of these names would be opened in place of the new model, whatever its form.
 _MARKERS = ("config.json", "adapter_config.json", "model.onnx", "model.safetensors", "pytorch_model.bin")
 _DISK_FULL = re.compile(
     "No space left|not enough space|quota exceeded|File too large|enforce fail.*unexpected pos", re.I
 )
+
+
+def resolved(out: Name) -> Path:
+    """Where `out` really is. Its name must leave room for that of its work folder."""
+    path = Path(os.path.realpath(out))
+    if any(len(os.fsencode(part)) > _LONGEST_NAME for part in (*path.parts, f"{path.name}.partial")):
+        raise InputError(f"{str(out):.80}…: the name is too long. Choose another --out.")
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno in (errno.ELOOP, errno.ENAMETOOLONG):
+            raise InputError(f"{str(out):.200}: {error.strerror}. Choose another --out.") from error
+    return path
 
 
 def work_folder(out: Path) -> Path:
@@ -104,7 +118,7 @@ def new_folder(
     out: Name, form: Form, extra_files: Iterable[str] = (), is_pretraining: bool = False
 ) -> Iterator["NewFolder"]:
     """Reserves `out` for a model, after checking that saving one there will destroy nothing but an earlier model."""
-    path = Path(out).resolve()
+    path = resolved(out)
     if path.is_file():
         raise InputError(f"{out}: a file is in the way. Choose another --out.")
     with locked(path) as work:
@@ -131,8 +145,10 @@ class NewFolder:
         write_record(result)
         usual_mode = result.stat().st_mode & 0o666  # safetensors ignores the umask, which the new folder obeyed.
         for file in result.iterdir():
-            file.chmod(usual_mode)
             _flush(file)
+            file.chmod(usual_mode)
+            _keep_mode(self.out / file.name, file)
+        _keep_mode(self.out, result)
         _refuse_clashes(self.out, os.listdir(result))
         swap_in(self.work, self.out)
         (self.work / STAMP).unlink(missing_ok=True)
@@ -146,6 +162,12 @@ def _refuse_clashes(out: Path, names: Iterable[str]) -> None:
         )
 
 
+def _keep_mode(old: Path, new: Path) -> None:
+    """What the user made private stays so."""
+    with suppress(FileNotFoundError):
+        shutil.copymode(old, new)
+
+
 def _flush(file: Path) -> None:
     with file.open("rb+") as content:
         os.fsync(content.fileno())
@@ -154,7 +176,7 @@ def _flush(file: Path) -> None:
 @contextmanager
 def new_file(out: Name, inputs: Iterable[object] = ()) -> Iterator[Path]:
     """Yields a path to write, which becomes `out` if the block ends well. No input is ever replaced."""
-    path = Path(out).resolve()
+    path = resolved(out)
     if path.is_dir():
         raise InputError(f"{out}: this is a folder. Give a file's name in --out.")
     for source in inputs:
@@ -173,6 +195,7 @@ def new_file(out: Name, inputs: Iterable[object] = ()) -> Iterator[Path]:
         result = work / RESULT / path.name
         yield result
         _flush(result)
+        _keep_mode(path, result)
         refuse_a_foreign_file()
         with suppress(OSError):  # With a read-only cache, the next run asks for another name.
             receipt = _receipt(result, path)

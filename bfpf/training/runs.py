@@ -7,7 +7,7 @@ from pathlib import Path
 from ..messages import InputError, log
 from ..storage.folders import ERRORS, PICTURES, Form, Kind, Name, form_of
 from ..storage.models import kind_of
-from ..storage.saving import STAMP, NewFolder, clear, new_folder, work_folder
+from ..storage.saving import STAMP, NewFolder, clear, new_folder, resolved, work_folder
 from .processes import processes
 from .stages import Checkpoint, fingerprint
 
@@ -55,7 +55,7 @@ class Run:
 @contextmanager
 def open_run(out: Name, kind: Kind, adapter: bool = False, sources: Iterable[Name | None] = ()) -> Iterator[Run]:
     """Reserves `out`. `sources` are the models that the run learns from, which it must not replace by another kind."""
-    path, state = Path(out).resolve(), processes()
+    path, state = resolved(out), processes()
     for source in sources:
         if source and Path(source).resolve() == path and path.is_dir():
             if adapter and form_of(path) == "model":

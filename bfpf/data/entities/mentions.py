@@ -1,27 +1,32 @@
 """Entities given as strings, since nobody counts offsets by hand."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date
 
 from ...messages import InputError, listed, log
 from ..columns import PREDICTED, normalised
 from ..examples import Span
+from ..labels.printed import is_bracketed, parse_printed
 from ..rows import Reader, Row, as_text
 from .offsets import Mark, entity_type
 
-_BETWEEN_MENTIONS = re.compile("[、；;\n]")
+_BETWEEN_MENTIONS = re.compile("[、；;\n\r]")
 _NO_MENTION = {"", "无", "-", "—", "/", "N/A", "#N/A"}
 _NOT_A_TYPE = re.compile(
-    r"|(.*[ _])?id|no\.?|index|row|notes?|remarks?|comments?|unnamed.*|.*[序编]号|行号|备注|说明|#"
+    r"|(.*[ _])?id|no\.?|index|row|notes?|remarks?|comments?|unnamed.*|.*[序编]号|行号|备注|说明|#|column \d+"
 )
 _ENOUGH_TO_JUDGE = 3
+_WITHIN_A_WORD = re.compile(r"(?<=\d)\.?\d|(?<=\d\.)\d|(?<=[A-Za-zÀ-ɏ])[A-Za-zÀ-ɏ]")
+_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)(?:[ T]00:00:00)?")  # as a spreadsheet's date cell is read
 
 
 def locate(text: str, marks: Iterable[Mark]) -> tuple[list[Span], list[Mark]]:
     """Tags each occurrence of each string, longest first. Also returns the marks whose string is not in the text."""
     spans, missing, taken = [], [], bytearray(len(text))
     for mark in sorted(marks, key=lambda mark: -len(mark.text or "")):
-        found = [hit.span() for hit in re.finditer(re.escape(mark.text), text)] if mark.text else []
+        found = list(_occurrences(mark.text, text)) if mark.text else []
         missing += [] if found else [mark]
         for start, end in found:
             if not any(taken[start:end]):
@@ -30,7 +35,18 @@ def locate(text: str, marks: Iterable[Mark]) -> tuple[list[Span], list[Mark]]:
     return sorted(spans), missing
 
 
-def to_spans(row: Row, marks: Sequence[Mark]) -> list[Span]:
+def _occurrences(string: str, text: str) -> Iterator[tuple[int, int]]:
+    """A string does not match inside a longer number or Latin word."""
+    start = text.find(string)
+    while start >= 0:
+        end = start + len(string)
+        is_whole = not (_WITHIN_A_WORD.match(text, start) or _WITHIN_A_WORD.match(text, end))
+        if is_whole:
+            yield start, end
+        start = text.find(string, end if is_whole else start + 1)
+
+
+def to_spans(reader: Reader, row: Row, marks: Sequence[Mark]) -> list[Span]:
     types: dict[str | None, str] = {}
     for mark in marks:
         if types.setdefault(mark.text, mark.label) != mark.label:
@@ -38,9 +54,19 @@ def to_spans(row: Row, marks: Sequence[Mark]) -> list[Span]:
             raise InputError(f"{row.where}: {mark.text!r:.60} has two types, {both}. Keep one, or give offsets.")
     spans, missing = locate(row.text, marks)
     if missing:
+        but = ", except inside a longer word or number" if (missing[0].text or "\0") in row.text else ""
         raise InputError(
-            f"{row.where}: {missing[0].text!r:.60} ({missing[0].label}) is not in the text. Copy it exactly from the "
-            "text, with 、 between several."
+            f"{row.where}: {missing[0].text!r:.60} ({missing[0].label}) is not in the text{but}. Copy it exactly from "
+            "the text, with 、 between several."
+        )
+    tagged = {row.text[start:end] for start, end, _ in spans}
+    for mark in (mark for mark in marks if mark.text not in tagged):
+        start, end = next(_occurrences(mark.text or "", row.text))
+        outer = next(span.label for span in spans if span.start < end and start < span.end)
+        remedy = "" if outer == mark.label else " Each type can have a tagger of its own, from a file with it alone"
+        reader.leave_out(
+            f"a {mark.label!r} overlaps a {outer!r} and is left out, since entities cannot nest.{remedy}".rstrip("."),
+            row.where,
         )
     return spans
 
@@ -50,10 +76,29 @@ def from_cell(row: Row, label: object, cell: object) -> list[Mark]:
     name = entity_type(label, row.where)
     if isinstance(cell, list | tuple):
         return [Mark(name, text) for item in cell if (text := as_text(item, row.where, "entity").strip())]
+    if isinstance(cell, str) and cell not in row.text and is_bracketed(cell.strip() or " "):
+        with suppress(ValueError):
+            if isinstance(items := parse_printed(cell.strip(), True), list):
+                return from_cell(row, label, items)
     parts = [part.strip() for part in _BETWEEN_MENTIONS.split(as_text(cell, row.where, "entity"))]
     # A comma may be inside a name, so it divides only a part that is not in the text as it stands.
     parts = [own.strip() for part in parts for own in ([part] if part in row.text else re.split("[，,]", part))]
-    return [Mark(name, part) for part in parts if part not in _NO_MENTION]
+    return [Mark(name, _as_spelled(part, row.text)) for part in parts if part not in _NO_MENTION]
+
+
+def _as_spelled(cell: str, text: str) -> str:
+    """A spreadsheet turns a date that was copied into a cell into a real date, so its spelling is found again."""
+    if cell in text or not (found := _DATE.fullmatch(cell)):
+        return cell
+    year, month, day = map(int, found.groups())
+    month_and_day = rf"0?{month}\s*月\s*0?{day}\s*[日号]?|0?{month}[-/.]0?{day}"
+    spellings = (
+        rf"(?:{year}|{year % 100:02})\s*[年/.-]\s*(?:{month_and_day})|{year}{month:02}{day:02}",
+        rf"0?{month}[-/.]0?{day}[-/.]{year}|0?{day}[-/.]0?{month}[-/.]{year}",
+        month_and_day,
+    )
+    hits = (re.search(rf"(?<!\d)(?:{spelling})(?!\d)", text) for spelling in spellings)
+    return next((hit[0].strip() for hit in hits if hit), cell)
 
 
 def type_columns(reader: Reader, rows: Sequence[Row]) -> list[str]:
@@ -72,7 +117,7 @@ def type_columns(reader: Reader, rows: Sequence[Row]) -> list[str]:
         wordy = any(re.search(r"[^\W\d]", mark.text or "") for _, marks in filled for mark in marks)
         if filled and (2 * quoting >= len(filled) or (wordy and len(filled) < _ENOUGH_TO_JUDGE)):
             found.append(name)
-        elif wordy:
+        elif wordy or quoting or any(_DATE.match(mark.text or "") for _, marks in filled for mark in marks):
             others.append(name)
     if found and others:
         log.warning(
@@ -83,7 +128,7 @@ def type_columns(reader: Reader, rows: Sequence[Row]) -> list[str]:
 
 def _try(row: Row, name: str, cell: object) -> list[Mark]:
     """A column of some other kind may hold anything."""
-    return from_cell(row, name, cell) if isinstance(cell, str | int) or _is_strings(cell) else []
+    return from_cell(row, name, cell) if isinstance(cell, str | int | date) or _is_strings(cell) else []
 
 
 def _is_strings(cell: object) -> bool:

@@ -1,6 +1,8 @@
 """Spans given by offsets, in the spellings and the ways of counting that annotation tools use."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from ...messages import InputError
@@ -13,6 +15,7 @@ _ENDS = tuple(f"end{suffix}" for suffix in _SUFFIXES)
 _TYPES = ("labels", "label", "type", "label_type", "entity_type", "entity_group", "tag", "category", "entity")
 _TEXTS = ("text", "entity", "entity_text", "mention", "name")
 _LONGEST_TYPE = 200
+_SPACE = re.compile(r"\s|\\n")  # Label Studio spells out a line break.
 
 
 class Mark(NamedTuple):
@@ -26,28 +29,38 @@ class Mark(NamedTuple):
 
 class Counting(NamedTuple):
     inclusive: bool = False
-    utf16: bool = False  # Tools that run in a browser count an emoji as two.
+    utf16: bool = False  # Tools that run in a browser count an emoji as two,
+    crlf: bool = False  # and some count a Windows line end as one.
 
     def span(self, text: str, mark: Mark) -> Span | None:
         """None if the offsets fall outside the text, or inside a character."""
         assert mark.start is not None and mark.end is not None
         start, end = mark.start, mark.end + self.inclusive
+        counted = text.replace("\r\n", "\n") if self.crlf else text
         if self.utf16 and 0 <= start < end:
-            units = text.encode("utf-16-le")
+            units = counted.encode("utf-16-le")
             try:
                 start, end = (
                     len(units[: 2 * n].decode("utf-16-le")) if 2 * n <= len(units) else -1 for n in (start, end)
                 )
             except UnicodeDecodeError:
                 return None
-        return Span(start, end, mark.label) if 0 <= start < end <= len(text) else None
+        if not 0 <= start < end <= len(counted):
+            return None
+        if self.crlf:
+            places = [found.start() for found in re.finditer(r"\r\n|.|\Z", text, re.S)]
+            start, end = places[start], places[end]
+        return Span(start, end, mark.label)
 
     def fits(self, text: str, mark: Mark) -> bool:
+        """A tool may copy a span's text as the page showed it, with other white space."""
+        if self.crlf and "\r\n" not in text:
+            return self._replace(crlf=False).fits(text, mark)
         span = self.span(text, mark)
-        return span is not None and text[span.start : span.end].strip() == (mark.text or "").strip()
+        return span is not None and _SPACE.sub("", text[span.start : span.end]) == _SPACE.sub("", mark.text or "")
 
 
-COUNTINGS = [Counting(inclusive, utf16) for inclusive in (False, True) for utf16 in (False, True)]
+COUNTINGS = [Counting(inclusive, utf16, crlf) for crlf, inclusive, utf16 in product((False, True), repeat=3)]
 
 
 def parse_marks(items: Sequence[Any], where: str, default_type: object = None) -> list[Mark]:
@@ -88,7 +101,7 @@ def whole_number(value: Any) -> int:
 
 def entity_type(value: object, where: str) -> str:
     label = "" if isinstance(value, list | dict) else as_text(value, where, "entity type").strip()
-    if not 0 < len(label) <= _LONGEST_TYPE:
+    if not 0 < len(label) <= _LONGEST_TYPE or re.match(r"""[\[{(]\s*['"]""", label):
         raise InputError(
             f'{where}: an entity has no usable type. Give each one a short string, such as "label": "人名".'
         )
@@ -97,7 +110,8 @@ def entity_type(value: object, where: str) -> str:
 
 def file_counting(marked: Sequence[tuple[Row, list[Mark]]], utf16: bool) -> tuple[Counting, bool]:
     """How the file counts, going by the spans that carry their text, and whether those settle UTF-16."""
-    possible = sorted(COUNTINGS, key=lambda counting: counting.utf16 != utf16)
+    has_crlf = any("\r\n" in row.text for row, _ in marked)
+    possible = sorted((own for own in COUNTINGS if has_crlf or not own.crlf), key=lambda own: own.utf16 != utf16)
     for row, marks in marked:
         for mark in marks:
             if mark.text is not None and mark.start is not None:
@@ -106,13 +120,13 @@ def file_counting(marked: Sequence[tuple[Row, list[Mark]]], utf16: bool) -> tupl
 
 
 def to_span(row: Row, mark: Mark, usual: Counting) -> Span:
-    countings = [usual] if mark.text is None else [own for own in (usual, *COUNTINGS) if own.fits(row.text, mark)]
-    if not countings:
+    fitting = (own for own in (usual, *COUNTINGS) if mark.text is None or own.fits(row.text, mark))
+    if not (counting := next(fitting, None)):
         raise InputError(
             f"{row.where}: {mark.start} to {mark.end} is {row.text[mark.start : mark.end]!r:.60}, not "
             f"{mark.text!r:.60}. Offsets count characters from 0, and the end is exclusive."
         )
-    span = countings[0].span(row.text, mark)
+    span = counting.span(row.text, mark)
     if span is None or not row.text[span.start : span.end].strip():
         in_browser = " If the offsets count an emoji as two, pass --utf16-offsets." if follows_emoji(row, mark) else ""
         raise InputError(

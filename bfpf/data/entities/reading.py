@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from ...messages import InputError, listed, log
@@ -15,12 +16,12 @@ from ..options import ReadOptions, Source, Want, source_name
 from ..rows import Reader, Row, last_annotations, tokens_of
 from ..texts import as_example
 from . import mentions, offsets
+from .gaps import warn_of_partial_types, with_checked_ending
 from .offsets import Mark
 from .tags import BadTag, parse_tag, to_spans
 
 _SPAN_KEYS = ("entities", "spans", "annotations", "result_list", "entity_list", "label", "labels", "实体")
 _TAG_KEYS = ("tags", "ner_tags", "labels")
-_SHORTEST_RUN, _UNLIKELY = 5, 0.05
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def read_entities(source: Source, options: ReadOptions, skip_nested: bool = Fals
             spans = _from_tags(row, tags, closed)
         elif marks is not None:
             spans = [offsets.to_span(row, mark, counting) for mark in marks if mark.start is not None]
-            spans += mentions.to_spans(row, [mark for mark in marks if mark.start is None])
+            spans += mentions.to_spans(reader, row, [mark for mark in marks if mark.start is None])
         else:
             found += [(as_example(row), None)] if row.text.strip() else []
             continue
@@ -69,7 +70,12 @@ def read_entities(source: Source, options: ReadOptions, skip_nested: bool = Fals
         log.warning(f"{nested[0]}, so the row is left out ({len(nested):,} such rows).")
     if not (settled or options.utf16_offsets):
         _warn_of_emoji(marked)
-    return Tagged(_with_checked_ending(found, by_columns), reader)
+    _note_line_ends(reader, marked)
+    reader.warn_of_unread_annotations()
+    found = with_checked_ending(found, by_columns)
+    if by_columns:
+        warn_of_partial_types(found)
+    return Tagged(found, reader)
 
 
 def read_tagged(source: Source, options: ReadOptions, skip_nested: bool = False) -> list[TaggedExample]:
@@ -110,8 +116,14 @@ def _marked(reader: Reader, rows: list[Row]) -> tuple[list[tuple[Row, list[Mark]
     """Each row with the entities that it gives, and whether they came from a column a type."""
     marked: list[tuple[Row, list[Mark] | None]] = []
     prompted: dict[str, list[Mark]] = {}
+    subjects = {
+        (row.text, mark.text) for row in rows if "result_list" in row.record for mark in _marks(reader, row) or ()
+    }
     for row in rows:
         marks = None if _tags(row) is not None else _marks(reader, row)
+        if marks and "result_list" in row.record and _asks_for_no_entity(row, marks, subjects):
+            reader.leave_out("the prompt asks for a relation or a class, and those are left out", row.where)
+            marks = []
         if marks is not None and "result_list" in row.record:  # UIE has a row for each text and type.
             if row.text in prompted:
                 prompted[row.text] += marks
@@ -130,6 +142,13 @@ def _marked(reader: Reader, rows: list[Row]) -> tuple[list[tuple[Row, list[Mark]
     ], True
 
 
+def _asks_for_no_entity(row: Row, marks: list[Mark], subjects: set[tuple[str, str | None]]) -> bool:
+    """UIE asks for a relation as `王芳的单位`, and gives a class by offsets that lie before the text."""
+    prompt = str(row.record.get("prompt"))
+    starts = (prompt[:place] for place, character in enumerate(prompt) if character == "的")
+    return any((row.text, start) in subjects for start in starts) or all((mark.start or 0) < 0 for mark in marks)
+
+
 def _marks(reader: Reader, row: Row) -> list[Mark] | None:
     names = {normalised(name): name for name, value in row.record.items() if _may_hold_spans(value)}
     key = next((names[key] for key in _SPAN_KEYS if key in names), None)
@@ -142,7 +161,7 @@ def _marks(reader: Reader, row: Row) -> list[Mark] | None:
     reader.used.update((key, "prompt"))
     value = row.record[key]
     try:
-        return _parsed(row, json.loads(value) if isinstance(value, str) else value)
+        return _parsed(reader, row, json.loads(value) if isinstance(value, str) else value)
     except InputError:
         raise
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
@@ -154,11 +173,13 @@ def _may_hold_spans(value: object) -> bool:
     return isinstance(value, list | tuple | dict) or (isinstance(value, str) and value.lstrip()[:1] in ("[", "{"))
 
 
-def _parsed(row: Row, value: Any) -> list[Mark] | None:
+def _parsed(reader: Reader, row: Row, value: Any) -> list[Mark] | None:
     if not isinstance(value, Mapping):
         if value and all(isinstance(item, Mapping) and "result" in item for item in value):
-            entities = label_studio.flattened({"data": {}, "annotations": value}, Want.ENTITIES).get("entities")
-            return None if entities is None else _parsed(row, entities)
+            entities = label_studio.flattened(
+                {"data": {}, "annotations": value}, Want.ENTITIES, None, partial(reader.leave_out, where=row.where)
+            ).get("entities")
+            return None if entities is None else _parsed(reader, row, entities)
         return offsets.parse_marks(value, row.where, row.record.get("prompt"))
     marks = []
     for label, found in value.items():
@@ -233,23 +254,11 @@ def _warn_of_emoji(marked: Sequence[tuple[Row, list[Mark] | None]]) -> None:
                 return
 
 
-def _with_checked_ending(
-    rows: list[tuple[Example, list[Span] | None]], by_columns: bool
-) -> list[tuple[Example, list[Span] | None]]:
-    """A long run of rows with no entity at the end of a file may not have been annotated yet.
-
-    An empty list is the file's own word that there is none. Empty cells say nothing, so those rows are unannotated.
-    """
-    run = len(list(takewhile(lambda row: row[1] == [], reversed(rows))))
-    before, ending = rows[: len(rows) - run], rows[len(rows) - run :]
-    usual_rate = (sum(spans == [] for _, spans in before) + 1) / (len(before) + 2)
-    if run < _SHORTEST_RUN or not before or usual_rate**run >= _UNLIKELY:
-        return rows
-    problem = (
-        f"{ending[0][0].where}: the file ends in {run:,} rows with no entity, which may not have been annotated yet."
-    )
-    if not by_columns:
-        log.warning(f"{problem} If so, remove them, or they teach that there is nothing to find.")
-        return rows
-    log.info(f"{problem} They are read as unlabelled texts.")
-    return before + [(row, None) for row, _ in ending]
+def _note_line_ends(reader: Reader, marked: Sequence[tuple[Row, list[Mark] | None]]) -> None:
+    for row, marks in marked:
+        if any(mark.text is None and "\r\n" in row.text[: mark.end] for mark in marks or ()):
+            reader.leave_out(
+                "a span follows a Windows line end (CRLF), which is counted as two characters. If the tool counted it "
+                "as one, as doccano may, the span is out of place: replace \\r\\n by \\n in the texts",
+                row.where,
+            )

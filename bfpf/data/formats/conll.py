@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from statistics import multimode
 
 from ..entities.tags import is_tag
 from ..options import Want
@@ -45,6 +46,8 @@ def _has_positions(file: TextFile) -> bool:
 
 def _sentences(file: TextFile, positioned: bool) -> Iterator[tuple[int, dict[str, object]]]:
     """Each sentence with the number of its first line. The text does not depend on the tags, which may be absent."""
+    widths = [len(_cells(line)) for line in file.head if line.strip() and not _is_comment(line)]
+    width = min(multimode(widths), default=0)
     content = ((number, line) for number, line in enumerate(file.lines(), 1) if not _is_comment(line))
     for has_text, group in groupby(content, lambda entry: bool(entry[1].strip(" \t"))):
         if not has_text:
@@ -53,6 +56,8 @@ def _sentences(file: TextFile, positioned: bool) -> Iterator[tuple[int, dict[str
         numbered = all(row[0] == str(place) for place, row in enumerate(rows, 1)) and (
             all(len(row) > 1 for row in rows) and not all(len(row) == 2 and is_tag(row[1]) for row in rows)
         )
+        if len(rows) == 1 or any(len(row) <= width for row in rows):  # Otherwise it has more columns than the others.
+            rows = tuple(_with_whole_token(row, int(numbered), width) for row in rows)
         rows = tuple(row[1:] if numbered else row for row in rows)
         # Of several columns that look like tags, the entities' is the last; a chunk column comes before it.
         columns = range(1, max(map(len, rows)))
@@ -62,6 +67,14 @@ def _sentences(file: TextFile, positioned: bool) -> Iterator[tuple[int, dict[str
         tags = [row[column] if column < len(row) else "" for row in rows]
         text = "".join(tokens) if positioned else join(tokens)[0]
         yield numbers[0], {"text": text, "tokens": tokens, "tags": tags, "lines": numbers}
+
+
+def _with_whole_token(row: list[str], place: int, width: int) -> list[str]:
+    """A line with more cells than the others has spaces in its token."""
+    end = place + 1 + len(row) - width
+    if width < 2 or end <= place + 1 or any(map(is_tag, row[place + 1 : end])) or not any(map(is_tag, row[end:])):
+        return row
+    return [*row[:place], " ".join(row[place:end]), *row[end:]]
 
 
 def _without_position(token: str) -> str:

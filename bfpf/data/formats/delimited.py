@@ -1,7 +1,9 @@
 """CSV and TSV."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from ...messages import InputError, log
 from ..options import ReadOptions
@@ -9,6 +11,19 @@ from . import table
 from .document import Document
 from .table import Cells, Header
 from .textfile import MAX_TEXT, TextFile
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?|-")
+
+
+def protected(cell: str) -> str:
+    """A spreadsheet shows a cell that starts with an apostrophe as text, and not as a formula."""
+    bare = cell.lstrip("'")
+    return f"'{cell}" if _FORMULA.match(bare) and not _NUMBER.fullmatch(bare) else cell
+
+
+def unprotected(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and protected(cell) != cell else cell
 
 
 def read(file: TextFile, options: ReadOptions) -> Document:
@@ -39,9 +54,11 @@ def find_header(file: TextFile, delimiters: str, options: ReadOptions) -> tuple[
 
 
 def _top(file: TextFile, delimiter: str) -> list[Cells]:
-    """Each of the first lines on its own, which is enough to find a header."""
+    """The first rows. If a quotation mark is astray, each line on its own is enough to find a header."""
     csv.field_size_limit(max(2 * MAX_TEXT, csv.field_size_limit()))
-    lines = (line[:MAX_TEXT] for line in file.head)
+    lines = [line[:MAX_TEXT] for line in file.head]
+    with suppress(csv.Error):
+        return list(enumerate(csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True), 1))
     return [(number, next(csv.reader([line], delimiter=delimiter))) for number, line in enumerate(lines, 1)]
 
 
@@ -51,20 +68,19 @@ def _cells(file: TextFile, delimiter: str, quoted: bool) -> Iterator[Cells]:
         f'{delimiter} "' in line for line in file.head
     )
     reader = csv.reader(
-        (line + "\n" for line in file.records()),
+        file.records(keep_ends=True),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=spaced,
         strict=True,
     )
-    start = 1
+    number = 0  # Rows are numbered as a spreadsheet shows them, and a cell may hold line breaks.
     try:
-        for row in reader:
-            yield start, row
-            start = reader.line_num + 1
+        for number, row in enumerate(reader, 1):
+            yield number, list(map(unprotected, row)) if delimiter == "," and "'" in "".join(row) else row
     except csv.Error as error:
         raise InputError(
-            f"{file.name}, row {start}: a quotation mark is out of place, or a cell is too long ({error}). "
+            f"{file.name}, row {number + 1}: a quotation mark is out of place, or a cell is too long ({error}). "
             'Quote the cell and double each " in it.'
         ) from error
 

@@ -35,7 +35,7 @@ def recognises(file: TextFile) -> bool:
 def read(file: TextFile, options: ReadOptions) -> Document:
     start = file.read(4096).lstrip()
     is_array = re.match(r'\[\s*[{"\[\]]' if file.suffix == ".json" else r"\[\s*\{", start)
-    is_indented = re.match(r"\{\s*\n", start)
+    is_indented = re.match(r"\{\s*[\r\n]", start)
     values = _values(file.read(), file.name) if is_array or is_indented else _lines(file)
     first, second = next(values, None), next(values, None)
     if first and not second and (rows := _rows_within(first[1], options, bool(is_array))) is not None:

@@ -28,7 +28,7 @@ def _read(file: TextFile, want: Want, options: ReadOptions) -> Document:
     if file.suffix in (".xlsx", ".xlsm"):
         from . import workbook
 
-        return workbook.read(file, options)
+        return workbook.read(file, want, options)
     if file.suffix == ".parquet":
         from . import parquet
 

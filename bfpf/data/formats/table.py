@@ -110,7 +110,10 @@ def unique_names(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def records(name: str, cells: Iterable[Cells], header: Header) -> Iterator[tuple[int, dict[str, str] | Skipped]]:
+def records(
+    name: str, cells: Iterable[Cells], header: Header, allows_notes: bool = False
+) -> Iterator[tuple[int, dict[str, str] | Skipped]]:
+    """With `allows_notes`, a cell to the right of the last header is kept, and is no sign of a stray separator."""
     names, width = unique_names(header.names), len(header.names)
     known = set(header.names) if header.row else set()
     if "label" in names and not header.row:
@@ -138,9 +141,12 @@ def records(name: str, cells: Iterable[Cells], header: Header) -> Iterator[tuple
             names = unique_names(row)
             yield number, Skipped(header.names)
         elif len(row) > width and "".join(row[width:]).strip():
-            raise InputError(
-                f"{name}, row {number}: {len(row)} cells under a header of {width}. "
-                "Quote any text that holds the separator."
-            )
+            if not allows_notes:
+                raise InputError(
+                    f"{name}, row {number}: {len(row)} cells under a header of {width}. "
+                    "Quote any text that holds the separator."
+                )
+            notes = {f"column {place}": cell for place, cell in enumerate(row[width:], width + 1) if cell}
+            yield number, {**dict(zip(names, row, strict=False)), **notes}
         else:
             yield number, dict(zip(names, row + [""] * (width - len(row)), strict=False))

@@ -49,7 +49,7 @@ class TextFile:
 
     @cached_property
     def _text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self.binary, self.encoding)
+        return io.TextIOWrapper(self.binary, self.encoding, newline="")
 
     @cached_property
     def head(self) -> list[str]:
@@ -61,23 +61,23 @@ class TextFile:
             self._text.seek(0)
             return self._text.read(characters).lstrip("\ufeff")
 
-    def records(self) -> Iterator[str]:
+    def records(self, keep_ends: bool = False) -> Iterator[str]:
         """Lines that may hold more than a text, such as those of JSON Lines or CSV."""
-        return self.lines(_MAX_RECORD)
+        return self.lines(_MAX_RECORD, keep_ends)
 
-    def lines(self, longest: int = MAX_TEXT) -> Iterator[str]:
-        """Lines without their ends, and without the byte-order marks that joining files leaves at their starts."""
+    def lines(self, longest: int = MAX_TEXT, keep_ends: bool = False) -> Iterator[str]:
+        """Lines without the byte-order marks that joining files leaves at their starts."""
         with self._decoding():
             self._text.seek(0)
-            for number, line in enumerate(iter(lambda: self._text.readline(longest + 1), ""), 1):
-                line = line.removesuffix("\n")
-                if len(line) > longest:
+            for number, line in enumerate(iter(lambda: self._text.readline(longest + 2), ""), 1):
+                bare = line.rstrip("\r\n")
+                if len(bare) > longest:
                     raise InputError(f"{self.name}, line {number}: over {longest:,} characters. Split it.")
                 if "\0" in line:
                     raise InputError(
                         f"{self.name}, line {number}: holds a NUL byte, so it is not plain text. Save it as UTF-8."
                     )
-                yield line.lstrip("\ufeff")
+                yield (line if keep_ends else bare).lstrip("\ufeff")
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:

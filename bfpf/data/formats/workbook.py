@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
@@ -12,19 +13,22 @@ import openpyxl
 from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+from openpyxl.worksheet.cell_range import CellRange
 
 from ...messages import InputError, log
-from ..options import ReadOptions
+from ..options import ReadOptions, Want
 from . import table
 from .document import Document, Uncalculated
 from .table import Cells
 from .textfile import TextFile
 
 _TOP_ROWS, _LONG_GAP = 200, 1000
+_SAVE_AGAIN = "Save it again as an ordinary Excel workbook (.xlsx)."
+_MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 
 
-def read(file: TextFile, options: ReadOptions) -> Document:
-    book = _Book(file)
+def read(file: TextFile, want: Want, options: ReadOptions) -> Document:
+    book = _Book(file, keeps_returns=want is Want.ENTITIES)
     sheets = sorted(book.formulas.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
     tops = [list(islice(book.cells(sheet), _TOP_ROWS)) for sheet in sheets]
     found = [(table.find_header(top, options), sheet) for sheet, top in zip(sheets, tops, strict=True)]
@@ -38,9 +42,9 @@ def read(file: TextFile, options: ReadOptions) -> Document:
     header, sheet = max(headed, key=lambda pair: (pair[1].sheet_state == "visible", pair[0].score))
     if sum(bool(other.row) for other, _ in headed) > 1:
         log.warning(f"{file.name}: several sheets hold texts. Only {sheet.title!r} is read.")
-    # A note beside the table is not an error in a sheet, where no separator can be out of place.
-    cells = ((number, row[: len(header.names)]) for number, row in book.cells(sheet))
-    records = table.records(file.name, cells, header)
+    with opening(file.name), sheet._get_source() as xml:
+        blocks = [block for block in _merged_blocks(xml) if block.min_row > header.row]
+    records = table.records(file.name, _filled_down(book.cells(sheet), blocks), header, allows_notes=True)
     return Document(
         "xlsx", records, header=header.names, header_row=header.row, sheet=sheet.title, sheet_path=sheet._worksheet_path
     )
@@ -55,13 +59,13 @@ def opening(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"{name}: not an xlsx workbook, or a damaged or encrypted one ({error!s:.80}). Save it again as .xlsx."
+            f"{name}: not an xlsx workbook, or a damaged, unusual or encrypted one ({error!s:.80}). {_SAVE_AGAIN}"
         ) from error
 
 
 class _Book:
-    def __init__(self, file: TextFile) -> None:
-        self.file = file
+    def __init__(self, file: TextFile, keeps_returns: bool) -> None:
+        self.file, self._keeps_returns = file, keeps_returns
         self.formulas = self._open(data_only=False)
 
     @cached_property
@@ -72,6 +76,8 @@ class _Book:
     def _open(self, data_only: bool) -> openpyxl.Workbook:
         with opening(self.file.name), warnings.catch_warnings(action="ignore"):  # It warns of styles it lacks.
             book = openpyxl.load_workbook(self.file.binary, read_only=True, data_only=data_only, keep_links=False)
+        if not book.worksheets:
+            raise InputError(f"{self.file.name}: no sheet can be read. It may be in Strict Open XML. {_SAVE_AGAIN}")
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some writers record a wrong size.
         return book
@@ -83,7 +89,7 @@ class _Book:
                 if results is None and any(cell.data_type == "f" for cell in row):
                     results = self.values[sheet.title].iter_rows(min_row=number)
                 stored = row if results is None else next(results)
-                shown = [_shown(cell, result) for cell, result in zip(row, stored, strict=True)]
+                shown = [_shown(cell, result, self._keeps_returns) for cell, result in zip(row, stored, strict=True)]
                 if number - filled == _LONG_GAP and last is None:
                     with sheet._get_source() as xml:
                         last = _last_row_with_a_value(xml)
@@ -95,7 +101,32 @@ class _Book:
                     filled = number
 
 
-def _shown(cell: ReadOnlyCell, stored: ReadOnlyCell) -> str:
+def _merged_blocks(xml: IO[bytes]) -> list[CellRange]:
+    """Those of several rows. openpyxl does not give them for a sheet that it streams."""
+    found, rest = set(), b""
+    while chunk := xml.read(1 << 22):
+        found.update(_MERGED.findall(rest + chunk))
+        rest = chunk[-100:]
+    return [block for block in (CellRange(name.decode()) for name in sorted(found)) if block.max_row > block.min_row]
+
+
+def _filled_down(cells: Iterable[Cells], blocks: list[CellRange]) -> Iterator[Cells]:
+    """A merged block's value is stored in its first cell, and is shown for all of its rows."""
+    starting = defaultdict(list)
+    for block in blocks:
+        starting[block.min_row].append(block)
+    shown: dict[int, tuple[int, str]] = {}  # for a column, the last row of its current block, and the value
+    for number, row in cells:
+        for block in starting.get(number, ()):
+            shown[block.min_col - 1] = block.max_row, row[block.min_col - 1] if block.min_col <= len(row) else ""
+        for column, (last, value) in shown.items() if any(row) else ():
+            if number <= last:
+                row += [""] * (column + 1 - len(row))
+                row[column] = value
+        yield number, row
+
+
+def _shown(cell: ReadOnlyCell, stored: ReadOnlyCell, keeps_returns: bool) -> str:
     value = stored.value
     if value is None:
         return Uncalculated("=") if cell.data_type == "f" and stored.data_type != "str" else ""
@@ -103,7 +134,10 @@ def _shown(cell: ReadOnlyCell, stored: ReadOnlyCell) -> str:
         return str(value).upper()
     if isinstance(value, int | float) and value % 1 == 0:
         return str(int(value)).zfill(len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0)
-    return re.sub("\r\n?", "\n", unescape(value)) if isinstance(value, str) else str(value)
+    if not isinstance(value, str):
+        return str(value)
+    # Excel keeps the carriage return of a pasted line end and does not show it. An entity's offsets still count it.
+    return unescape(value if keeps_returns else re.sub("(?<!_x005F)_x000D_\n", "\n", value))
 
 
 def _last_row_with_a_value(xml: IO[bytes]) -> int | None:

@@ -1,22 +1,16 @@
 """Texts with class labels: one each, or several."""
 
-import ast
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...messages import InputError, listed, log
 from ..checks import canonical
-from ..columns import PREDICTED, normalised
 from ..examples import Example
 from ..options import ReadOptions, Source, Want
-from ..rows import Reader, Row, as_text, last_annotations
-
-MAX_LABEL_LENGTH = 200
-_SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#DIV/0!", "#SPILL!", "#CALC!"}
-_BETWEEN_LABELS = re.compile(r"[、，,；;|\n]")
-NONE_OF_THE_LABELS = "无"  # In a cell, this is an empty list, where an empty cell is not labelled yet.
-_YES, _NO = {"1", "1.0", "true", "yes", "y", "是", "√", "✓"}, {"0", "0.0", "false", "no", "n", "否", "×"}
+from ..rows import Reader, Row, last_annotations
+from .cells import BETWEEN_LABELS, Value, read_cells
+from .flags import flag_columns, from_flags
 
 
 @dataclass(frozen=True)
@@ -29,16 +23,16 @@ class Labelled:
     records: list[Mapping[str, object]]  # each row's own columns
 
 
-def read_labelled(source: Source, options: ReadOptions) -> Labelled:
+def read_labelled(source: Source, options: ReadOptions, known: Collection[str] = ()) -> Labelled:
     reader = Reader(source, Want.LABELS, options)
     rows = last_annotations(reader)
-    flags = _flag_columns(reader, rows)
-    values: list[str | tuple[str, ...] | None]
+    flags = flag_columns(reader, rows)
+    values: list[Value]
     if flags and options.multi_label:
         reader.used.update(flags)
-        values = [_from_flags(row, flags) for row in rows]
+        values = [from_flags(row, flags) for row in rows]
     else:
-        values = [_labels(row, options.multi_label) for row in rows]
+        values = read_cells(reader, rows, known)
     if rows and not any(value is not None for value in values) and len(flags) > 1:
         log.warning(f"{reader.name}: {listed(flags)} hold only 0 and 1. If each is a label, pass --multi-label.")
     sizes = {len(value) for value in values if isinstance(value, tuple)}
@@ -60,6 +54,7 @@ def read_labelled(source: Source, options: ReadOptions) -> Labelled:
             examples.append(Example(row.text, row.pair, label, names if multi_label else None, row.number, row.where))
             records.append(row.record)
     reader.warn_of_unread_texts()
+    reader.warn_of_unread_annotations()
     return Labelled(examples, multi_label, reader, records)
 
 
@@ -67,13 +62,15 @@ def read_training(source: Source, options: ReadOptions) -> Labelled:
     found = read_labelled(source, options.for_training())
     if blank := [example for example in found.rows if example.is_blank]:
         log.warning(f"{blank[0].where}: a label without a text, so left out ({len(blank):,} such rows).")
+    if found.reader.columns.pair and not any(example.pair for example in found.rows):  # The column is empty.
+        found = replace(found, rows=[replace(example, pair=None) for example in found.rows])
     kept = [index for index, example in enumerate(found.rows) if not example.is_blank]
     return replace(found, rows=[found.rows[index] for index in kept], records=[found.records[index] for index in kept])
 
 
 def read_labelled_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[Example]:
     """The labelled rows of a test file. `options.multi_label` says which kind of task the model has."""
-    found = read_labelled(source, options)
+    found = read_labelled(source, options, known)
     test = [example for example in found.rows if example.is_labelled]
     if not test:
         raise no_label_error(found)
@@ -111,64 +108,13 @@ def labels_of(examples: Sequence[Example]) -> list[str]:
     return [label for example in examples for label in example.all_labels]
 
 
-def _labels(row: Row, split_cells: bool) -> str | tuple[str, ...] | None:
-    """A cell gives a string, a list gives a tuple, and a row that is not labelled gives None."""
-    value = row.label
-    if isinstance(value, str) and (value.startswith('{"choices"') or (split_cells and value.startswith("["))):
-        value = _written_list(value)
-    if isinstance(value, Mapping) and "choices" in value:  # Label Studio's short forms
-        value = value["choices"]
-    if isinstance(value, list | tuple | set):
-        names = (_label(item, row.where) for item in (sorted(value) if isinstance(value, set) else value))
-        return tuple(dict.fromkeys(filter(None, names)))
-    if not split_cells:
-        return _label(value, row.where)
-    cell = as_text(value, row.where, "label")
-    names = (_label(part, row.where) for part in _BETWEEN_LABELS.split(cell))
-    found = tuple(dict.fromkeys(filter(None, names)))
-    return () if found == (NONE_OF_THE_LABELS,) else found or None
-
-
-def _written_list(cell: str) -> object:
-    """A list as JSON or pandas writes it into a cell. Any other cell stays as it is."""
-    try:
-        return ast.literal_eval(cell[: 50 * MAX_LABEL_LENGTH])
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return cell
-
-
-def _label(value: object, where: str) -> str | None:
-    label = as_text(value, where, "label").strip()
-    if len(label) > MAX_LABEL_LENGTH:
-        raise InputError(f"{where}: a label of over {MAX_LABEL_LENGTH} characters. Check --label-column.")
-    return None if not label or label in _SPREADSHEET_ERRORS else label
-
-
-def _flag_columns(reader: Reader, rows: Sequence[Row]) -> list[str]:
-    """In a table with no label column, the columns that hold only marks such as 0 and 1."""
-    if reader.columns.label:
-        return []
-    unused = [name for name in reader.seen if name not in reader.used and not normalised(name).startswith(PREDICTED)]
-    marks = {name: {_mark(row.record.get(name)) for row in rows} - {""} for name in unused if name.strip()}
-    return [name for name, found in marks.items() if found and found <= _YES | _NO]
-
-
-def _mark(value: object) -> str:
-    return "" if value is None else str(value).strip().casefold()
-
-
-def _from_flags(row: Row, flags: Sequence[str]) -> tuple[str, ...] | None:
-    marks = {name.strip(): _mark(row.record.get(name)) for name in flags}
-    return tuple(name for name, mark in marks.items() if mark in _YES) if any(marks.values()) else None
-
-
 def _warn_of_joined_labels(rows: Sequence[Row], values: Sequence[object]) -> None:
     labels = {value for value in values if isinstance(value, str)}
     joined = {
         label
         for label in labels
-        if len(parts := _BETWEEN_LABELS.split(label)) > 1
-        and ("、" in label or any(part.strip() in labels for part in parts))
+        if len(parts := BETWEEN_LABELS.split(label)) > 1
+        and (re.search("[、┋]", label) or any(part.strip() in labels for part in parts))
     }
     if joined:
         row, label = next((row, value) for row, value in zip(rows, values, strict=True) if value in joined)

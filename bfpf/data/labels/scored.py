@@ -5,10 +5,12 @@ import math
 from collections.abc import Mapping
 
 from ...messages import InputError, log
+from ..checks import check_labels
 from ..examples import Example
 from ..options import ReadOptions, Source
 from ..rows import as_text
-from .reading import MAX_LABEL_LENGTH, no_label_error, read_labelled
+from .cells import MAX_LABEL_LENGTH
+from .reading import no_label_error, read_labelled
 
 
 def read_scored(source: Source, options: ReadOptions) -> tuple[list[tuple[Example, dict[str, float]]], bool]:
@@ -17,6 +19,7 @@ def read_scored(source: Source, options: ReadOptions) -> tuple[list[tuple[Exampl
     Where a row's label and its scores disagree, someone has corrected the label, so it counts and they do not.
     """
     found = read_labelled(source, options)
+    check_labels(found.reader.name, found.rows)
     rows = []
     for row, record in zip(found.rows, found.records, strict=True):
         scores = _scores(record.get("scores"), row.where, found.multi_label)
@@ -47,11 +50,10 @@ def _scores(value: object, where: str, multi_label: bool) -> dict[str, float] | 
         if not isinstance(given, Mapping):
             raise problem
         scores = {as_text(label, where, "label").strip(): float(score or 0) for label, score in given.items()}
-    except (TypeError, ValueError, RecursionError):
+    except (TypeError, ValueError, OverflowError, RecursionError):
         raise problem from None
-    total = 1.0 if multi_label else math.fsum(scores.values())
-    if not total > 0 or not all(
-        0 <= score <= 1 and 0 < len(label) <= MAX_LABEL_LENGTH for label, score in scores.items()
-    ):
+    if not all(0 <= score <= 1 and 0 < len(label) <= MAX_LABEL_LENGTH for label, score in scores.items()):
+        raise problem
+    if not (total := 1.0 if multi_label else math.fsum(scores.values())):
         raise problem
     return {label: score / total for label, score in scores.items()}

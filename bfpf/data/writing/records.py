@@ -3,20 +3,21 @@
 import csv
 import math
 import pickle
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from ...messages import InputError
+from ..formats.delimited import protected
 from ..formats.document import Cell, Skipped
 from ..formats.json_records import TypedNumber, json_line
 
 Record = Mapping[str, object]
+Item = TypeVar("Item")
 
 _SUFFIXES = (".xlsx", ".csv", ".jsonl")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d+)?|-")
 _EXCEL_DIGITS = 15
 
 
@@ -43,21 +44,32 @@ def write_records(
         write_workbook(file, _table(records, columns, last))
 
 
+@contextmanager
+def spooled(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
+    """Reads all the items into a temporary file, and then gives them again."""
+    with tempfile.TemporaryFile() as spool:
+        count = 0
+        for item in items:
+            pickle.dump(item, spool)
+            count += 1
+        spool.seek(0)
+        yield (pickle.load(spool) for _ in range(count))
+
+
 def _table(records: Iterable[Record | Skipped], columns: Sequence[str], last: Sequence[str]) -> Iterator[list[Cell]]:
     """The header depends on every record, so the records wait in a temporary file."""
-    names, count = dict.fromkeys(columns), 0
-    with tempfile.TemporaryFile() as spool:
-        for record in records:
-            if not isinstance(record, Skipped):
-                names.update(dict.fromkeys(record))
-                record = {name: _cell(value) for name, value in record.items()}
-            pickle.dump(record, spool)
-            count += 1
+    names = dict.fromkeys(columns)
+
+    def as_cells(record: Record | Skipped) -> dict[str, Cell] | Skipped:
+        if isinstance(record, Skipped):
+            return record
+        names.update(dict.fromkeys(record))
+        return {name: _cell(value) for name, value in record.items()}
+
+    with spooled(map(as_cells, records)) as rows:
         header = [*(name for name in names if name not in last), *last]
-        spool.seek(0)
         is_headed = False
-        for _ in range(count):
-            record = pickle.load(spool)
+        for record in rows:
             if not is_headed and not (isinstance(record, Skipped) and record.above_header):
                 is_headed = True
                 yield list(header)
@@ -81,5 +93,4 @@ def _cell(value: object) -> Cell:
 
 
 def _inert(cell: Cell) -> Cell:
-    """A spreadsheet shows a cell that starts with an apostrophe as text."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    return protected(cell) if isinstance(cell, str) else cell

@@ -11,13 +11,15 @@ from xml.sax.saxutils import escape
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import column_index_from_string, get_column_letter
+from openpyxl.worksheet.cell_range import CellRange
 
 from ...messages import InputError
-from ..formats.document import Cell
+from ..formats.document import Cell, Document
+from .ranges import Parts, extend_ranges, unhidden
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_576, 16_384, 32_767  # Excel's own limits
 MAX_SHEET_BYTES = 10**9
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|(?<=\r)\n|_(?=x[0-9A-Fa-f]{4}_)")
 _ROW = re.compile(r"<(\w+:|)row\b([^>]*?)(?:/>|>(.*?)</\1row>)", re.S)
 _CELL = re.compile(r"<(\w+:|)c\b([^>]*?)(?:/>|>(.*?)</\1c>)", re.S)
 _PLACE = re.compile(r"""\br=["']([A-Z]*)(\d+)""")
@@ -48,6 +50,10 @@ def write_workbook(file: Path, rows: Iterable[Sequence[Cell]]) -> None:
         for number, row in enumerate(rows, 1):
             if number > MAX_ROWS:
                 raise InputError(f"There are over {MAX_ROWS:,} rows, which is Excel's limit. Write .csv or .jsonl.")
+            if len(row) > MAX_COLUMNS:
+                raise InputError(
+                    f"There are over {MAX_COLUMNS:,} columns, which is Excel's limit. Write .csv or .jsonl."
+                )
             sheet.append([cell(value, number) for value in row])
     finally:
         book.save(file)  # This also closes openpyxl's own temporary file.
@@ -60,30 +66,58 @@ def check_size(source: Path, sheet_path: str) -> None:
 
 
 def add_columns(
-    source: Path, sheet_path: str, added: Mapping[int, Sequence[Cell]], header_row: int, target: Path
+    source: Path,
+    document: Document,
+    added: Mapping[int, Sequence[Cell]],
+    target: Path,
+    sheets: Mapping[str, Sequence[Sequence[Cell]]] | None = None,
 ) -> None:
     """Copies a workbook with cells added to some rows of one sheet, after its last column that holds anything.
 
     The sheet's XML is edited and all else is copied as it is. Loading and saving with openpyxl would drop charts,
-    pictures and the stored values of formulas.
+    pictures and the stored values of formulas. `sheets` are new ones, by their titles.
     """
+    assert document.sheet_path
     with zipfile.ZipFile(source) as original, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as copy:
-        for part in original.infolist():
-            with copy.open(part.filename, "w") as written:
-                if part.filename == sheet_path:
-                    for piece in _with_cells(original.read(part).decode(), added, header_row):
+        xml = original.read(document.sheet_path).decode()
+        first, count = _first_free_column(xml, added), max(map(len, added.values()), default=0)
+        if first + count > MAX_COLUMNS:
+            raise InputError("The sheet has no room for more columns. Write .csv or .jsonl.")
+        parts = Parts(original)
+        xml, headers = extend_ranges(parts, xml, document, first, added.get(document.header_row, ()))
+        xml = unhidden(xml, first, first + count - 1)
+        for title, rows in (sheets or {}).items():
+            parts.add_sheet(title, "".join(_new_row(number, row) for number, row in enumerate(rows, 1)))
+        for name in dict.fromkeys([*original.namelist(), *parts.changed]):
+            with copy.open(name, "w") as written:
+                if name == document.sheet_path:
+                    for piece in _with_cells(xml, added, first, count, document.header_row, headers):
                         written.write(piece.encode())
+                elif name in parts.changed:
+                    written.write(parts.changed[name].encode())
                 else:
-                    with original.open(part) as content:
+                    with original.open(name) as content:
                         shutil.copyfileobj(content, written)
 
 
-def _with_cells(xml: str, added: Mapping[int, Sequence[Cell]], header_row: int) -> Iterator[str]:
+def _first_free_column(xml: str, rows: Mapping[int, object]) -> int:
+    """A merged block is in the way only if it reaches the rows that get new cells, which a title does not."""
     filled = (column for row in _ROW.finditer(xml) for column, cell in _cells(row) if cell[3])
-    merged = (column_index_from_string(name) for name in re.findall(r'mergeCell ref="\w+:([A-Z]+)', xml))
-    first, count = 1 + max(chain(filled, merged), default=0), max(map(len, added.values()), default=0)
-    if first + count > MAX_COLUMNS:
-        raise InputError("The sheet has no room for more columns. Write .csv or .jsonl.")
+    blocks = map(CellRange, re.findall(r'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)', xml))
+    merged = (own.max_col for own in blocks if any(row in rows for row in range(own.min_row, own.max_row + 1)))
+    return 1 + max(chain(filled, merged), default=0)
+
+
+def _new_row(number: int, row: Sequence[Cell]) -> str:
+    places = (f' r="{get_column_letter(column)}{number}"' for column in range(1, len(row) + 1))
+    cells = (_cell("", place, value) for place, value in zip(places, row, strict=True) if value is not None)
+    return f'<row r="{number}">{"".join(cells)}</row>'
+
+
+def _with_cells(
+    xml: str, added: Mapping[int, Sequence[Cell]], first: int, count: int, header_row: int, headers: Mapping[int, str]
+) -> Iterator[str]:
+    """`headers` are for columns before `first` that a table has taken in."""
 
     def widened(size: re.Match[str]) -> str:
         last = max(column_index_from_string(size[2]), first + count - 1)
@@ -97,7 +131,7 @@ def _with_cells(xml: str, added: Mapping[int, Sequence[Cell]], header_row: int) 
             continue
         old = dict(_cells(row))
         cells = {column: cell[0] for column, cell in old.items()}
-        for column, value in enumerate(added[number], first):
+        for column, value in chain(headers.items() if number == header_row else (), enumerate(added[number], first)):
             # A new cell keeps the format of the empty one that it replaces, and a header takes its neighbour's.
             like = old.get(first - 1 if number == header_row else column)
             style = found[0] if like and (found := _STYLE.search(like[2])) else ""

@@ -21,6 +21,7 @@ from ...storage.checkpoints import save
 from ...storage.download import locate
 from ...storage.folders import METRICS, Kind, Name, write_json
 from ...storage.models import OpenedModel, open_model
+from ...storage.saving import resolved
 from ...training.options import Hyperparameters
 from ...training.processes import processes
 from ...training.runs import Run, open_run
@@ -91,7 +92,7 @@ def prune(
     if processes().num_processes > 1:
         raise InputError("Pruning runs in one process. Run it without `accelerate launch`.")
     folder = locate(model)
-    if Path(out).resolve() == folder.resolve():
+    if resolved(out) == folder.resolve():
         raise InputError(f"{out}: the narrow model would replace the one that it is made from. Choose another --out.")
     opened = open_model(folder, base)
     widths = _widths(model, opened, width, RECIPE)
