@@ -1,78 +1,68 @@
-"""What the prompt and pre-training add. Prints one JSON line a variant.
+"""Changes one setting of the recipe at a time, and scores it on the development files. Prints one JSON line a run.
 
-python benchmarks/ablation.py --pretrained runs/lore-accuracy
-    eprstmt with the examples alone (--quick): the mean accuracy over train_0..2 on development texts.
-python benchmarks/ablation.py --pool shopping
-    Distillation from one teacher's cached labels, scored on development texts. The base is pre-trained on the pool.
+    python benchmarks/ablation.py head shopping tnews massive csldcp cars
+    python benchmarks/ablation.py student shopping tnews weibo --jobs 8
+    python benchmarks/ablation.py student csldcp --only ngram_share=0 width=256 pool=150000
+
+The head is scored as the mean of three splits. `seed=1` shows a student's noise, and `pool` is the teacher's budget.
 """
 
-import statistics
-from argparse import Namespace
-from pathlib import Path
+import multiprocessing
+import time
+from ast import literal_eval
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
 
-import torch
-from classification import TASKS, load_task
 from common import BERT, arguments, report
+from defaults import student_scores, teacher_scores
 
-import bfpf
-from bfpf.storage.checkpoints import load_base, save
-from bfpf.storage.folders import read_metrics
+from bfpf.distill.recipe import RECIPE
+from bfpf.messages import silenced
 
-PRETRAINING_STEPS = 200
-
-
-def with_random_prompt(pretrained: Path, out: Path) -> Path:
-    model, tokenizer = load_base(pretrained)
-    with torch.no_grad():
-        model.prompt.load_state_dict(load_base(BERT)[0].prompt.state_dict())
-    save(model, tokenizer, out / "random-prompt")
-    return out / "random-prompt"
+CHANGES = {
+    "head": "alignment_power=0 ngram_weight=0 penalty=0.2 penalty=3 word_weight=0.001 intercept=0 "
+    "rounds=0 rounds=1 pool_ngram_weight=0 pool_penalty=30 pool_weight=0.8",
+    "student": "seed=1 tokens=3000000 learning_rate=0.001 logit_weight=0.001 state_weight=0 sharpness=1 dropped=0 "
+    "balance=0 ngram_share=0 made_per_text=0 pool=100000 pool=700000",
+}
 
 
-def alone(args: Namespace) -> None:
-    variants = {
-        "truncated BERT, learned prompt": {"base": BERT},
-        "truncated BERT, fixed template": {"base": BERT, "template": "很[MASK]。{text}"},
-        "pre-trained base, pre-trained prompt": {"base": args.pretrained},
-        "pre-trained base, random prompt": {"base": with_random_prompt(args.pretrained, args.out)},
-    }
-    for name, options in variants.items():
-        accuracies = []
-        for split in range(3):
-            examples, _, test = load_task(args.data, "eprstmt", split, dev=True)
-            out = bfpf.train_classifier(examples, args.out / "ablation", quick=True, **options)
-            accuracies.append(bfpf.load(out).evaluate(test)["accuracy"])
-        report(variant=name, accuracy=statistics.mean(accuracies), splits=accuracies)
-
-
-def taught(args: Namespace) -> None:
-    examples, pool, test = load_task(args.data, args.pool, 0, dev=True)
-    corpus = args.out / "pool.txt"
-    corpus.write_text("\n\n".join(row["text"] for row in pool), encoding="utf-8")
-    pretrained = bfpf.pretrain(corpus, args.out / "pool-base", max_steps=PRETRAINING_STEPS)
-    model, tokenizer = load_base(BERT)
-    model.config.prompt_length = 0
-    save(model, tokenizer, args.out / "no-prompt")
-    bases = {
-        "truncated BERT, learned prompt": BERT,
-        "truncated BERT, no prompt": args.out / "no-prompt",
-        "pre-trained on the pool, pre-trained prompt": pretrained,
-        "pre-trained on the pool, random prompt": with_random_prompt(pretrained, args.out),
-    }
-    for name, base in bases.items():
-        out = bfpf.train_classifier(examples, args.out / "ablation", base=base, parent=BERT, unlabeled=pool)
-        accuracy = bfpf.load(out).evaluate(test)["accuracy"]
-        report(variant=name, accuracy=accuracy, agreement=read_metrics(out)["agreement"])
+def run(args, job: tuple[str, str]) -> dict:
+    task, change = job
+    values = {name: literal_eval(value) for name, _, value in (own.partition("=") for own in change.split(",") if own)}
+    head, student = (
+        replace(part, **{name: values.pop(name) for name in vars(part) if name in values})
+        for part in (RECIPE.head, RECIPE.student)
+    )
+    recipe = replace(
+        RECIPE, head=head, student=student, made_per_text=values.pop("made_per_text", RECIPE.made_per_text)
+    )
+    if "pool" in values:
+        recipe = replace(recipe, pool_tokens=((0, values.pop("pool")),))
+    started = time.perf_counter()
+    with silenced():
+        if args.part == "head":
+            found = {"teacher": teacher_scores(args.data, task, recipe, range(3), args.base)}
+        else:
+            found = student_scores(args.data, task, recipe, args.base, **values)
+    return {"task": task, "change": change or "none", **found, "seconds": round(time.perf_counter() - started)}
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    modes = parser.add_mutually_exclusive_group(required=True)
-    modes.add_argument("--pretrained", type=Path, help="a folder from `bfpf pretrain`")
-    modes.add_argument("--pool", choices=TASKS)
+    parser.add_argument("part", choices=list(CHANGES))
+    parser.add_argument("tasks", nargs="+", help="as in defaults.py")
+    parser.add_argument("--only", nargs="*", help="these changes in place of the usual ones")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--base", default=BERT)
     args = parser.parse_args()
-    args.out.mkdir(parents=True, exist_ok=True)
-    (taught if args.pool else alone)(args)
+    changes = (
+        ["", *CHANGES[args.part].split()] if args.only is None else [own.removeprefix("none") for own in args.only]
+    )
+    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as workers:
+        for row in workers.map(partial(run, args), [(task, change) for change in changes for task in args.tasks]):
+            report(**row)
 
 
 if __name__ == "__main__":

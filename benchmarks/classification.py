@@ -17,10 +17,10 @@ from pathlib import Path
 from common import BERT, arguments, isolated, json_lines, report, runs_folder
 
 import bfpf
-from bfpf.classification.ngrams import one_vs_rest
-from bfpf.classification.task import one_hot
+from bfpf.classification.baselines import one_vs_rest
 from bfpf.data.examples import Example
-from bfpf.inference.metrics import label_scores
+from bfpf.distill.head import one_hot
+from bfpf.evaluation.metrics import label_scores
 
 MODES = ["taught", "alone", "quick", "adapter", "zero", "clean", "flipped"]
 TASKS = ["eprstmt", "tnews", "csldcp", "bustm", "massive", "shopping", "cars"]
@@ -61,19 +61,20 @@ def load_task(data: Path, task: str, split: int, dev: bool = False) -> tuple[lis
         train = [row for rows in by_label.values() for row in rows[:5]]
     else:
         folder = data / "fewclue" / task
-        train = fewclue(folder, f"train_{split}")
-        test = fewclue(folder, *(("dev_0", "train_3", "train_4") if dev else ("test_public",)))
+        train, has_pool = fewclue(folder, f"train_{split}"), (folder / "unlabeled.json").exists()
+        development = ["dev_0", "train_3", "train_4"] if has_pool else ["dev_0"]
         others = [f"train_{other}" for other in range(5) if other != split]
-        pool = fewclue(folder, *(["unlabeled"] if (folder / "unlabeled.json").exists() else others))
+        test = fewclue(folder, *(development if dev else ["test_public"]))
+        pool = fewclue(folder, *(["unlabeled"] if has_pool else others))
     held_out = {(row["text"], row.get("text_pair")) for row in test}
     pool = [row for row in pool if (row["text"], row.get("text_pair")) not in held_out]
     return train, pool, test
 
 
-def thinned(pool: list[dict], label: str) -> list[dict]:
-    """The pool with only a quarter of its texts of this label."""
+def thinned(pool: list[dict], label: str, share: float = 0.25) -> list[dict]:
+    """The pool with only this share of its texts of this label."""
     others = [row for row in pool if row["label"] != label]
-    return others + [row for row in pool if row["label"] == label][: len(others) // 3]
+    return others + [row for row in pool if row["label"] == label][: round(len(others) * share / (1 - share))]
 
 
 def flipped(rows: list[dict], seed: int) -> list[dict]:

@@ -21,7 +21,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import bfpf
-from bfpf.classification.ngrams import ngram_vectorizer
+from bfpf.distill.ngrams import ngram_vectorizer
 from bfpf.distill.soft_labels import SoftLabels
 from bfpf.messages import silenced
 from bfpf.storage.folders import read_metrics

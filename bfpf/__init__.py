@@ -8,6 +8,8 @@ from .messages import InputError
 __all__ = [
     "BfpfClassifier",
     "InputError",
+    "cache",
+    "evaluate",
     "export",
     "inspect",
     "label",
@@ -25,13 +27,15 @@ __all__ = [
 # Each name is imported on first use, so that `bfpf --help` does not wait for torch.
 _MODULES = {
     "BfpfClassifier": "classification.estimator",
+    "cache": "storage.cache",
+    "evaluate": "evaluation.evaluate",
     "export": "exporting.onnx",
     "inspect": "data.inspection",
     "label": "distill.llm.labelling",
     "load": "inference.loading",
     "predict": "inference.files",
     "pretrain": "pretraining.train",
-    "prune": "distill.pruning.prune",
+    "prune": "distill.prune",
     "push": "exporting.push",
     "review": "classification.reviewing",
     "serve": "serving.server",
@@ -45,7 +49,8 @@ if TYPE_CHECKING:
     from .classification.train import train_classifier
     from .data.inspection import inspect
     from .distill.llm.labelling import label
-    from .distill.pruning.prune import prune
+    from .distill.prune import prune
+    from .evaluation.evaluate import evaluate
     from .exporting.onnx import export
     from .exporting.push import push
     from .inference.files import predict
@@ -53,6 +58,7 @@ if TYPE_CHECKING:
     from .ner.train import train_ner
     from .pretraining.train import pretrain
     from .serving.server import serve
+    from .storage.cache import cache
 else:  # A type checker that saw __getattr__ would accept any misspelt name.
 
     def __getattr__(name: str) -> object:

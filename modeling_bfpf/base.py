@@ -10,7 +10,7 @@ from transformers.utils.loading_report import LoadStateDictInfo
 from .configuration_bfpf import BfpfConfig
 from .crf import Tags
 from .heads import SegmentMatch
-from .prompt import PromptEncoder, Verbalizer
+from .prompt import NgramScores, PromptEncoder, Verbalizer
 
 
 class BfpfPreTrainedModel(PreTrainedModel):
@@ -27,6 +27,8 @@ class BfpfPreTrainedModel(PreTrainedModel):
             initialization.normal_(module.weight, std=self.config.initializer_range)
         if isinstance(module, Tags):
             initialization.zeros_(module.moves)
+        if isinstance(module, NgramScores):
+            initialization.zeros_(module.table.weight)
         if isinstance(module, SegmentMatch):
             initialization.zeros_(module.gain)
             initialization.zeros_(module.centres)

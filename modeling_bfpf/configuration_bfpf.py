@@ -5,7 +5,7 @@ from typing import Any, get_args, get_origin
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 2  # the newest that this code reads
+FORMAT_VERSION = 3  # the newest that this code reads
 MAX_SLOTS = 16
 
 _HEADS = ("PreTraining", "MaskedLM", "NextSentencePrediction", "SequenceClassification", "TokenClassification")
@@ -35,6 +35,8 @@ class BfpfConfig(PreTrainedConfig):
         prompt_width: Width of one slot inside the MLP that links the slots.
         template_ids: The classifier's compiled template (see `template.py`); `None` is slots, mask, text.
         max_text_length: The classifier cuts a text, or a pair, to this many tokens.
+        text_window: If set, the classifier reads a text in overlapping windows of this many tokens, and pools them.
+        ngram_buckets: Rows in the classifier's table of scores for hashed n-grams; with 0 it has none.
         spelled_tokens: Pairs of a special token's id and the ids that spell its name. A classifier reads
             `[MASK]` inside a text as those.
         window: The tagger reads a longer text in overlapping windows of this many tokens.
@@ -71,6 +73,8 @@ class BfpfConfig(PreTrainedConfig):
     prompt_width: int = 16
     template_ids: list[int] | None = None
     max_text_length: int = 510
+    text_window: int | None = None
+    ngram_buckets: int = 0
     spelled_tokens: list[tuple[int, list[int]]] | None = None
     window: int = 128
     lexicon_size: int = 0
@@ -106,7 +110,9 @@ class BfpfConfig(PreTrainedConfig):
         }
 
     def lowest_format(self) -> int:
-        """Version 1 has no pruned shapes, and would put any classifier's logits through a softmax."""
+        """Version 1 has no narrow shapes and no link but a softmax. Version 2 has no windows and no n-grams."""
+        if self.text_window or self.ngram_buckets:
+            return 3
         is_pruned = self.head_size or self.layer_heads or self.layer_units
         return 2 if is_pruned or self.problem_type in ("multi_label_classification", "regression") else 1
 

@@ -24,9 +24,9 @@ from .crf import Tags, Transitions
 from .encoder import Embeddings, Encoder, Hook, Packing
 from .heads import PreTrainingHeads
 from .pcbert import CLOZE_SLOTS, Fusion, LexiconAdapter, cloze_input
-from .prompt import PromptEncoder, Verbalizer
+from .prompt import NgramScores, PromptEncoder, Verbalizer
 from .tagging import crf_loss, in_windows, max_marginals
-from .template import MASK, default_template, fill, inner
+from .template import MASK, default_template, fill, in_text_windows, inner, own_tokens
 
 IGNORE = -100
 
@@ -79,7 +79,7 @@ class BfpfModel(BfpfPreTrainedModel):
     """The backbone with its prompt. The slots go in after `[CLS]` and come out again: outputs match `input_ids`."""
 
     _auto_class = "AutoModel"
-    _keys_to_ignore_on_load_unexpected = [r"^cls\.", r"prompt_encoder\.(answers|tags)\.", "position_ids"]
+    _keys_to_ignore_on_load_unexpected = [r"^cls\.", r"prompt_encoder\.(answers|ngrams|tags)\.", "position_ids"]
 
     def __init__(self, config: BfpfConfig) -> None:
         super().__init__(config)
@@ -164,7 +164,7 @@ class _BfpfWithHeads(BfpfPreTrainedModel):
 
     _keys_to_ignore_on_load_unexpected = [
         r"cls\.predictions\.decoder",  # BERT's copy of the word embeddings
-        r"prompt_encoder\.(answers|tags)\.",
+        r"prompt_encoder\.(answers|ngrams|tags)\.",
         "position_ids",
     ]
 
@@ -278,16 +278,33 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
     def _add_task_layers(self, config: BfpfConfig) -> None:
         masks = (config.template_ids or default_template(config)).count(MASK)
         self.bert.prompt_encoder.answers = Verbalizer(config.num_labels, masks, config.hidden_size)
+        if config.ngram_buckets:
+            self.bert.prompt_encoder.ngrams = NgramScores(config.ngram_buckets, config.num_labels)
 
     def _text_limit(self) -> int:
         task = self._task()
         template = task["template_ids"] or default_template(self.config)
-        return min(task["max_text_length"], self.config.max_position_embeddings - len(template) - 2)
+        room = self.config.max_position_embeddings - len(template) - 2
+        return task["max_text_length"] if task["text_window"] else min(task["max_text_length"], room)
+
+    def _tokens(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        return own_tokens(self._text_limit(), self.config, ids, mask, spell=not torch.jit.is_tracing())
 
     def _features(self, ids: Tensor, mask: Tensor, types: Tensor) -> Tensor:
-        """(B, mask positions + 1, H): each mask's state in the word embeddings' space, then the mean state."""
+        """(B, mask positions + 1, H): each mask's state in the word embeddings' space, then the mean state.
+
+        Over windows, each feature takes its largest value, since one sentence may decide the label.
+        """
+        if not (width := self._task()["text_window"]):
+            return self._window_features(ids, mask, types, self._text_limit())
+        ids, mask, has = in_text_windows(width, self.config, *self._tokens(ids, mask))
+        windows = Packing(has)
+        features = windows.rows(self._window_features(ids, mask, ids * 0, width))
+        return features.masked_fill(~windows.valid[..., None, None], -1e4).amax(1)
+
+    def _window_features(self, ids: Tensor, mask: Tensor, types: Tensor, limit: int) -> Tensor:
         template = self._task()["template_ids"] or default_template(self.config)
-        filled = fill(template, self._text_limit(), self.config, ids, mask, types, spell=not torch.jit.is_tracing())
+        filled = fill(template, limit, self.config, ids, mask, types, spell=not torch.jit.is_tracing())
         seen = _Recorder()
         positions = filled.mask.long().cumsum(1) - 1
         states = self.bert._encode(filled.ids, filled.mask, filled.types, positions, filled.mask_positions, seen)
@@ -303,7 +320,10 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         labels: Tensor | None = None,
         **kwargs: Any,
     ) -> SequenceClassifierOutput:
-        logits = self.prompt.answers(self._features(*_inputs(input_ids, attention_mask, token_type_ids, kwargs)))
+        ids, mask, types = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
+        logits = self.prompt.answers(self._features(ids, mask, types))
+        if self.config.ngram_buckets:
+            logits = logits + self.prompt.ngrams(*self._tokens(ids, mask))
         if labels is None:
             loss = None
         elif self.config.problem_type == "regression" or logits.shape[1] == 1:

@@ -20,6 +20,7 @@ _TASK_SETTINGS = (
     "prompt_length",
     "template_ids",
     "max_text_length",
+    "text_window",
     "window",
     "problem_type",
     "columns",
@@ -38,10 +39,31 @@ class Verbalizer(nn.Module):
         return F.linear(features.flatten(1), self.weight, self.bias)
 
 
+class NgramScores(nn.Module):
+    """A linear model on a text's tokens and pairs of tokens. A narrow encoder has no room to remember rare words."""
+
+    def __init__(self, buckets: int, labels: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(buckets, labels)
+        self.buckets = buckets
+
+    def places(self, ids: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
+        """For left-aligned rows (B, L): each n-gram's row in the table and its weight, both (B, 2L - 1)."""
+        pairs = (ids[:, :-1] * 104_729 + ids[:, 1:]) * 7_919 % 2_147_483_647
+        counted = torch.cat([valid, valid[:, 1:]], 1).float()
+        return torch.cat([ids, pairs], 1) % self.buckets, counted / counted.sum(1, keepdim=True).sqrt()
+
+    def forward(self, ids: Tensor, valid: Tensor) -> Tensor:
+        places, weights = self.places(ids, valid)
+        scores = self.table(places.flatten()).view(*places.shape, -1)
+        return (weights[:, None].to(scores.dtype) @ scores)[:, 0]
+
+
 class PromptEncoder(nn.Module):
     """Trainable vectors for `[unused1]`, `[unused2]`, …, and an MLP over their whole sequence that links them."""
 
     answers: Verbalizer  # attached by the classifier; saved checkpoints fix this name
+    ngrams: NgramScores  # attached by a classifier that has them
     tags: Tags  # attached by the tagger
 
     def __init__(self, config: BfpfConfig) -> None:
@@ -71,6 +93,7 @@ class PromptEncoder(nn.Module):
             check_format(task["format_version"])
             self.task = {
                 **self.task,
+                "text_window": None,  # An earlier version's adapter does not name it.
                 **task,
                 "id2label": {int(index): name for index, name in task["id2label"].items()},
             }

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from .configuration_bfpf import BfpfConfig
+from .encoder import Packing
 
 TEXT, PAIR, MASK = -101, -102, -103
 
@@ -76,6 +77,31 @@ def fill(
         mask=torch.cat([kept for _, kept, _ in pieces], 1),
         mask_positions=mask_positions,
     )
+
+
+def own_tokens(limit: int, config: BfpfConfig, ids: Tensor, mask: Tensor, spell: bool) -> tuple[Tensor, Tensor]:
+    """Single texts as left-aligned rows of `[CLS]` and up to `limit` tokens, and which places hold one."""
+    text = inner(mask)
+    if spell:
+        ids, text, _ = _spell_out(config, ids, text, torch.zeros_like(text))
+    start = torch.ones_like(text[:, :1])
+    kept = torch.cat([start, text & (text.long().cumsum(1) <= limit)], 1)
+    packing = Packing(kept)
+    return packing.rows(torch.cat([start.long() * config.cls_token_id, ids], 1)[kept]), packing.valid
+
+
+def in_text_windows(width: int, config: BfpfConfig, ids: Tensor, valid: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """From `own_tokens`: the ids and the mask of all the windows, and (B, windows) which of them each text has."""
+    stride, lengths = width - width // 8, valid.sum(1, keepdim=True) - 1
+    starts = torch.arange(lengths.max() // stride + 1, device=ids.device) * stride  # type: ignore[call-overload]
+    has = (starts == 0) | (starts + width - stride < lengths)
+    row, number = has.nonzero().unbind(1)
+    places = 1 + (number * stride)[:, None] + torch.arange(width, device=ids.device)
+    inside = places <= lengths[row]
+    edge = torch.ones_like(inside[:, :1])
+    tokens = ids[row[:, None], places * inside.long()]
+    framed = torch.cat([edge.long() * config.cls_token_id, tokens, edge.long() * config.sep_token_id], 1)
+    return framed, torch.cat([edge, inside, edge], 1), has
 
 
 def inner(segment: Tensor, skip: int = 1) -> Tensor:

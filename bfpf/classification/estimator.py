@@ -30,6 +30,8 @@ class BfpfClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         base: Name = DEFAULT_BASE,
+        small: bool = False,
+        width: int | None = None,
         unlabeled: Source | None = None,
         max_unlabeled: int | None = None,
         parent: Name | Sequence[Name] | None = None,
@@ -48,6 +50,8 @@ class BfpfClassifier(ClassifierMixin, BaseEstimator):
         max_steps: int | None = None,
     ) -> None:
         self.base = base
+        self.small = small
+        self.width = width
         self.unlabeled = unlabeled
         self.max_unlabeled = max_unlabeled
         self.parent = parent
@@ -70,17 +74,18 @@ class BfpfClassifier(ClassifierMixin, BaseEstimator):
 
         Args:
             X: Texts, `(text, pair)` tuples, or a data frame with a text column.
-            y: A label of any type for each text, or a 0/1 matrix with a column for each label. A text whose label
-                is None or NaN joins the pool.
+            y: A label of any type for each text, or a 0/1 matrix with a column for each label, which may be sparse.
+                A text whose label is None or NaN, or whose row is all NaN, joins the pool. Unlike in
+                scikit-learn's semi-supervised estimators, -1 is a label like any other.
         """
-        texts, targets = self._texts(X), np.asarray(y)
+        texts, targets = self._texts(X), np.asarray(y.toarray() if hasattr(y, "toarray") else y)
         if len(texts) != len(targets):
             raise InputError(f"There are {len(texts):,} texts and {len(targets):,} labels.")
         self.multi_label_ = targets.ndim == 2 and targets.shape[1] > 1
         if self.multi_label_:
             self.classes_ = np.arange(targets.shape[1])
             self._names = [str(name) for name in getattr(y, "columns", self.classes_)]
-            labels = [tuple(self._names[index] for index in np.flatnonzero(row)) for row in targets]
+            labels = [self._marked(row, number) for number, row in enumerate(targets, 1)]
             rows = [Example(text.text, text.pair, labels=own) for text, own in zip(texts, labels, strict=True)]
         else:
             column = pandas.Series(np.asarray(y, dtype=object).ravel())  # As strings, a NaN would become "nan".
@@ -89,11 +94,20 @@ class BfpfClassifier(ClassifierMixin, BaseEstimator):
             names = dict(zip(self.classes_.tolist(), self._names, strict=True))
             rows = [Example(text.text, text.pair, names.get(label)) for text, label in zip(texts, column, strict=True)]
 
+        # A search over a numpy array gives numpy's numbers, which cannot be saved as JSON.
+        options = {name: own.item() if isinstance(own, np.generic) else own for name, own in self.get_params().items()}
         with tempfile.TemporaryDirectory() as scratch:
-            folder = train_classifier(rows, Path(scratch, "model"), multi_label=self.multi_label_, **self.get_params())
+            folder = train_classifier(rows, Path(scratch, "model"), multi_label=self.multi_label_, **options)
             self.model_ = load(folder)
             self._files = {file.name: file.read_bytes() for file in folder.iterdir() if not file.name.startswith(".")}
         return self
+
+    def _marked(self, row: np.ndarray, number: int) -> tuple[str, ...] | None:
+        if (missing := pandas.isna(row)).all():
+            return None
+        if missing.any() or not np.isin(row, (0, 1)).all():
+            raise InputError(f"Row {number} of y must hold only 0 and 1, or only NaN if it is not labelled.")
+        return tuple(self._names[index] for index in np.flatnonzero(row))
 
     def predict_proba(self, X: Source) -> np.ndarray:
         """(texts, classes), in the order of `classes_`."""

@@ -1,5 +1,6 @@
 """`bfpf review`."""
 
+import math
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,23 +16,26 @@ from ..data.labels.reading import labels_of, read_training
 from ..data.options import ReadOptions, Source
 from ..data.texts import sample
 from ..data.writing.records import check_suffix, write_records
+from ..distill.features.features import Features
+from ..distill.head import Head, Link, Scaler, one_hot
+from ..distill.ngrams import Ngrams
+from ..distill.recipe import RECIPE
 from ..inference.classifier import Classifier, to_probabilities
 from ..inference.loading import load
-from ..messages import InputError, log, progress
+from ..messages import InputError, advance, log, progress
 from ..storage.checkpoints import source_bert
 from ..storage.download import locate
 from ..storage.folders import Name, form_of
 from ..storage.saving import new_file
 from ..training.options import require_positive
 from ..training.processes import map_in_chunks
-from .ngrams import joined, ngram_vectorizer
-from .out_of_fold import out_of_fold
-from .task import one_hot, word_for
+from .task import word_for
 
 Reason = Literal["probably mislabelled", "duplicates disagree", "label next"]
 
 _FEWEST_ROWS = 6
 _MOST_SUSPECTS = 0.2  # of the labelled rows
+_MOST_TOKENS, _PART_ROWS = 100_000, 3500  # These take about a minute, and a few seconds, on 2 cores.
 _MOST_SCORED, _CANDIDATES_EACH = 5000, 5
 
 
@@ -137,7 +141,7 @@ def _mislabelled(
     labels = sorted({*labels_of(examples), *classifier.labels})
     if len(examples) < _FEWEST_ROWS:
         return []
-    scores = out_of_fold(examples, {label: word_for(label) for label in labels}, encoder, multi_label).numpy()
+    scores = _left_out(examples, labels, encoder, Link(multi_label))
     given = one_hot(examples, labels).numpy()
     # The margin is by how much another answer is likelier than the one that was given.
     margins = 2 * np.abs(scores - given).max(1) - 1 if multi_label else scores.max(1) - (scores * given).sum(1)
@@ -149,9 +153,29 @@ def _mislabelled(
     ]
 
 
+def _left_out(examples: list[Example], labels: list[str], encoder: Name | None, link: Link) -> np.ndarray:
+    """What each row is taken for by the teacher's head when the row is left out.
+
+    The reviewed model would not do: it was trained on these rows, and has learned their mistakes.
+    """
+    words = {label: word_for(label) for label in labels}
+    features = Features.open([encoder] if encoder else [], pairs=any(row.pair for row in examples))
+    if sum(features.cost(examples)) > _MOST_TOKENS:  # With so many rows, n-grams alone do well.
+        features = Features([], features.max_length)
+    deep = features.of(examples)
+    rows, targets = Scaler(examples, deep)(examples, deep), one_hot(examples, labels)
+    scores, parts = np.empty(targets.shape, dtype=np.float32), math.ceil(len(examples) / _PART_ROWS)
+    with progress("Checking the labelled rows", len(examples)):
+        for part in np.array_split(np.random.default_rng(0).permutation(len(examples)), parts):
+            head = Head(words, features.of_words(list(words.values())), link, RECIPE.head)
+            scores[part] = link.probabilities(head.fit([examples[index] for index in part], rows[part], targets[part]))
+            advance(len(part))
+    return scores
+
+
 def _to_label(unlabelled: list[Example], classifier: Classifier, count: int) -> list[ReviewRow]:
     """The least certain texts are clustered, and each cluster gives one, so that the batch does not repeat itself."""
-    texts, _ = sample(unlabelled, _MOST_SCORED, seed=0)
+    texts, _ = sample(unlabelled, _MOST_SCORED)
     if not texts:
         return []
     with progress("Scoring the unlabelled rows", len(texts)):
@@ -159,7 +183,7 @@ def _to_label(unlabelled: list[Example], classifier: Classifier, count: int) -> 
     margins = np.abs(scores - 0.5).min(1) if classifier.multi_label else np.diff(np.sort(scores)[:, -2:])[:, 0]
     chosen = np.argsort(margins, kind="stable")[: _CANDIDATES_EACH * count]
     if len(chosen) > count:
-        ngrams = ngram_vectorizer().fit_transform(joined([texts[index] for index in chosen]))
+        ngrams = Ngrams(candidates := [texts[index] for index in chosen])(candidates)
         with warnings.catch_warnings(action="ignore"):  # It warns when some texts have the same n-grams.
             clusters = KMeans(count, n_init=1, random_state=0).fit_predict(ngrams)
         chosen = chosen[np.sort(np.unique(clusters, return_index=True)[1])]

@@ -5,20 +5,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import torch
-from torch import Tensor
-
 from ..data.checks import check_examples
 from ..data.examples import Example
 from ..data.labels.reading import labels_of, no_label_error, read_labelled_test, read_training
 from ..data.labels.words import read_label_words, split_names
 from ..data.options import ReadOptions, Source
-from ..distill.file_teacher import LabelFile, pool_of
-from ..distill.model_teacher import ClassifierTeacher
-from ..distill.pool import Unlabelled, with_more, without_test
+from ..distill.features import templates
+from ..distill.features.features import LONGEST_WHOLE
+from ..distill.pool import Unlabelled, check_against_test, with_more
+from ..distill.teachers.files import LabelFile, pool_of
+from ..distill.teachers.models import ClassifierTeacher
 from ..messages import InputError, listed, log
 from ..storage.folders import Name
-from . import templates
 
 MAX_LABELS = 1000
 LabelWords = dict[str, str | None]  # each label, in the model's order, with the word that stands for it
@@ -39,20 +37,6 @@ class Task:
     def labels(self) -> list[str]:
         return list(self.label_words)
 
-    @property
-    def class_prior(self) -> Tensor:
-        """How common each label is among the examples. With no examples, all are equally common."""
-        count = len(self.label_words)
-        return one_hot(self.examples, self.labels).mean(0) if self.examples else torch.full((count,), 1 / count)
-
-
-def one_hot(examples: Sequence[Example], labels: Sequence[str]) -> Tensor:
-    """(examples, labels): 1 where the example has the label."""
-    targets = torch.zeros(len(examples), len(labels))
-    for target, example in zip(targets, examples, strict=True):
-        target[[labels.index(label) for label in example.all_labels]] = 1
-    return targets
-
 
 def read_task(
     data: Source | None,
@@ -63,7 +47,6 @@ def read_task(
     label_words: Name | Mapping[str, str] | None = None,
     template: str | None = None,
     max_length: int = 128,
-    seed: int = 0,
     teacher: LabelFile | ClassifierTeacher | None = None,
 ) -> Task:
     """A `teacher` that is trained already brings its labels and, if it is a file, the pool."""
@@ -82,10 +65,10 @@ def read_task(
     known = _with_teachers_labels(examples, labels, teacher) if teacher else None
     words = _label_words(examples, known or labels, label_words, found.reader.name, taught=bool(teacher))
     if isinstance(teacher, LabelFile):
-        unlabelled = pool_of(teacher, examples, unlabelled.most, seed)
+        unlabelled = pool_of(teacher, examples, unlabelled.most)
     elif rest := [row for row in found.rows if not row.is_labelled]:
         log.info(f"{found.reader.name}: {len(examples):,} rows are labelled, and the other {len(rest):,} are the pool.")
-        unlabelled = with_more(unlabelled, rest, seed)
+        unlabelled = with_more(unlabelled, rest)
     if teacher and not unlabelled.texts:
         raise InputError("--teacher teaches on unlabelled text. Add --unlabeled.")
     if not examples and not unlabelled.texts:
@@ -103,16 +86,10 @@ def read_task(
             )
     if template is not None:
         templates.check(template, pairs)
-    return Task(
-        examples,
-        words,
-        without_test(unlabelled, examples, held_out),
-        held_out,
-        pairs,
-        template,
-        columns,
-        found.multi_label,
-    )
+    if pairs and max_length > LONGEST_WHOLE:
+        raise InputError(f"--max-length must be at most {LONGEST_WHOLE} for pairs, which cannot be read in windows.")
+    check_against_test(unlabelled, examples, held_out)
+    return Task(examples, words, unlabelled, held_out, pairs, template, columns, found.multi_label)
 
 
 def _with_teachers_labels(

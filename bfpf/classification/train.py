@@ -5,31 +5,37 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import torch
 from transformers import set_seed
 
 from ..data.options import ReadOptions, Source
-from ..distill.file_teacher import LabelFile, is_file, read_label_file
-from ..distill.model_teacher import ClassifierTeacher, open_classifier_teacher
-from ..distill.pool import read_unlabelled
-from ..distill.teacher import Teacher, teach, teacher_checkpoint
-from ..inference.classifier import MULTI_LABEL
+from ..distill.features.encoder import token_counts
+from ..distill.features.features import Features
+from ..distill.head import Link
+from ..distill.pool import choose_pool, hold_out, pool_tokens, read_unlabelled, report_pool
+from ..distill.recipe import RECIPE, Recipe
+from ..distill.soft_labels import SoftLabels
+from ..distill.student.classifier import fit_verbalizer, train_classifier_student
+from ..distill.student.training import Setting
+from ..distill.teachers.base import Teacher, default_parent
+from ..distill.teachers.files import LabelFile, is_file, read_label_file
+from ..distill.teachers.linear import LinearTeacher
+from ..distill.teachers.models import ClassifierTeacher, open_classifier_teacher
+from ..inference.torch_backend import TorchBackend
 from ..messages import InputError
-from ..storage.checkpoints import load_base, source_bert
+from ..storage.checkpoints import source_bert
 from ..storage.folders import DEFAULT_BASE, Name
 from ..training.adapters import plan_adapter
-from ..training.budget import Budget, start_budget
+from ..training.budget import Allowance, Budget, seconds_a_token, start_budget
 from ..training.options import Hyperparameters, ModelOptions
 from ..training.runs import Run, open_run
 from ..training.saving import save_task
-from ..training.stages import Checkpoint, fingerprint
-from . import templates
-from .cloze import ClozeClassifier
-from .recipe import RECIPE, Recipe
+from ..training.stages import Checkpoint
 from .report import report
-from .student import train_student
+from .student import new_classifier
 from .task import Task, read_task
-from .teacher import Parents, choose_pool, learning_teacher
-from .timing import plan_time
+
+_SMALL = 1 / 6  # of the base's width: 128 of 768
 
 
 def train_classifier(
@@ -38,6 +44,8 @@ def train_classifier(
     *,
     base: Name = DEFAULT_BASE,
     layers: int | None = None,
+    small: bool = False,
+    width: int | None = None,
     unlabeled: Source | None = None,
     max_unlabeled: int | None = None,
     parent: Name | Sequence[Name] | None = None,
@@ -72,7 +80,9 @@ def train_classifier(
         out: The folder to save the model in.
         base: The BERT or BFPF checkpoint that the student starts from.
         layers: The student's depth. A BERT is truncated to 3 layers by default.
-        unlabeled: Texts for the teacher to label. Without them, the teacher generates some from the examples.
+        small: Train a narrow student, which is many times faster and smaller. It needs a few thousand texts.
+        width: The student's hidden size, in place of the one that `small` chooses.
+        unlabeled: Texts for the teacher to label. Without them, some are made from the examples.
         max_unlabeled: How many of those texts to use. By default, a budget of tokens decides.
         parent: The model that learns from the examples and then teaches. By default, the BERT that `base` is or was
             cut from. It may be a sentence-embedding model. Several form a committee.
@@ -87,7 +97,7 @@ def train_classifier(
         adapter: Save a PEFT adapter instead of a whole model.
         lora_rank: The adapter's LoRA rank. With 0, only the prompt and the verbalizer are trained.
         eval: Labelled texts for the closing report. They never steer training.
-        max_length: Texts are cut to this many tokens.
+        max_length: Texts are cut to this many tokens. Above about 500, they are read in windows.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         label_column: The header of the labels.
@@ -101,24 +111,36 @@ def train_classifier(
         compile: Train under `torch.compile`.
     """
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
-    options = ModelOptions(base, layers, max_length, adapter, lora_rank)
+    options = ModelOptions(base, layers, max_length, adapter, lora_rank, small, width)
     budget = start_budget(minutes, chosen)
     parents = [parent] if isinstance(parent, str | os.PathLike) else list(parent or ())
     _check_combination(quick, unlabeled is not None, parents, teacher)
     reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label)
     reading = reading.beside(unlabeled, eval, teacher)
     with open_run(out, "classifier", adapter, sources=(base, *parents)) as run:
-        pool = read_unlabelled(unlabeled, reading, max_unlabeled, seed)
+        pool = read_unlabelled(unlabeled, reading, max_unlabeled)
         given = None if teacher is None else _open_teacher(teacher, reading)
-        task = read_task(data, pool, eval, reading, labels, label_words, template, max_length, seed, given)
-        if given:
-            return train(task, run, options, chosen, given.with_labels(task.labels), budget=budget)
+        task = read_task(data, pool, eval, reading, labels, label_words, template, max_length, given)
         if quick and not task.examples:
             raise InputError("--quick trains on the examples alone, and there are none. Leave it out.")
+        if given:
+            return train(task, run, options, chosen, given.with_labels(task.labels), budget=budget)
         if quick or not (task.unlabelled.texts or parents or source_bert(base)):
             return train(task, run, options, chosen, None, budget=budget)
-        checkpoints = list(map(Checkpoint.of, parents)) or [teacher_checkpoint(None, base)]
-        return train(task, run, options, chosen, checkpoints, budget=budget)
+        return train(
+            task,
+            run,
+            options,
+            chosen,
+            linear_teacher(task, parents or [default_parent(base)], max_length),
+            budget=budget,
+        )
+
+
+def linear_teacher(task: Task, parents: Sequence[Name], max_length: int, recipe: Recipe = RECIPE) -> LinearTeacher:
+    features = Features.open(parents, task.pairs, max_length, task.template)
+    real = frozenset(row.text for row in task.unlabelled.texts)
+    return LinearTeacher(features, task.examples, task.label_words, Link(task.multi_label), real, recipe.head)
 
 
 def _check_combination(quick: bool, has_pool: bool, parents: list[Name], teacher: Source | None) -> None:
@@ -143,30 +165,40 @@ def train(
     run: Run,
     options: ModelOptions,
     chosen: Hyperparameters,
-    teacher: Teacher | Parents | None,
+    teacher: Teacher[SoftLabels] | None,
     recipe: Recipe = RECIPE,
     budget: Budget | None = None,
 ) -> Path:
-    """Teaches, trains and saves."""
+    """Texts, their features and soft labels, the student, and the saved model."""
     set_seed(chosen.seed)
-    backbone, tokenizer = load_base(options.base, options.layers)
-    backbone.config.update({"columns": task.columns or None, "problem_type": MULTI_LABEL if task.multi_label else None})
-    template = task.template or templates.for_student(backbone.config.prompt_length, task.pairs)
-    student = ClozeClassifier(backbone, tokenizer, task.label_words, template, options.max_length)
-    pool = None if teacher is None else choose_pool(teacher, task, budget, chosen.seed, recipe)
-    plan_time(teacher, student, task, options.base, budget, recipe)
+    model, tokenizer = new_classifier(task, options)
+    width = options.narrow_width(model.config.hidden_size, _SMALL)
+    if budget:
+        known = task.examples + task.test
+        own = (
+            3
+            * sum(token_counts(known, options.max_length))
+            * seconds_a_token(options.base, model.config.num_hidden_layers)
+        )
+        budget.require(own / (10 if width else 1) + (teacher.seconds(known) if teacher else 0))
     run.start(task, options, Checkpoint.of(options.base), chosen, teacher, recipe, budget)
-    adapter = plan_adapter(backbone, options, run)
+    adapter = plan_adapter(model, options, run)
 
-    if isinstance(teacher, list):
-        embeddings = fingerprint(backbone.get_input_embeddings().weight)
-        teacher = learning_teacher(teacher, task, options.max_length, embeddings, chosen.seed, recipe)
-    taught = None
-    if teacher and pool:
-        taught = teach(teacher, pool, task.test if teacher.can_label(task.test) else [], run.folder)
-        task.unlabelled.report(len(taught.pool))
+    # The teacher labels the pool. The features that it needs are computed once for each text.
+    pool, on_test, real = SoftLabels([], torch.zeros(0, len(task.labels))), None, 0
+    if teacher:
+        tokens = pool_tokens(recipe.budget(len(task.labels)), budget, teacher, task.examples + task.test, run.folder)
+        texts = choose_pool(task.unlabelled, task.examples, task.test, teacher, tokens, recipe.made_per_text)
+        pool, real = teacher.label_pool(texts.texts), len(texts.real)
+        on_test = teacher.label(task.test) if task.test and teacher.can_label(task.test) else None
+    report_pool(real, len(pool) - real, task.unlabelled, is_narrow=bool(width))
+    trained, held_out = map(pool.select, hold_out(real, len(pool)))
 
-    soft_labels = taught.pool if taught else None
-    model, held_out = train_student(student, task, teacher, soft_labels, adapter, chosen, recipe.student, budget, run)
-    closing_report = partial(report, task, teacher, taught, held_out)
-    return save_task(run, "classifier", model, tokenizer, options.base, adapter, closing_report)
+    # The student learns from it.
+    allowance = Allowance(budget, rows_after=len(held_out) + len(task.test)) if budget else None
+    setting, student = Setting(tokenizer, chosen, run.folder, width, adapter, allowance), TorchBackend(model, tokenizer)
+    fit_verbalizer(student, setting, task.examples, trained, recipe)
+    model = train_classifier_student(student, setting, task.examples, trained, recipe.student)
+
+    closing_report = partial(report, task, teacher, pool.select(range(real)), held_out, on_test)
+    return save_task(run, "classifier", model, tokenizer, options.base, adapter, task.examples, closing_report)

@@ -27,6 +27,7 @@ app.command()(distilling.prune)
 app.command()(commands.export)
 app.command()(commands.serve)
 app.command()(commands.push)
+app.command()(commands.cache)
 
 
 def _print_version(wanted: bool) -> None:

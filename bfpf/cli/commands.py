@@ -8,7 +8,7 @@ from typer import Argument, Option
 import bfpf
 
 from ..inference.results import PredictOptions
-from .display import print_json, show_entities
+from .display import print_json, show_entities, show_evaluation
 from .options import (
     Backbone,
     Encoding,
@@ -18,6 +18,7 @@ from .options import (
     MultiLabel,
     Out,
     PairColumn,
+    Rules,
     TextColumn,
     Utf16Offsets,
 )
@@ -47,6 +48,8 @@ def predict(
     flag_unfamiliar: Annotated[
         bool, Option("--flag-unfamiliar", help="Abstain on texts unlike those of training.")
     ] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the spans that decided each answer.")] = False,
+    rules: Rules = None,
     highlight: Annotated[bool, Option("--highlight", help="Show a tagger's entities in their text, not JSON.")] = False,
     base: Backbone = None,
     text_column: TextColumn = None,
@@ -60,6 +63,8 @@ def predict(
     options: PredictOptions = {
         "threshold": threshold,
         "flag_unfamiliar": flag_unfamiliar,
+        "explain": explain,
+        "rules": rules,
         "text_column": text_column,
         "pair_column": pair_column,
         "encoding": encoding,
@@ -94,6 +99,11 @@ def serve(
     model: Model,
     port: Annotated[int, Option(help="With 0, the system picks a free one.")] = 8000,
     host: Annotated[str, Option(help="The default accepts connections from this machine alone.")] = "127.0.0.1",
+    rules: Rules = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(help="A site, such as https://example.com, whose pages may call it. Repeat it for more."),
+    ] = None,
     base: Backbone = None,
 ) -> None:
     """Serve a model over HTTP, with a page to try it. If BFPF_API_KEY is set, requests need that key."""
@@ -102,7 +112,10 @@ def serve(
 
 def evaluate(
     model: Model,
-    file: Annotated[str, Argument(help="Labelled texts, or a corpus for a pre-trained model.")],
+    data: Annotated[str, Argument(metavar="FILE", help="Labelled texts, or a corpus for a pre-trained model.")],
+    against: Annotated[str | None, Option(help="An earlier model to compare with. FILE then needs no labels.")] = None,
+    html: Annotated[Path | None, Option(help="Also write the report here, as one page.")] = None,
+    rules: Rules = None,
     base: Backbone = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
@@ -111,18 +124,11 @@ def evaluate(
     utf16_offsets: Utf16Offsets = False,
 ) -> None:
     """Print a model's scores as one JSON object."""
-    _require_file(file)
-    predictor = bfpf.load(model, base=base)
-    print_json(
-        predictor.evaluate(
-            file,
-            text_column=text_column,
-            pair_column=pair_column,
-            label_column=label_column,
-            encoding=encoding,
-            utf16_offsets=utf16_offsets,
-        )
-    )
+    options = dict(locals())
+    _require_file(data)
+    scores = bfpf.evaluate(**options)
+    show_evaluation(scores)
+    print_json(scores)
 
 
 def export(
@@ -130,6 +136,7 @@ def export(
     out: Out,
     float32: Annotated[bool, Option("--float32", help="Do not quantise to int8.")] = False,
     eval: Annotated[Path | None, Option(help="Texts on which to check the export against the model.")] = None,
+    rules: Rules = None,
     base: Backbone = None,
     encoding: Encoding = None,
 ) -> None:
@@ -145,6 +152,11 @@ def push(
 ) -> None:
     """Upload a model to the Hugging Face Hub."""
     print(bfpf.push(**locals()))
+
+
+def cache(clear: Annotated[bool, Option("--clear", help="Remove them.")] = False) -> None:
+    """Print how much is cached of deep features and trained teachers."""
+    print_json(bfpf.cache(**locals()))
 
 
 def _require_file(file: str) -> None:

@@ -3,7 +3,7 @@
 import zlib
 
 from ..data.formats.json_records import json_line
-from ..inference.results import Prediction
+from ..inference.results import Prediction, Scores
 from ..messages import InputError, log, printable
 from ..storage.folders import Json
 
@@ -40,6 +40,22 @@ def show_scores(metrics: Json) -> None:
         if isinstance(value, float):
             table.add_row(metric, *(f"{part[metric]:.3f}" if metric in part else "" for part in parts.values()))
     Console(stderr=True).print(table)
+
+
+def show_evaluation(scores: Scores) -> None:
+    """The main points in sentences, on standard error."""
+    if "interval" in scores:
+        (name, value), (low, high) = next(iter(scores.items())), scores["interval"]
+        log.info(f"On {scores['texts']:,} rows, {name} is {value:.1%}. Its 95% interval is {low:.1%} to {high:.1%}.")
+    for own in (own for own in scores.get("accepted", ()) if own["target"] == 0.95 and own["share"]):
+        log.info(
+            f"{own['share']:.0%} score {own['threshold']:.3f} or more, and {own['accuracy']:.1%} of those are right."
+        )
+    if "p_value" in (found := scores.get("against", {})):
+        counts = f"{found['fixed']:,} rows are fixed and {found['broken']:,} broken"
+        log.info(f"Against the earlier model, {counts} (p = {found['p_value']:.3g}).")
+    elif found:
+        log.info(f"{found['changed']:,} of the {scores['texts']:,} answers differ from the earlier model's.")
 
 
 def show_entities(result: Prediction) -> None:

@@ -33,7 +33,7 @@ Parent = Annotated[
 LabelWords = Annotated[Path | None, Option(help="A word for each label: a JSON object, or `label<TAB>word` lines.")]
 Adapter = Annotated[bool, Option("--adapter", help="Save a small PEFT adapter instead of a whole model.")]
 LoraRank = Annotated[int, tuning("Rank of the adapter's LoRA (16). With 0, only the prompt is trained.")]
-MaxLength = Annotated[int, tuning("Tokens of text that the model reads at once (128).")]
+MaxLength = Annotated[int, tuning("Tokens of text that the model reads (128). Above about 500, it reads windows.")]
 TextColumn = Annotated[str | None, _column("text")]
 PairColumn = Annotated[str | None, _column("second text's")]
 LabelColumn = Annotated[str | None, _column("label")]
@@ -55,3 +55,6 @@ Teacher = Annotated[
     str | None, Option(help="A trained model, or a file of labelled texts, to teach in place of --parent.")
 ]
 Minutes = Annotated[float | None, Option(help="Size the run to take about this long on this machine.")]
+Rules = Annotated[Path | None, Option(help="A table of `label`, and `word` or `pattern`. A match wins over the model.")]
+Small = Annotated[bool, Option("--small", help="Train a narrow model: a few megabytes, and many times faster.")]
+Width = Annotated[int | None, Option(help="The model's hidden size, in place of the one that --small chooses.")]

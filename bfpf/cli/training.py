@@ -34,10 +34,12 @@ from .options import (
     Parents,
     SaveSteps,
     Seed,
+    Small,
     Teacher,
     TextColumn,
     Unlabeled,
     Utf16Offsets,
+    Width,
     tuning,
 )
 
@@ -74,6 +76,8 @@ def classifier(
         Path | None, Argument(metavar="[FILE]", help="Texts and labels: JSON Lines, CSV, TSV, xlsx.")
     ] = None,
     base: Base = DEFAULT_BASE,
+    small: Small = False,
+    width: Width = None,
     layers: Layers = None,
     unlabeled: Unlabeled = None,
     parent: Parents = None,
@@ -109,6 +113,8 @@ def ner(
     out: Out,
     data: Annotated[Path | None, Argument(metavar="[FILE]", help="Tagged texts: a sheet, JSON or CoNLL.")] = None,
     base: Base = DEFAULT_BASE,
+    small: Small = False,
+    width: Width = None,
     layers: Layers = None,
     unlabeled: Unlabeled = None,
     parent: Parent = None,

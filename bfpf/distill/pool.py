@@ -1,100 +1,153 @@
-"""The pool: the unlabelled texts that a teacher may label."""
+"""The pool: the unlabelled texts that a teacher may label, and those that are made when they are few."""
 
-import time
-from collections.abc import Sequence
+import random
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
+from pathlib import Path
 
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
-from ..data.texts import sample, sample_texts
-from ..messages import InputError, log, progress
-from ..training.budget import Budget, agreed
+from ..data.texts import sample, sample_texts, text_hash
+from ..messages import InputError, log
+from ..training.budget import Budget, planned
 from ..training.options import require_positive
-from .soft_labels import SoftLabels
-from .teacher import Teacher
+from .teachers.base import Teacher
 
-_MOST_ROWS = 20_000
-_TRIAL_TEXTS = 48
-_TEACHERS_PART = 0.5  # This leaves the student time for about two passes over what a 12-layer teacher labels.
+MOST_ROWS = 20_000
+ENOUGH_TEXTS = 1000
+_TEACHERS_PART = 0.55  # of the time that --minutes leaves
+_MOST_HELD_OUT = 200
+_SHORTEST_PIECE, _LONGEST_PIECE = 3, 24
 
 
 @dataclass(frozen=True)
 class Unlabelled:
-    """A shuffled sample of the user's unlabelled texts."""
+    """A sample of the user's unlabelled texts."""
 
     texts: list[Example]
     offered: int = 0  # how many there were in all
     most: int | None = None  # how many the user wants labelled; by default, a budget decides
 
-    def report(self, used: int) -> None:
-        if used < self.offered:
-            log.info(f"Using {used:,} of the {self.offered:,} unlabelled texts, without repeats. See --max-unlabeled.")
 
-
-def read_unlabelled(source: Source | None, reading: ReadOptions, most: int | None, seed: int) -> Unlabelled:
+def read_unlabelled(source: Source | None, reading: ReadOptions, most: int | None) -> Unlabelled:
     require_positive(max_unlabeled=most)
     if source is None:
         return Unlabelled([], 0, most)
     return Unlabelled(
-        *sample_texts(source, reading.for_other_file("unlabeled", "train"), max(most or 0, _MOST_ROWS), seed), most
+        *sample_texts(source, reading.for_other_file("unlabeled", "train"), max(most or 0, MOST_ROWS)), most
     )
 
 
-def with_more(pool: Unlabelled, texts: Sequence[Example], seed: int) -> Unlabelled:
-    """Adds the rows of a training file that are not labelled yet."""
-    if not texts:
-        return pool
-    own = [replace(row, label=None, labels=None) for row in texts]
-    kept, _ = sample([*own, *pool.texts], max(pool.most or 0, _MOST_ROWS), seed)
-    return Unlabelled(kept, pool.offered + len(own), pool.most)
+def with_more(pool: Unlabelled, texts: Sequence[Example]) -> Unlabelled:
+    """Adds texts, such as the rows of a training file that are not labelled yet."""
+    own = (replace(row, label=None, labels=None) for row in texts)
+    kept, _ = sample([*own, *pool.texts], max(pool.most or 0, MOST_ROWS))
+    return Unlabelled(kept, pool.offered + len(texts), pool.most)
 
 
-def without_test(pool: Unlabelled, examples: Sequence[Example], test: Sequence[Example]) -> Unlabelled:
-    """Keeps the closing report to texts that training never saw. Examples are kept, with a warning."""
+def check_against_test(pool: Unlabelled, examples: Sequence[Example], test: Sequence[Example]) -> None:
     held_out = {(row.text, row.pair) for row in test}
     if shared := sum((row.text, row.pair) in held_out for row in examples):
         log.warning(f"{shared} of the examples are also in --eval, so its scores will be too high.")
-    kept = [row for row in pool.texts if (row.text, row.pair) not in held_out]
-    if pool.texts and not kept:
+    if pool.texts and all((row.text, row.pair) in held_out for row in pool.texts):
         raise InputError("Every unlabelled text is also in --eval. Give other texts, or leave out --eval.")
-    return Unlabelled(kept, pool.offered, pool.most)
 
 
 @dataclass(frozen=True)
-class LabellingBudget:
-    """How much a teacher labels: a number of tokens or, under `--minutes`, what its part of the time allows."""
+class Pool:
+    """What a teacher labels."""
 
-    tokens: int
-    time: Budget | None = None
-    test_texts: int = 0  # The teacher must label these too.
+    real: list[Example]
+    made: list[Example]
 
-    def count(self, teacher: Teacher, texts: Sequence[Example]) -> int:
-        """How many of the first `texts` to label."""
-        if not self.time:
-            return affordable(teacher.cost(texts), self.tokens)
-        trial, started = texts[:_TRIAL_TEXTS], time.monotonic()
-        teacher.label(trial)
-        seconds_a_text = agreed(time.monotonic() - started) / len(trial)
-        seconds = _TEACHERS_PART * (self.time.seconds_left() - self.test_texts * seconds_a_text)
-        return min(len(texts), max(len(trial), int(seconds / max(seconds_a_text, 1e-9))))
+    @property
+    def texts(self) -> list[Example]:
+        return self.real + self.made
 
 
-@dataclass(frozen=True)
-class RandomPool:
-    """The first texts of a shuffled sample, as many as the budget allows."""
+def choose_pool(
+    unlabelled: Unlabelled,
+    examples: Sequence[Example],
+    test: Sequence[Example],
+    teacher: Teacher[object],
+    tokens: int,
+    made_per_text: int,
+) -> Pool:
+    """As many texts as `tokens` allow. If those are all that there are, more are made from those not held out.
 
-    unlabelled: Unlabelled
-    budget: LabellingBudget
+    The examples and the test's texts are set aside only after the choice. So labelling a row, or another test, brings
+    in no text that the deep model has not read.
+    """
+    every, _ = sample(
+        [*unlabelled.texts, *(Example(row.text, row.pair) for row in examples)], 2 * MOST_ROWS + (unlabelled.most or 0)
+    )
+    held_out, offered = ({(row.text, row.pair) for row in rows} for rows in (test, unlabelled.texts))
+    known = held_out | {(row.text, row.pair) for row in examples}
+    costs = teacher.cost(every)
+    chosen = every if unlabelled.most else every[: affordable(costs, tokens)]
+    real = [row for row in chosen if (key := (row.text, row.pair)) in offered and key not in known][: unlabelled.most]
 
-    def label(self, teacher: Teacher) -> SoftLabels:
-        texts = self.unlabelled.texts
-        texts = texts[: self.unlabelled.most or self.budget.count(teacher, texts)]
-        with progress("Labelling the pool", len(texts)):
-            labelled = teacher.label(texts)
-        return teacher.refine(labelled)
+    made = []
+    if not unlabelled.most and tokens > sum(costs) > 0:
+        spliced = list(_spliced(every, made_per_text, tokens - sum(costs)))
+        spliced = spliced[: affordable(teacher.cost([row for row, _ in spliced]), tokens - sum(costs))]
+        unseen = held_out | {(row.text, row.pair) for row in real[: len(hold_out(len(real), 0)[1])]}
+        made = [row for row, sources in spliced if unseen.isdisjoint((own.text, own.pair) for own in sources)]
+    taken = known | offered
+    return Pool(real, [row for row in dict.fromkeys(made) if (row.text, row.pair) not in taken and not row.is_blank])
 
 
-def affordable(costs: Sequence[int], budget: int) -> int:
+def _spliced(texts: Sequence[Example], rounds: int, most: int) -> Iterator[tuple[Example, tuple[Example, Example]]]:
+    """Texts that join a piece of one text to a piece of a later one, each with the two that it came from."""
+    for number in range(min(rounds * len(texts), most // 12)):
+        turn, place = divmod(number, len(texts))
+        first, second = texts[place], texts[(place + turn + 1) % len(texts)]
+        generator = random.Random(text_hash(first) + bytes([turn]))
+        if first.pair is None:
+            yield Example(_piece(first.text, generator) + _piece(second.text, generator)), (first, second)
+        else:
+            pairs = (second.pair, _piece(first.pair, generator), _piece(first.text, generator))
+            yield Example(first.text, pairs[turn % 3] or first.pair), (first, second)
+
+
+def _piece(text: str, generator: random.Random) -> str:
+    length = min(len(text), generator.randint(_SHORTEST_PIECE, _LONGEST_PIECE))
+    start = generator.randint(0, len(text) - length)
+    return text[start : start + length]
+
+
+def affordable(costs: Sequence[int], budget: float) -> int:
     """How many of the first texts fit in the budget. It is at least one."""
     return max(1, sum(total <= budget for total in accumulate(costs)))
+
+
+def pool_tokens(
+    usual: int, budget: Budget | None, teacher: Teacher[object], others: Sequence[Example], folder: Path
+) -> int:
+    """`usual` or, under `--minutes`, what the teacher's part of the time allows beside the `others` that it reads."""
+    if not budget or not (seconds := teacher.seconds_a_token()):
+        return usual
+    tokens = _TEACHERS_PART * (budget.seconds_left() - teacher.seconds(others)) / seconds
+    return planned(folder, "tokens", lambda: max(1, int(tokens)))
+
+
+def hold_out(real: int, count: int) -> tuple[range, range]:
+    """The places of the texts to train on, and of the real ones on which agreement with the teacher is measured."""
+    held_out = min(real // 20, _MOST_HELD_OUT) if real >= 40 else 0  # One text would measure nothing.
+    return range(held_out, count), range(held_out)
+
+
+def report_pool(real: int, made: int, unlabelled: Unlabelled, is_narrow: bool) -> None:
+    if real and real < 0.9 * len(unlabelled.texts):
+        log.info(
+            f"Using {real:,} of the {unlabelled.offered:,} unlabelled texts, without repeats. More would help the "
+            "student a little: see --max-unlabeled and --minutes."
+        )
+    elif is_narrow and real < ENOUGH_TEXTS:
+        log.warning(
+            f"{real:,} unlabelled texts are too few for a small model, which will be weak on other texts. Give a few "
+            "thousand, in --unlabeled or as rows with no label, or leave out --small and --width."
+        )
+    elif made:
+        log.info(f"The teacher also labelled {made:,} texts made from yours. More unlabelled text would help.")

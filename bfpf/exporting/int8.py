@@ -119,4 +119,6 @@ def quantise(model: BfpfPreTrainedModel, sample: Batch, varied: Batch | None = N
     embeddings = model.bert.embeddings
     embeddings.word_embeddings = _Embedding(embeddings.word_embeddings)
     embeddings.position_embeddings = _Embedding(embeddings.position_embeddings)
+    if model.config.ngram_buckets:
+        model.prompt.ngrams.set_submodule("table", _Embedding(model.prompt.ngrams.table))
     return model

@@ -13,12 +13,12 @@ from modeling_bfpf.base import BfpfPreTrainedModel
 
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
-from ..data.texts import sample_texts
+from ..data.texts import USUAL_TEXTS, sample_texts
+from ..evaluation.metrics import Agreement, agreement
 from ..inference.batching import Batch, collate, encode
-from ..inference.familiarity import copy_familiarity
 from ..inference.loading import PREDICTORS
-from ..inference.metrics import Agreement, agreement
 from ..inference.onnx_backend import NEEDS_EXTRA, ExportSettings, OnnxBackend
+from ..inference.rules import Rules
 from ..inference.torch_backend import TorchBackend, raw_scores
 from ..messages import InputError, log
 from ..storage import cards
@@ -26,21 +26,11 @@ from ..storage.download import locate
 from ..storage.folders import Kind, Name, form_of, read_metrics
 from ..storage.models import open_model
 from ..storage.saving import new_folder, resolved
+from ..storage.trained import copy_training_records
 from .int8 import quantise
 
 _MOST_CHECKED = 500
 _INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
-
-# Model-written clauses, joined in pairs to check an export on when the user gives no texts.
-_CLAUSES = [
-    *("张伟昨天从上海飞到了北京。", "物流很快，质量也很好！", "用了两天就坏了，太失望了。", "主队在下半场连进两球。"),
-    *(
-        "清华大学的李娜教授出席了会议。",
-        "这款iPhone15Pro的价格又降了。",
-        "明天早上七点叫我起床。",
-        "央行宣布下调利率。",
-    ),
-]
 
 
 class ExportReport(Agreement):
@@ -56,6 +46,7 @@ def export(
     eval: Source | None = None,
     base: Name | None = None,
     encoding: str | None = None,
+    rules: Source | None = None,
 ) -> ExportReport:
     """Writes a classifier or a tagger as ONNX, which `bfpf.load` runs without torch.
 
@@ -67,13 +58,14 @@ def export(
             built-in ones are used.
         base: An adapter's backbone, if it has moved.
         encoding: The encoding of `eval`, if it is not detected correctly.
+        rules: A table of rules to save with the export, which then always follows them.
 
     Returns:
         The export's precision and size, and how well it agrees with the torch model.
     """
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise InputError(NEEDS_EXTRA)
-    folder = locate(model)
+    folder, saved_rules = locate(model), None if rules is None else Rules.read(rules)
     if form_of(folder) == "export":
         raise InputError(f"{model}: already an export. Give the model that it was made from.")
     if any(resolved(out).glob("*.safetensors")):
@@ -89,12 +81,14 @@ def export(
         # On a GPU the reference would be computed in bfloat16, whose own error would hide the export's.
         reference = TorchBackend(network, tokenizer, device="cpu")
         reading = ReadOptions(encoding=encoding).with_remembered(reference.columns)
-        rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED, seed=0)[0]
-        backend, report = to_onnx(kind, reference, float32, rows)
+        rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED)[0]
+        backend, report = to_onnx(kind, reference, float32, rows, has_rules=bool(saved_rules))
 
         def write(result: Path) -> None:
             backend.save(result, report)
-            copy_familiarity(folder, result)
+            copy_training_records(folder, result)
+            if saved_rules:
+                saved_rules.save(result)
             cards.write(result, network.config, kind, read_metrics(folder), PREDICTORS[kind](reference).labels)
 
         target.save(write)
@@ -105,10 +99,12 @@ def export(
 
 
 def to_onnx(
-    kind: Kind, reference: TorchBackend, float32: bool, rows: list[Example]
+    kind: Kind, reference: TorchBackend, float32: bool, rows: list[Example], has_rules: bool = False
 ) -> tuple[OnnxBackend, ExportReport]:
     """The export, in memory, and how well it agrees with `reference` on `rows`."""
-    sample = [Example(text, text if kind == "classifier" else None) for text in _CLAUSES]
+    config = reference.model.config
+    reads_pairs = kind == "classifier" and not (config.text_window or config.ngram_buckets)
+    sample = [Example(text, text if reads_pairs else None) for text in USUAL_TEXTS]
     batch = collate(encode(reference.tokenizer, sample, reference.max_length))
     model = copy.deepcopy(reference.model)
     is_pruned = model.config.head_size is not None
@@ -117,7 +113,8 @@ def to_onnx(
     graph = _trace(_Scores(model), batch)
     is_plain = reference.problem_type in (None, "single_label_classification") or kind == "tagger"
     settings: ExportSettings = {
-        "format_version": 1 if is_plain else 2,  # The first release would put any logits through a softmax.
+        # The first release would put any logits through a softmax, and the second would ignore the rules.
+        "format_version": 3 if has_rules else 1 if is_plain else 2,
         "kind": kind,
         "labels": reference.labels,
         "max_length": reference.max_length,
@@ -137,12 +134,12 @@ def _varied_rows(model: TorchBackend) -> Batch:
     generator = random.Random(0)
     characters = sorted(token for token in model.tokenizer.plain.get_vocab() if len(token) == 1)
     texts = ["".join(generator.choices(characters, k=length)) for length in (1, 2, 4, 8, 16, 32, 64, 128) * 12]
-    rows = [Example(text, text[::-1] if model.needs_pair else None) for text in (*texts, *_CLAUSES)]
+    rows = [Example(text, text[::-1] if model.needs_pair else None) for text in (*texts, *USUAL_TEXTS)]
     return collate(encode(model.tokenizer, rows, model.max_length))
 
 
 def _built_in_texts(model: TorchBackend) -> list[Example]:
-    pairs = [(first, second) for first in _CLAUSES for second in _CLAUSES]
+    pairs = [(first, second) for first in USUAL_TEXTS for second in USUAL_TEXTS]
     return [Example(first, second) if model.needs_pair else Example(first + second) for first, second in pairs]
 
 

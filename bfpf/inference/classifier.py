@@ -1,18 +1,15 @@
 """Predicting with a classifier, in torch or as an export."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from ..data.examples import Example
-from ..data.labels.reading import read_labelled_test
-from ..data.options import ReadOptions, Source
 from ..messages import InputError, log
 from .batching import Backend, Encoded, by_length, collate, encode
-from .metrics import label_scores
+from .evidence import as_evidence, find_evidence
 from .predictor import Predictor
-from .results import Prediction, Scores
+from .results import Evidence, Prediction
 
 MULTI_LABEL = "multi_label_classification"
 
@@ -45,12 +42,10 @@ class Classifier(Predictor):
         return encode(self.backend.tokenizer, rows, self.backend.max_length)
 
     def _logits(self, encoded: Sequence[Encoded]) -> np.ndarray:
-        logits = np.empty((len(encoded), len(self.labels)))
         groups = list(by_length(encoded, self.backend.batch_tokens))
         batches = (collate([encoded[index] for index in indices]) for indices in groups)
-        for indices, found in zip(groups, self.backend.run(batches), strict=True):
-            logits[indices] = found
-        return logits
+        found = np.concatenate(list(self.backend.run(batches)) or [np.empty((0, len(self.labels)))])
+        return found[np.argsort([index for indices in groups for index in indices])].astype(np.float64)
 
     def _scores(self, logits: np.ndarray) -> np.ndarray:
         return logits if self.backend.problem_type == "regression" else to_probabilities(logits, self.multi_label)
@@ -76,11 +71,24 @@ class Classifier(Predictor):
         """(rows, labels)."""
         return self._logits(self._encode(rows))
 
-    def _evaluate(self, source: Source, reading: ReadOptions) -> Scores:
-        if self.backend.problem_type == "regression":
-            raise InputError("This is a regression model, and only classifiers and taggers can be evaluated.")
-        test = read_labelled_test(source, replace(reading, multi_label=self.multi_label), self.labels)
-        return label_scores(test, self._scores(self.logits(test)), self.labels)
+    def is_cut(self, row: Example) -> bool:
+        return len(row.text) + len(row.pair or "") > self.backend.max_length and self._encode([row])[0].cut
+
+    def _evidence(self, result: Prediction) -> list[Evidence]:
+        row = Example(result["text"], result.get("text_pair"))
+        texts = row.text, row.pair or ""
+        if self.rules and result.get("rule"):
+            found = ((side, match) for side, text in enumerate(texts) for match in self.rules.matches(text))
+            side, match = min(found, key=lambda own: own[1].rule)
+            return [as_evidence(texts, side, match.start, match.end, 1.0)]
+        given = result["labels"] or () if self.multi_label else [max(self.labels, key=result["scores"].__getitem__)]
+        if row.is_blank or not given:
+            return []
+        columns, types = list(map(self.labels.index, given)), self._encode([row])[0].types
+        counts = types.count(0) - 2, types.count(1) - 1
+        offsets = (self.backend.tokenizer.offsets(text[: 100 * self.backend.max_length]) for text in texts)
+        read = [own[:count][-1][1] if count > 0 else 0 for own, count in zip(offsets, counts, strict=True)]
+        return find_evidence(row, read, lambda rows: self._scores(self.logits(rows))[:, columns].mean(1))
 
 
 def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:

@@ -109,8 +109,3 @@ def _vector(text: Example, weights: Vector) -> Vector:
 
 def _dot(first: Vector, second: Vector) -> float:
     return sum(weight * second.get(key, 0.0) for key, weight in first.items())
-
-
-def copy_familiarity(source: Path, target: Path) -> None:
-    if familiarity := Familiarity.load(source):
-        familiarity.save(target)

@@ -32,6 +32,8 @@ def predict(
     *,
     threshold: float = 0.0,
     flag_unfamiliar: bool = False,
+    explain: bool = False,
+    rules: Source | None = None,
     base: Name | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
@@ -45,6 +47,8 @@ def predict(
         out: An .xlsx, .csv or .jsonl file. From a workbook to a workbook, every sheet and format is kept.
         threshold: A label or an entity that scores below this is withheld.
         flag_unfamiliar: Give no label to a text that is unlike those of training.
+        explain: Add a column with the spans that decided each answer.
+        rules: A table of rules that win over the model. A column then names the rule.
         base: An adapter's backbone, if it has moved.
         text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
         pair_column: The header of the second texts.
@@ -57,15 +61,17 @@ def predict(
         check_suffix(Path(out))
     elif len(suffixes) > 1:
         raise InputError(f"{out}: a copy of {source} must end in {in_workbook.suffix} too.")
-    with new_file(out, [data]) as file:
-        predictor = model if isinstance(model, Predictor) else load(model, base=base)
+    with new_file(out, [data, rules]) as file:
+        predictor = (model if isinstance(model, Predictor) else load(model, base=base)).with_rules(rules)
         if not isinstance(predictor, Classifier | Tagger):
             raise InputError(f"{model}: --out is for classifiers and taggers. Leave it out to print the fillers.")
         reading = predictor.read_options(ReadOptions(text_column, pair_column, encoding=encoding))
         reader = Reader(data, Want.TEXTS, reading, keeps_skipped=True)
         rows, texts = tee(reader)
-        results = predictor.stream(map(as_example, texts), threshold=threshold, flag_unfamiliar=flag_unfamiliar)
-        columns = _Columns(predictor, flag_unfamiliar, as_json=file.suffix.lower() == ".jsonl")
+        results = predictor.stream(
+            map(as_example, texts), threshold=threshold, flag_unfamiliar=flag_unfamiliar, explain=explain
+        )
+        columns = _Columns(predictor, flag_unfamiliar, explain, as_json=file.suffix.lower() == ".jsonl")
         answered = progress_count("Predicting", zip(rows, results, strict=True))
         if in_workbook:
             _add_to_workbook(in_workbook, reader, answered, columns, file)
@@ -78,14 +84,20 @@ def predict(
 class _Columns:
     """The columns that are added, and their values for a prediction."""
 
-    def __init__(self, predictor: Classifier | Tagger, flag_unfamiliar: bool, as_json: bool) -> None:
+    def __init__(self, predictor: Classifier | Tagger, flag_unfamiliar: bool, explain: bool, as_json: bool) -> None:
         self._as_json = as_json
-        self._types = predictor.labels if isinstance(predictor, Tagger) and not as_json else []
+        labels = list(dict.fromkeys([*predictor.labels, *(predictor.rules.labels if predictor.rules else ())]))
+        self._types = labels if isinstance(predictor, Tagger) and not as_json else []
         if isinstance(predictor, Tagger):
             self._keys = self._types or ["entities"]
         else:
             self._keys = ["labels"] if predictor.multi_label else ["label", "score"]
-            self._keys += ["scores"] * as_json + ["unfamiliar"] * flag_unfamiliar
+            self._keys += (
+                ["scores"] * as_json
+                + ["unfamiliar"] * flag_unfamiliar
+                + ["rule"] * bool(predictor.rules)
+                + ["evidence"] * explain
+            )
 
     def names(self, taken: Iterable[str]) -> list[str]:
         """The columns of an earlier prediction stay, so these then get a number."""
@@ -109,6 +121,8 @@ class _Columns:
             found["labels"] = "、".join(labels) or NONE_OF_THE_LABELS
         elif not self._as_json and "score" in result:
             found["score"] = round(result["score"], 4)
+        if not (self._as_json or self._types) and "evidence" in result:
+            found["evidence"] = "｜".join(own["text"] for own in result["evidence"]) or None
         return [found[key] for key in self._keys]
 
 

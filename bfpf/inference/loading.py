@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from ..data.options import Source
 from ..storage.download import locate
-from ..storage.folders import Kind, Name, form_of
+from ..storage.folders import RULES, Kind, Name, form_of
+from ..storage.trained import read_trained
 from .classifier import Classifier
 from .familiarity import Familiarity
 from .onnx_backend import open_export
@@ -13,12 +15,13 @@ from .tagger import Tagger
 PREDICTORS: dict[Kind, type[Classifier] | type[Tagger]] = {"classifier": Classifier, "tagger": Tagger}
 
 
-def load(model: Name, *, base: Name | None = None) -> Predictor:
+def load(model: Name, *, base: Name | None = None, rules: Source | None = None) -> Predictor:
     """Opens a model, an adapter or an export, without running any code that its folder holds.
 
     Args:
         model: A folder, or a model's name on the Hub.
         base: An adapter's backbone, if that is no longer where the adapter says.
+        rules: A table with the columns `label`, and `word` or `pattern`. A match wins over the model.
 
     Returns:
         An object with `predict`, `stream`, `evaluate` and `labels`.
@@ -27,7 +30,12 @@ def load(model: Name, *, base: Name | None = None) -> Predictor:
     predictor = _open(folder, base)
     if isinstance(predictor, Classifier):
         predictor.familiarity = Familiarity.load(folder)
-    return predictor
+    predictor.trained_on = read_trained(folder)
+    if rules is None and (folder / RULES).exists():
+        from .rules import Rules
+
+        predictor.rules = Rules.load(folder)
+    return predictor.with_rules(rules)
 
 
 def _open(folder: Path, base: Name | None) -> Predictor:

@@ -13,6 +13,7 @@ from ..data.corpora.documents import PAIR_LENGTH, as_sources
 from ..data.corpora.sentence_pairs import Segments
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
+from ..messages import InputError
 from .batching import Encoded, by_length, collate, plain_copy
 from .masked_lm import measure, text_limit
 from .predictor import Predictor
@@ -69,7 +70,10 @@ class MaskFiller(Predictor):
             if score >= threshold
         ]
 
-    def _evaluate(self, source: Source, reading: ReadOptions) -> Scores:
+    def _check_rule_labels(self, new: list[str]) -> None:
+        raise InputError("--rules is for classifiers and taggers. Leave it out.")
+
+    def measure_corpus(self, source: Source, reading: ReadOptions) -> Scores:
         with tempfile.TemporaryDirectory() as folder:
             pairs = Segments(as_sources(source), reading, PAIR_LENGTH // 2, Path(folder, "text.arrow")).pairs()
             return measure(self.model, self.tokenizer, pairs)

@@ -16,7 +16,7 @@ from ..storage.folders import EXPORT, Kind, read_json, write_json
 from .batching import BATCH_TOKENS, Batch
 from .piecewise import PiecewiseTokenizer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _TYPES = (("format_version", int), ("labels", list), ("max_length", int), ("needs_pair", bool))
 _MOST_THREADS = 8  # The one thread that tokenises cannot keep more of them busy.
 NEEDS_EXTRA = "ONNX needs the `onnx` extra. In the project's folder, run: pip install '.[onnx]'"

@@ -2,15 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from copy import copy
 from os import PathLike
-from typing import Any, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
 from ..data.texts import read_texts
-from ..messages import InputError
+from ..messages import InputError, listed, log
+from ..storage.folders import Name
 from .familiarity import Familiarity
-from .results import Prediction, PredictOptions, Scores
+from .results import Evidence, Prediction, PredictOptions, Scores
+
+if TYPE_CHECKING:
+    from .rules import Rules
 
 # Rows are sorted by length within a chunk, and memory is bounded by it.
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 1024, 200_000
@@ -20,6 +25,8 @@ class Predictor(ABC):
     labels: list[str]  # a classifier's labels, or a tagger's entity types
     columns: dict[str, str]  # the headers of the file that it was trained from
     familiarity: Familiarity | None = None
+    rules: "Rules | None" = None
+    trained_on: frozenset[str] = frozenset()  # the hashes of its examples
 
     @overload
     def predict(  # type: ignore[overload-overlap]
@@ -52,6 +59,8 @@ class Predictor(ABC):
         encoding: str | None = None,
         threshold: float = 0.0,
         flag_unfamiliar: bool = False,
+        explain: bool = False,
+        rules: Source | None = None,
     ) -> Iterator[Prediction]:
         """Yields results in input order, in constant memory.
 
@@ -62,14 +71,41 @@ class Predictor(ABC):
             encoding: The file's encoding, if it is not detected correctly.
             threshold: A label or an entity that scores below this is withheld.
             flag_unfamiliar: A classifier gives no label to a text that is unlike those of training.
+            explain: Add the spans that decided each answer, as `evidence`.
+            rules: A table of rules that win over the model. For many calls, give it to `load`, which reads it once.
         """
         reading = self.read_options(ReadOptions(text_column, pair_column, encoding=encoding))
+        model = self.with_rules(rules)
         results = self._predict(_chunks(read_texts(source, reading)), threshold)
-        if not flag_unfamiliar:
-            return results
-        if not self.familiarity:
-            raise InputError("--flag-unfamiliar needs a classifier from this release's `bfpf train`. Train it again.")
-        return map(self.familiarity.flag, results)
+        if flag_unfamiliar:
+            if not self.familiarity:
+                raise InputError(
+                    "--flag-unfamiliar needs the familiarity.json that `bfpf train classifier` writes, and this model "
+                    "has none. A plain Trainer does not save it: copy it from the model that this one was tuned from."
+                )
+            results = map(self.familiarity.flag, results)
+        if model.rules:
+            results = map(model.rules.apply, results)
+        return map(model.explained, results) if explain else results
+
+    def with_rules(self, rules: Source | None) -> Self:
+        """The same model under these rules, in place of any that were saved with it."""
+        if rules is None:
+            return self
+        from .rules import Rules  # Its libraries are not needed otherwise.
+
+        ruled = copy(self)
+        ruled.rules = Rules.read(rules)
+        self._check_rule_labels([label for label in ruled.rules.labels if label not in self.labels])
+        return ruled
+
+    def _check_rule_labels(self, new: list[str]) -> None:
+        if new:
+            log.warning(f"The rules give {listed(new)}, which the model does not. Its own are {listed(self.labels)}.")
+
+    def explained(self, result: Prediction) -> Prediction:
+        """`result`, with its `evidence`."""
+        return {**result, "evidence": self._evidence(result)}
 
     def evaluate(
         self,
@@ -80,6 +116,9 @@ class Predictor(ABC):
         label_column: str | None = None,
         encoding: str | None = None,
         utf16_offsets: bool = False,
+        against: "Name | Predictor | None" = None,
+        html: Name | None = None,
+        rules: Source | None = None,
     ) -> Scores:
         """Returns the scores that `bfpf evaluate` prints.
 
@@ -90,9 +129,14 @@ class Predictor(ABC):
             label_column: The header of the labels.
             encoding: The file's encoding, if it is not detected correctly.
             utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
+            against: An earlier model to compare with. The texts then need no labels.
+            html: A file to write the report to, as one page.
+            rules: A table of rules that win over the model.
         """
+        from ..evaluation.evaluate import evaluate_model
+
         reading = ReadOptions(text_column, pair_column, label_column, encoding, utf16_offsets, splits=("test",))
-        return self._evaluate(source, self.read_options(reading))
+        return evaluate_model(self.with_rules(rules), source, self.read_options(reading), against, html)
 
     def read_options(self, given: ReadOptions) -> ReadOptions:
         """`given`, with the columns of the model's training file for any that it does not name."""
@@ -104,8 +148,12 @@ class Predictor(ABC):
     @abstractmethod
     def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]: ...
 
-    @abstractmethod
-    def _evaluate(self, source: Source, reading: ReadOptions) -> Scores: ...
+    def _evidence(self, result: Prediction) -> list[Evidence]:
+        raise InputError("--explain is for classifiers and taggers. Leave it out.")
+
+    def measure_corpus(self, source: Source, reading: ReadOptions) -> Scores:
+        """A pre-trained model's scores."""
+        raise InputError("This is a regression model, and only classifiers and taggers can be evaluated.")
 
 
 def _chunks(rows: Iterable[Example]) -> Iterator[list[Example]]:

@@ -1,6 +1,8 @@
 """The types of what prediction and evaluation take and return. At run time, each is a plain dictionary."""
 
-from typing import Required, TypedDict
+from typing import NotRequired, Required, TypedDict
+
+from ..data.options import Source
 
 
 class Entity(TypedDict):
@@ -9,6 +11,15 @@ class Entity(TypedDict):
     label: str
     text: str
     score: float
+    rule: NotRequired[str]  # the word or the pattern that found it, if the model did not
+
+
+class Evidence(TypedDict):
+    start: int
+    end: int
+    text: str
+    weight: float  # how far the answer's score falls when the span is deleted
+    in_pair: NotRequired[bool]  # present if the span is in the second text
 
 
 class Filler(TypedDict):
@@ -28,15 +39,61 @@ class Prediction(TypedDict, total=False):
     scores: dict[str, float]
     familiarity: float  # with `flag_unfamiliar`: from 0 to 1, how like the label's training texts the text is
     unfamiliar: bool
+    rule: str | None  # with rules: the word or the pattern that decided the answer
+    evidence: list[Evidence]  # with `explain`, strongest first
     # A tagger's:
     entities: list[Entity]
     # A pre-trained model's, with the likeliest tokens for each [MASK]:
     masks: list[list[Filler]]
 
 
+class Accepted(TypedDict):
+    """What can be accepted unchecked at a wanted accuracy. For a tagger, these count entities."""
+
+    target: float
+    threshold: float | None  # None if no threshold reaches the target
+    share: float
+    accuracy: float | None
+    interval: list[float]
+
+
+class Change(TypedDict):
+    row: int
+    text: str
+    old: object
+    new: object
+    gold: NotRequired[object]
+    kind: NotRequired[str]  # "fixed" or "broken"
+
+
+class Comparison(TypedDict, total=False):
+    rows: list[Change]
+    # On labelled rows:
+    fixed: int
+    broken: int
+    p_value: float
+    old: "Scores"
+    # On rows with no labels:
+    changed: int
+    shares: dict[str, dict[str, float]]  # each label's old and new share
+
+
+class RuleEffect(TypedDict):
+    rule: str
+    matched: int
+    fixed: int
+    broken: int
+
+
 class Scores(TypedDict, total=False):
     """A model's scores on a test set. Which keys it has depends on the model that was loaded."""
 
+    texts: int
+    interval: list[float]  # at 95%, of `accuracy`, of `micro_f1` for several labels, or of a tagger's `f1`
+    trained_on: int  # rows that were among the model's examples
+    accepted: list[Accepted]
+    against: Comparison
+    rules: list[RuleEffect]
     # A classifier's:
     accuracy: float
     micro_f1: float
@@ -59,6 +116,8 @@ class Scores(TypedDict, total=False):
 class PredictOptions(TypedDict, total=False):
     threshold: float
     flag_unfamiliar: bool
+    explain: bool
+    rules: Source | None
     text_column: str | None
     pair_column: str | None
     encoding: str | None

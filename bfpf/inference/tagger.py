@@ -4,15 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..data.entities.reading import read_tagged_test
 from ..data.entities.tags import parse_tag
 from ..data.examples import Example, Span, TaggedExample
-from ..data.options import ReadOptions, Source
 from .batching import Backend, Encoded, by_length, collate
 from .decoding import decode, windows
-from .metrics import entity_scores
+from .evidence import as_evidence
 from .predictor import Predictor
-from .results import Entity, Prediction, Scores
+from .results import Entity, Evidence, Prediction
 
 _DECODE_TOKENS = 8192
 
@@ -43,29 +41,49 @@ class Tagger(Predictor):
                 pieces.append(Encoded(window, [0] * len(window)))
                 places.append((index, start, first, last))
         groups, missing = list(by_length(pieces, backend.batch_tokens)), list(map(len, rows))
-        stitched = [np.empty((len(ids), len(backend.labels)), dtype=np.float32) for ids in rows]
+        stitched: dict[int, np.ndarray] = {}
         batches = (collate([pieces[number] for number in numbers]) for numbers in groups)
         for numbers, packed in zip(groups, backend.run(batches), strict=True):
             done = 0
             for number in numbers:
                 index, start, first, last = places[number]
+                if index not in stitched:
+                    stitched[index] = np.empty((len(rows[index]), packed.shape[1]), dtype=np.float32)
                 stitched[index][first:last] = packed[done + first - start : done + last - start]
                 done += len(pieces[number].ids) - 2
                 missing[index] -= last - first
                 if not missing[index]:
-                    yield index, stitched[index]
+                    yield index, stitched.pop(index)
 
     def tag(self, texts: Sequence[str]) -> list[TaggedExample]:
-        return [
-            TaggedExample(
-                row["text"], [Span(found["start"], found["end"], found["label"]) for found in row["entities"]]
-            )
-            for row in self.stream(texts)
-        ]
+        return list(map(as_tagged, self.stream(texts)))
 
-    def _evaluate(self, source: Source, reading: ReadOptions) -> Scores:
-        gold = read_tagged_test(source, reading, self.labels)
-        return entity_scores(gold, self.tag([example.text for example in gold]))
+    def tag_with_states(self, texts: Sequence[str]) -> list[tuple[TaggedExample, np.ndarray]]:
+        """Also gives (characters, width) for each text: whatever the back end puts after a token's emissions."""
+        backend, count, found = self.backend, len(self.backend.labels), {}
+        # A text with no token is read as a full stop, so that its states have the others' width.
+        rows = [backend.tokenizer.ids(text) or backend.tokenizer.ids(".") for text in texts]
+        for indices, outputs in _groups(self._emissions(rows)):
+            decoded = decode([own[:, :count] for own in outputs], backend.transitions, backend.labels)
+            for index, own, spans in zip(indices, outputs, decoded, strict=True):
+                text, offsets = texts[index], backend.tokenizer.offsets(texts[index])
+                states = np.zeros((len(text), own.shape[1] - count), dtype=np.float16)
+                states[[start for start, _ in offsets]] = own[: len(offsets), count:]
+                entities = list(_entities(text, offsets, spans)) if offsets else []
+                found[index] = as_tagged({"text": text, "entities": entities}), states
+        return [found[index] for index in range(len(texts))]
+
+    def _check_rule_labels(self, new: list[str]) -> None:
+        """Rules for a tagger are often for types of their own, such as phone numbers."""
+
+    def _evidence(self, result: Prediction) -> list[Evidence]:
+        """A tagger's answer is spans already."""
+        ranked = sorted(result["entities"], key=lambda entity: -entity["score"])
+        return [as_evidence([result["text"]], 0, own["start"], own["end"], own["score"]) for own in ranked]
+
+
+def as_tagged(result: Prediction) -> TaggedExample:
+    return TaggedExample(result["text"], [Span(own["start"], own["end"], own["label"]) for own in result["entities"]])
 
 
 def _groups(rows: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[list[int], list[np.ndarray]]]:

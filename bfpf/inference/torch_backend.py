@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -36,9 +37,9 @@ def cpu_gains_from_bfloat16(width: int) -> bool:
 
 @contextmanager
 def inference(model: BfpfPreTrainedModel, approximate: bool = False) -> Iterator[None]:
-    """A GPU uses bfloat16 wherever it can. A CPU does only where outputs may be `approximate`, as a teacher's may."""
+    """bfloat16 is used only where outputs may be `approximate`, as a teacher's may. A saved model's are exact."""
     if model.device.type == "cuda":
-        device, halved = "cuda", supports_bfloat16()
+        device, halved = "cuda", approximate and supports_bfloat16()
     else:
         device, halved = "cpu", approximate and cpu_gains_from_bfloat16(getattr(model.config, "hidden_size", 0))
     with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=halved):
@@ -60,6 +61,10 @@ def raw_scores(model: BfpfPreTrainedModel, input_ids: Tensor, attention_mask: Te
     return model(input_ids, attention_mask, token_type_ids).logits
 
 
+def output_layer(model: BfpfPreTrainedModel) -> nn.Module:
+    return model.prompt.tags if hasattr(model, "_emissions") else model.prompt.answers
+
+
 @contextmanager
 def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tuple[Tensor, ...], Tensor]]]:
     """The inputs and the output of each module's latest call."""
@@ -71,10 +76,9 @@ def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tu
 
 
 class TorchBackend:
-    def __init__(
-        self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, device: str | None = None, approximate: bool = False
-    ) -> None:
-        self.approximate = approximate
+    is_teacher = False  # A teacher's scores may be approximate, and are followed by the states that they came from.
+
+    def __init__(self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, device: str | None = None) -> None:
         self.model = model.to(device or best_device()).eval()
         self.tokenizer = PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
         self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
@@ -88,6 +92,16 @@ class TorchBackend:
 
     def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
         for batch in batches:
-            with inference(self.model, self.approximate):
+            recorded = [output_layer(self.model)] * self.is_teacher
+            with inference(self.model, approximate=self.is_teacher), recording(recorded) as calls:
                 scores = raw_scores(self.model, **tensors(batch, self.model))
-            yield scores.float().cpu().numpy()
+            states = (inputs[0].flatten(1) for inputs, _ in calls.values())
+            yield torch.cat([part.float() for part in (scores, *states)], 1).cpu().numpy()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle may be opened on a machine with no GPU, so it holds the model on the CPU."""
+        return {**vars(self), "model": self.model if self.model.device.type == "cpu" else deepcopy(self.model).cpu()}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.batch_tokens = batch_tokens(self.model.to(best_device()))

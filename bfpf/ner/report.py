@@ -4,11 +4,11 @@ from pathlib import Path
 
 from ..data.examples import TaggedExample, span_as_json
 from ..data.formats.json_records import json_line
-from ..distill.file_teacher import EntityFile, log_agreement
-from ..distill.tagging import to_entities
-from ..distill.teacher import Teacher, TeacherOutputs
+from ..distill.soft_labels import SoftTags
+from ..distill.teachers.base import Teacher
+from ..distill.teachers.files import EntityFile, log_agreement
+from ..evaluation.metrics import entity_agreement, entity_scores
 from ..inference.batching import Backend
-from ..inference.metrics import entity_agreement, entity_scores
 from ..inference.tagger import Tagger
 from ..storage.folders import ERRORS
 from ..training.saving import Report
@@ -17,14 +17,15 @@ from .task import Task
 
 def report(
     task: Task,
-    teacher: Teacher | None,
-    taught: TeacherOutputs | None,
+    teacher: Teacher[SoftTags] | None,
+    pool: int,
     held_out: list[TaggedExample],
+    on_test: SoftTags | None,
     student: Backend,
     folder: Path,
 ) -> Report:
     """`held_out` is the part of the pool that the student did not train on, as the teacher tagged it."""
-    found: Report = {"examples": len(task.examples), "unlabeled": len(taught.pool) if taught else 0}
+    found: Report = {"examples": len(task.examples), "unlabeled": pool}
     tagger = Tagger(student)
     if held_out:
         found["agreement"] = entity_agreement(held_out, tagger.tag([example.text for example in held_out]))
@@ -32,8 +33,8 @@ def report(
     if isinstance(teacher, EntityFile):
         with_test = teacher.agreement(task.test) if task.test else None
         found["teacher_agreement"] = log_agreement(teacher.agreement(task.examples), with_test)
-    if taught and taught.test:
-        found["parent"] = entity_scores(task.test, to_entities(taught.test, task.labels))
+    if on_test:
+        found["parent"] = entity_scores(task.test, on_test.tagged)
     if task.test:
         predicted = tagger.tag([example.text for example in task.test])
         found["child"] = entity_scores(task.test, predicted)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from ..data.entities.reading import check_entities, read_entities, read_tagged_test, require_examples
 from ..data.examples import Example, TaggedExample, entity_types
 from ..data.options import ReadOptions, Source
-from ..distill.file_teacher import EntityFile, pool_of
-from ..distill.model_teacher import TaggerTeacher
-from ..distill.pool import Unlabelled, with_more, without_test
+from ..distill.pool import Unlabelled, check_against_test, with_more
+from ..distill.teachers.files import EntityFile, pool_of
+from ..distill.teachers.models import TaggerTeacher
 from ..messages import InputError, listed, log
 
 MAX_TYPES = 100
@@ -27,7 +27,6 @@ def read_task(
     unlabelled: Unlabelled,
     test: Source | None,
     reading: ReadOptions,
-    seed: int = 0,
     teacher: EntityFile | TaggerTeacher | None = None,
 ) -> Task:
     """A `teacher` that is trained already brings its types and, if it is a file, the pool."""
@@ -47,13 +46,14 @@ def read_task(
     if not 1 <= len(labels) <= MAX_TYPES:
         raise InputError(f"{name}: {len(labels)} entity types. A tagger needs from 1 to {MAX_TYPES}.")
     if isinstance(teacher, EntityFile):
-        unlabelled = pool_of(teacher, texts_of(examples), unlabelled.most, seed)
+        unlabelled = pool_of(teacher, texts_of(examples), unlabelled.most)
     elif rest := found.unannotated:
         log.info(f"{name}: {len(examples):,} rows are annotated, and the other {len(rest):,} are the pool.")
-        unlabelled = with_more(unlabelled, [Example(row.text) for row in rest], seed)
+        unlabelled = with_more(unlabelled, [Example(row.text) for row in rest])
     columns = found.reader.remembered_columns()
     held_out = [] if test is None else read_tagged_test(test, reading.with_remembered(columns).for_test(), labels)
-    return Task(examples, labels, without_test(unlabelled, texts_of(examples), texts_of(held_out)), held_out, columns)
+    check_against_test(unlabelled, texts_of(examples), texts_of(held_out))
+    return Task(examples, labels, unlabelled, held_out, columns)
 
 
 def texts_of(examples: list[TaggedExample]) -> list[Example]:

@@ -1,7 +1,7 @@
-"""The default teacher of NER: a deep tagger that learns from the examples first."""
+"""The default teacher of NER: a deep tagger that learns from the examples first, once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -9,17 +9,15 @@ from transformers import PreTrainedModel
 
 from modeling_bfpf import BfpfForPreTraining
 
-from ..data.examples import Example, TaggedExample
-from ..distill.soft_labels import SoftLabels
-from ..distill.tagging import tag_texts, to_soft_labels
-from ..distill.teacher import Teacher
-from ..inference.tagger import Tagger
+from ..data.examples import TaggedExample
+from ..distill.student.tagger import train_tagger
+from ..distill.student.training import Setting
+from ..distill.teachers.models import TaggerTeacher, open_tagger_teacher
+from ..storage.checkpoints import save
 from ..training.budget import Allowance
 from ..training.options import Hyperparameters
-from ..training.saving import backend_for
-from ..training.stages import Checkpoint
-from .recipe import TaggerRecipe
-from .student import Setting, load_tagger_base, new_tagger, train_tagger
+from ..training.stages import Checkpoint, run_stage
+from .student import load_tagger_base, new_tagger
 
 
 class Architecture(Protocol):
@@ -32,35 +30,38 @@ class Architecture(Protocol):
         setting: Setting,
         labels: list[str],
         examples: list[TaggedExample],
-        folder: Path,
     ) -> PreTrainedModel: ...
 
 
-@dataclass
-class FineTunedTeacher(Teacher):
+@dataclass(frozen=True)
+class Parent:
+    """A tagger that is still to be trained. None of the student's settings is among these."""
+
     checkpoint: Checkpoint
     layers: int | None  # by default, all of them
     architecture: Architecture | None  # by default, the plain tagger
     examples: list[TaggedExample]
     labels: list[str]
     window: int
-    chosen: Hyperparameters
-    recipe: TaggerRecipe
+    seed: int
     allowance: Allowance | None = None
-    tagger: Tagger = field(init=False, compare=False, repr=False)
 
-    def fit(self, folder: Path) -> None:
-        base, tokenizer = load_tagger_base(self.checkpoint.name, self.layers, whole=True)
-        setting, description = (
-            Setting(tokenizer, self.window, self.chosen, self.recipe, self.allowance),
-            "Training the teacher",
-        )
-        if self.architecture:
-            model = self.architecture.train(description, base, setting, self.labels, self.examples, folder)
-        else:
-            model = new_tagger(base, setting, self.labels)
-            train_tagger(description, model, setting, self.labels, self.examples, folder)
-        self.tagger = Tagger(backend_for(model, tokenizer, approximate=True))
+    def trained(self, chosen: Hyperparameters, folder: Path) -> TaggerTeacher:
+        """`chosen` says only how to checkpoint and whether to compile."""
+        own = Hyperparameters(self.seed, save_steps=chosen.save_steps, compile=chosen.compile)
 
-    def label(self, texts: Sequence[Example]) -> SoftLabels:
-        return to_soft_labels(tag_texts(self.tagger.tag, texts), self.labels)
+        def train() -> Callable[[Path], None]:
+            base, tokenizer = load_tagger_base(self.checkpoint.name, self.layers, self.window, whole=True)
+            setting, description = (
+                Setting(tokenizer, own, folder / "teacher", allowance=self.allowance),
+                "Training the teacher",
+            )
+            if self.architecture:
+                model = self.architecture.train(description, base, setting, self.labels, self.examples)
+            else:
+                model = new_tagger(base, self.labels, self.seed)
+                del base
+                train_tagger(description, model, setting, self.labels, self.examples)
+            return lambda target: save(model, tokenizer, target)
+
+        return open_tagger_teacher(run_stage("teacher", self, train, folder))

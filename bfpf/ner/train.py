@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from ..data.examples import TaggedExample
 from ..data.options import ReadOptions, Source
-from ..distill.file_teacher import EntityFile, is_file, read_entity_file
-from ..distill.model_teacher import TaggerTeacher, open_tagger_teacher
-from ..distill.pool import LabellingBudget, RandomPool, Unlabelled, read_unlabelled
-from ..distill.tagging import to_entities
-from ..distill.teacher import Teacher, teach, teacher_checkpoint
-from ..messages import InputError
+from ..distill.pool import Unlabelled, choose_pool, hold_out, pool_tokens, read_unlabelled, report_pool
+from ..distill.recipe import RECIPE, Recipe
+from ..distill.soft_labels import SoftTags
+from ..distill.student.tagger import train_tagger
+from ..distill.student.training import Setting
+from ..distill.teachers.base import Teacher, default_parent
+from ..distill.teachers.files import EntityFile, is_file, read_entity_file
+from ..distill.teachers.models import TaggerTeacher, open_tagger_teacher
+from ..messages import InputError, log
 from ..storage.checkpoints import default_depth
 from ..storage.folders import DEFAULT_BASE, Name
 from ..training.adapters import plan_adapter
@@ -22,11 +24,14 @@ from ..training.runs import Run, open_run
 from ..training.saving import save_task
 from ..training.stages import Checkpoint
 from .pcbert.cbert import Pcbert, read_pcbert
-from .recipe import RECIPE, Recipe
 from .report import report
-from .student import Setting, load_tagger_base, new_tagger, train_tagger
+from .student import load_tagger_base, new_tagger
 from .task import Task, read_task, texts_of
-from .teacher import Architecture, FineTunedTeacher
+from .teacher import Architecture, Parent
+
+_SMALL = 1 / 4  # of the base's width: 192 of 768
+_WIDE_POOL_TOKENS = 120_000
+_TEACHERS_TIME = 0.45  # Under --minutes, this fraction of the time goes to training the teacher.
 
 
 def train_ner(
@@ -35,6 +40,8 @@ def train_ner(
     *,
     base: Name = DEFAULT_BASE,
     layers: int | None = None,
+    small: bool = False,
+    width: int | None = None,
     unlabeled: Source | None = None,
     max_unlabeled: int | None = None,
     parent: Name | None = None,
@@ -66,8 +73,10 @@ def train_ner(
         out: The folder to save the model in.
         base: The BERT or BFPF checkpoint that the student starts from.
         layers: The student's depth. A BERT is truncated to 3 layers by default.
+        small: Train a narrow student, which is many times faster and smaller. It needs a few thousand texts.
+        width: The student's hidden size, in place of the one that `small` chooses.
         unlabeled: Texts for a teacher to tag. Without them, the tagger learns from the examples alone.
-        max_unlabeled: How many of those texts to use. By default, a budget of characters decides.
+        max_unlabeled: How many of those texts to use. By default, a budget of tokens decides.
         parent: The model that learns from the examples and then teaches. By default, the BERT that `base` is or was
             cut from.
         teacher: In place of `parent`, a token classifier that is trained already, or a file of texts with entities.
@@ -83,7 +92,7 @@ def train_ner(
         encoding: The files' encoding, if it is not detected correctly.
         utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
         seed: The seed of every random choice.
-        learning_rate: The peak learning rate of every tagger that the run trains.
+        learning_rate: The student's peak learning rate. This and the next three do not apply to a teacher.
         batch_size: Rows in a step, over all processes.
         epochs: Passes over the data.
         max_steps: Steps, in place of `epochs`.
@@ -91,22 +100,24 @@ def train_ner(
         compile: Train under `torch.compile`.
     """
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
-    options = ModelOptions(base, layers, max_length, adapter, lora_rank)
+    options = ModelOptions(base, layers, max_length, adapter, lora_rank, small, width)
     budget = start_budget(minutes, chosen)
     reading = ReadOptions(text_column, encoding=encoding, utf16_offsets=utf16_offsets).beside(unlabeled, eval, teacher)
     with open_run(out, "tagger", adapter, sources=(base, parent)) as run:
-        pool = read_unlabelled(unlabeled, reading, max_unlabeled, seed)
+        pool = read_unlabelled(unlabeled, reading, max_unlabeled)
         given = (
             None if teacher is None else _open_teacher(teacher, pool, (parent, source, lexicon) != (None,) * 3, reading)
         )
         pcbert = read_pcbert(source, lexicon, label_words, reading.for_other_file("train"))
-        task = read_task(data, pool, eval, reading, seed, given)
-        _check_combination(adapter, pcbert, bool(task.unlabelled.texts), parent, budget)
+        task = read_task(data, pool, eval, reading, given)
+        is_taught = bool(task.unlabelled.texts or small or width)  # A narrow tagger learns little from examples alone.
+        _check_combination(adapter, pcbert, is_taught, parent, budget)
         if given:
             return train(task, run, options, chosen, given.with_labels(task.labels), budget=budget)
-        if task.unlabelled.texts:
-            learning = default_teacher(task, options, chosen, parent, pcbert, budget=budget)
-            return train(task, run, options, chosen, learning, budget=budget)
+        if is_taught:
+            return train(
+                task, run, options, chosen, default_teacher(task, options, seed, parent, pcbert, budget), budget=budget
+            )
         return train(task, run, options, chosen, None, architecture=pcbert, budget=budget)
 
 
@@ -136,28 +147,24 @@ def _check_combination(
 def default_teacher(
     task: Task,
     options: ModelOptions,
-    chosen: Hyperparameters,
+    seed: int,
     parent: Name | None = None,
     pcbert: Pcbert | None = None,
-    recipe: Recipe = RECIPE,
     budget: Budget | None = None,
-) -> Teacher:
+) -> Parent:
     # PCBERT at 12 layers would take hours on a CPU, so it has the student's depth unless a parent is named.
     if pcbert and pcbert.source and not parent:
-        checkpoint, layers = Checkpoint.of(options.base), options.layers or default_depth(options.base)
+        name, layers = options.base, options.layers or default_depth(options.base)
     else:
-        checkpoint, layers = teacher_checkpoint(parent, options.base), None
+        name, layers = parent or default_parent(options.base), None
     if budget:  # A teacher that has not seen each example twice is no better than the student alone.
-        tokens = 6 * _characters(task.examples) + _characters(task.test)
-        budget.require(tokens * seconds_a_token(checkpoint.name, layers))
-    allowance = Allowance(budget, recipe.teachers_time) if budget else None
-    return FineTunedTeacher(
-        checkpoint, layers, pcbert, task.examples, task.labels, options.max_length, chosen, recipe.teacher, allowance
-    )
+        budget.require(_tokens(task, passes=6) * seconds_a_token(name, layers))
+    allowance = Allowance(budget, _TEACHERS_TIME) if budget else None
+    return Parent(Checkpoint.of(name), layers, pcbert, task.examples, task.labels, options.max_length, seed, allowance)
 
 
-def _characters(examples: list[TaggedExample]) -> int:
-    return sum(len(example.text) for example in examples)
+def _tokens(task: Task, passes: int) -> int:
+    return passes * sum(len(own.text) for own in task.examples) + sum(len(own.text) for own in task.test)
 
 
 def train(
@@ -165,39 +172,40 @@ def train(
     run: Run,
     options: ModelOptions,
     chosen: Hyperparameters,
-    teacher: Teacher | None,
+    teacher: Teacher[SoftTags] | Parent | None,
     recipe: Recipe = RECIPE,
     architecture: Architecture | None = None,
     budget: Budget | None = None,
 ) -> Path:
     """Teaches, trains and saves. With no teacher, `architecture` may take the place of the plain tagger."""
-    backbone, tokenizer = load_tagger_base(options.base, options.layers)
-    backbone.config.columns = task.columns or None
+    backbone, tokenizer = load_tagger_base(options.base, options.layers, options.max_length)
+    backbone.config.columns, width = task.columns or None, options.narrow_width(backbone.config.hidden_size, _SMALL)
+    if backbone.config.window < options.max_length:
+        log.info(f"The model has positions for {backbone.config.window} tokens, so its windows are that long.")
     if budget:
-        tokens = 3 * _characters(task.examples) + _characters(task.test)
-        budget.require(tokens * seconds_a_token(options.base, backbone.config.num_hidden_layers))
+        budget.require(_tokens(task, passes=3) * seconds_a_token(options.base, backbone.config.num_hidden_layers))
     run.start(task, options, Checkpoint.of(options.base), chosen, teacher, recipe, architecture, budget)
     adapter = plan_adapter(backbone, options, run)
 
-    taught, pool = None, []
+    teacher = teacher.trained(chosen, run.folder) if isinstance(teacher, Parent) else teacher
+    pool, on_test, real, examples, test = SoftTags([]), None, 0, texts_of(task.examples), texts_of(task.test)
     if teacher:
-        size = recipe.file_characters if isinstance(teacher, EntityFile) else recipe.pool_characters
-        test = texts_of(task.test) if teacher.can_label(texts_of(task.test)) else []
-        taught = teach(teacher, RandomPool(task.unlabelled, LabellingBudget(size, budget, len(test))), test, run.folder)
-        task.unlabelled.report(len(taught.pool))
-        pool = to_entities(taught.pool, task.labels)
-    count = min(len(pool) // 20, recipe.held_out_rows) if len(pool) >= 40 else 0  # One text would measure nothing.
-    held_out, pool = pool[:count], pool[count:]
+        # Made texts teach a narrow student much, and a full-width one little for the time that they take it.
+        usual, made = (recipe.budget(0), recipe.made_per_text) if width else (_WIDE_POOL_TOKENS, 0)
+        tokens = pool_tokens(usual, budget, teacher, test, run.folder)
+        texts = choose_pool(task.unlabelled, examples, test, teacher, tokens, made)
+        pool, real = teacher.label_pool(texts.texts), len(texts.real)
+        on_test = teacher.label(test) if test and teacher.can_label(test) else None
+    report_pool(real, len(pool) - real, task.unlabelled, is_narrow=bool(width))
+    trained, held_out = map(pool.select, hold_out(real, len(pool)))
 
-    allowance = Allowance(budget, rows_after=count + len(task.test)) if budget else None
-    setting = Setting(tokenizer, options.max_length, chosen, recipe.student, allowance)
+    allowance = Allowance(budget, rows_after=len(held_out) + len(test)) if budget else None
+    setting = Setting(tokenizer, chosen, run.folder, width, adapter, allowance)
     description = "Training the student" if teacher else "Training the tagger"
     if architecture:
-        model = architecture.train(description, backbone, setting, task.labels, task.examples, run.folder)
+        model = architecture.train(description, backbone, setting, task.labels, task.examples)
     else:
-        model = new_tagger(backbone, setting, task.labels)
-        model = train_tagger(
-            description, model, setting, task.labels, task.examples, run.folder, pool=pool, adapter=adapter
-        )
-    closing_report = partial(report, task, teacher, taught, held_out)
-    return save_task(run, "tagger", model, tokenizer, options.base, adapter, closing_report)
+        model = new_tagger(backbone, task.labels, chosen.seed)
+        model = train_tagger(description, model, setting, task.labels, task.examples, trained, recipe.student)
+    closing_report = partial(report, task, teacher, real, held_out.tagged, on_test)
+    return save_task(run, "tagger", model, tokenizer, options.base, adapter, examples, closing_report)

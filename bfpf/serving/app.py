@@ -2,25 +2,29 @@
 
 import asyncio
 import hmac
+from collections.abc import Coroutine, Sequence
 from importlib.metadata import version
-from importlib.resources import files
+from itertools import chain, islice
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from ..data.examples import Example
 from ..inference.classifier import Classifier
+from ..inference.results import Prediction
 from ..inference.tagger import Tagger
 from ..messages import InputError
+from . import pieces
 from .batcher import MAX_WAITING_TEXTS, Batcher, QueueFull
 from .protocol import MAX_BODY_BYTES, MAX_TEXTS, EntityGroup, LabelScore, Parameters, Query, answer
+from .web import new_app
 
 _BODY_SECONDS = 30
-_PAGE_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:"
-)
+_CUT = "BFPF-Cut"  # This header lists the places, from 0, of the texts that were too long to read whole.
 _ERRORS = {
     401: "The API key is missing or wrong.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes. Send fewer or shorter texts.",
@@ -29,11 +33,19 @@ _ERRORS = {
 }
 
 
-def create_app(model: Classifier | Tagger, key: str | None = None) -> FastAPI:
-    # The stock documentation pages load their scripts from elsewhere, so only the description itself is served.
-    app = FastAPI(title="BFPF", version=version("bfpf"), docs_url=None, redoc_url=None)
-    batcher, page = Batcher(model.predict), files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+def create_app(model: Classifier | Tagger, key: str | None = None, origins: Sequence[str] = ()) -> FastAPI:
+    app = new_app("predict", title="BFPF", version=version("bfpf"))
+    if origins:
+        allowed = [origin.rstrip("/") for origin in origins]
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=allowed,
+            allow_methods=["GET", "HEAD", "POST"],
+            allow_headers=["*"],
+            expose_headers=[_CUT],
+        )
     is_tagger, backend = isinstance(model, Tagger), model.backend
+    batcher = Batcher(model, MAX_BODY_BYTES if is_tagger else backend.max_length)
     multi_label = isinstance(model, Classifier) and model.multi_label
     function = "sigmoid" if multi_label else "none" if backend.problem_type == "regression" else "softmax"
 
@@ -45,9 +57,12 @@ def create_app(model: Classifier | Tagger, key: str | None = None) -> FastAPI:
             message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
-    @app.exception_handler(HTTPException)
-    async def explain(request: Request, error: HTTPException) -> Response:
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    async def results_for(texts: list[Example], explain: bool) -> list[Prediction]:
+        if not is_tagger:
+            return await batcher.predict(texts, explain)
+        split = list(map(pieces.split, texts))
+        results = iter(await batcher.predict(list(chain.from_iterable(split))))
+        return [pieces.joined(text, list(islice(results, len(own)))) for text, own in zip(texts, split, strict=True)]
 
     @app.post(
         "/",
@@ -63,7 +78,8 @@ def create_app(model: Classifier | Tagger, key: str | None = None) -> FastAPI:
             parameters = query.parameters or Parameters()
             if parameters.function_to_apply not in (None, function):
                 raise InputError(f"This model's function_to_apply is {function}.")
-            results = await batcher.predict(query.texts(backend.needs_pair))
+            texts = query.texts(backend.needs_pair)
+            results = await _unless_the_client_leaves(request, results_for(texts, parameters.explain))
         except ValidationError as error:
             raise HTTPException(422, _first_problem(error)) from None
         except InputError as error:
@@ -71,8 +87,11 @@ def create_app(model: Classifier | Tagger, key: str | None = None) -> FastAPI:
         except QueueFull:
             raise HTTPException(429, _ERRORS[429], {"Retry-After": "1"}) from None
         answers = [answer(result, parameters) for result in results]
-        return JSONResponse(answers[0] if is_tagger and not isinstance(query.inputs, list) else answers)
+        cut = [str(place) for place, text in enumerate(texts) if isinstance(model, Classifier) and model.is_cut(text)]
+        body = answers[0] if is_tagger and not isinstance(query.inputs, list) else answers
+        return JSONResponse(body, headers={_CUT: ",".join(cut)} if cut else None)
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
@@ -82,7 +101,7 @@ def create_app(model: Classifier | Tagger, key: str | None = None) -> FastAPI:
         authorise(request)
         return {
             "task": "token-classification" if is_tagger else "text-classification",
-            "labels": model.labels,
+            "labels": list(dict.fromkeys([*model.labels, *(model.rules.labels if model.rules else ())])),
             "multi_label": multi_label,
             "pairs": backend.needs_pair,
             "max_length": backend.max_length,
@@ -90,11 +109,22 @@ def create_app(model: Classifier | Tagger, key: str | None = None) -> FastAPI:
             "version": app.version,
         }
 
-    @app.get("/", include_in_schema=False)
-    async def try_it() -> Response:
-        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
-
     return app
+
+
+async def _unless_the_client_leaves(
+    request: Request, work: Coroutine[None, None, list[Prediction]]
+) -> list[Prediction]:
+    """Once the body has been read, the only message left to receive is that of a closed connection."""
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise HTTPException(408, "The client has left.")
+        return working.result()
+    finally:
+        working.cancel()
+        leaving.cancel()
 
 
 async def _body(request: Request) -> bytes:

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from ..data.examples import Example
+from ..inference.evidence import MOST_PREDICTIONS
+from ..inference.predictor import Predictor
 from ..inference.results import Prediction
 
 MAX_WAITING_TEXTS, MAX_WAITING_CHARACTERS = 4096, 2_000_000
-_BATCH_TEXTS = 64
+_BATCH_TEXTS, _BATCH_CHARACTERS = 64, 8000
 _GATHERING_SECONDS = 0.002
 
 
@@ -21,24 +22,27 @@ class QueueFull(Exception):
 @dataclass
 class _Job:
     texts: list[Example]
+    explain: bool
     answer: asyncio.Future[list[Prediction]]
     results: list[Prediction] = field(default_factory=list)
 
 
 class Batcher:
-    def __init__(self, predict: Callable[[list[Example]], list[Prediction]]) -> None:
-        self._predict, self._thread = predict, ThreadPoolExecutor(1)
+    def __init__(self, model: Predictor, most_read: int) -> None:
+        """`most_read` is about how many characters of a text the model reads."""
+        self._model, self._most_read, self._thread = model, most_read, ThreadPoolExecutor(1)
         self._jobs: deque[_Job] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._texts = self._characters = 0
         self._was_busy = False
 
-    async def predict(self, texts: list[Example]) -> list[Prediction]:
+    async def predict(self, texts: list[Example], explain: bool = False) -> list[Prediction]:
+        """If this is cancelled, the texts that still wait are dropped."""
         characters = sum(len(row.text) + len(row.pair or "") for row in texts)
         if self._texts + len(texts) > MAX_WAITING_TEXTS or self._characters + characters > MAX_WAITING_CHARACTERS:
             raise QueueFull
         self._texts, self._characters = self._texts + len(texts), self._characters + characters
-        job = _Job(texts, asyncio.get_running_loop().create_future())
+        job = _Job(texts, explain, asyncio.get_running_loop().create_future())
         self._jobs.append(job)
         if not self._worker or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -54,8 +58,7 @@ class Batcher:
             taken = self._take()
             self._was_busy = len(taken) + len(self._jobs) > 1
             try:
-                batch = [text for _, texts in taken for text in texts]
-                results = iter(await asyncio.get_running_loop().run_in_executor(self._thread, self._predict, batch))
+                results = iter(await asyncio.get_running_loop().run_in_executor(self._thread, self._predict, taken))
             except Exception as error:  # It goes to the requests of this batch, and the server carries on.
                 for job in (job for job, _ in taken if not job.answer.done()):
                     job.answer.set_exception(error)
@@ -68,6 +71,11 @@ class Batcher:
                 elif not job.answer.done():
                     job.answer.set_result(job.results)
 
+    def _predict(self, taken: list[tuple[_Job, list[Example]]]) -> list[Prediction]:
+        results = self._model.predict([text for _, texts in taken for text in texts])
+        jobs = [job for job, texts in taken for _ in texts]
+        return [self._model.explained(own) if job.explain else own for job, own in zip(jobs, results, strict=True)]
+
     async def _gather(self) -> None:
         """Waits for as long as requests keep arriving and the batch has room."""
         waiting = 0
@@ -76,11 +84,16 @@ class Batcher:
             await asyncio.sleep(_GATHERING_SECONDS)
 
     def _take(self) -> list[tuple[_Job, list[Example]]]:
-        taken, room = [], _BATCH_TEXTS
-        while self._jobs and room:
-            job = self._jobs.popleft()
-            if not job.answer.done():
-                texts = job.texts[len(job.results) : len(job.results) + room]
-                taken.append((job, texts))
-                room -= len(texts)
+        taken, room, characters = [], _BATCH_TEXTS, _BATCH_CHARACTERS
+        while self._jobs and room and characters > 0:
+            job, texts = self._jobs.popleft(), []
+            if job.answer.done():
+                continue
+            for text in job.texts[len(job.results) : len(job.results) + room]:
+                texts.append(text)
+                read = min(len(text.text) + len(text.pair or ""), self._most_read)
+                if (characters := characters - read * (MOST_PREDICTIONS if job.explain else 1)) <= 0:
+                    break
+            taken.append((job, texts))
+            room -= len(texts)
         return taken

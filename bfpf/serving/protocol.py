@@ -1,12 +1,12 @@
 """Requests and answers as the Hugging Face inference protocol has them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from ..data.examples import Example
-from ..inference.results import Prediction
+from ..inference.results import Entity, Prediction
 from ..messages import InputError
 
 MAX_BODY_BYTES, MAX_TEXTS = 1_000_000, 1024
@@ -21,7 +21,8 @@ class Parameters(BaseModel):
     top_k: Annotated[int | None, Field(ge=1, description="How many labels to give. By default, all.")] = None
     function_to_apply: Literal["softmax", "sigmoid", "none"] | None = None
     threshold: Annotated[float | None, Field(ge=0, le=1, description="Leave out what scores below this.")] = None
-    ignore_labels: list[str] | None = None
+    ignore_labels: frozenset[str] | None = None
+    explain: Annotated[bool, Field(description="Give a classifier's first label its `evidence`.")] = False
     aggregation_strategy: Annotated[
         Literal["simple", "first", "average", "max"] | None, Field(description="Each gives the CRF's entities.")
     ] = None
@@ -48,9 +49,19 @@ def _example(item: str | Pair | tuple[str, str]) -> Example:
     )
 
 
+class EvidenceSpan(TypedDict):
+    start: int
+    end: int
+    text: str
+    weight: float
+    in_pair: NotRequired[bool]
+
+
 class LabelScore(TypedDict):
     label: str
     score: float
+    rule: NotRequired[str]
+    evidence: NotRequired[list[EvidenceSpan]]
 
 
 class EntityGroup(TypedDict):
@@ -59,6 +70,7 @@ class EntityGroup(TypedDict):
     word: str
     start: int
     end: int
+    rule: NotRequired[str]
 
 
 def answer(result: Prediction, parameters: Parameters) -> list[LabelScore] | list[EntityGroup]:
@@ -70,16 +82,21 @@ def answer(result: Prediction, parameters: Parameters) -> list[LabelScore] | lis
         )
 
     if "entities" in result:
-        return [
-            EntityGroup(
-                entity_group=own["label"], score=own["score"], word=own["text"], start=own["start"], end=own["end"]
-            )
-            for own in result["entities"]
-            if is_wanted(own["label"], own["score"])
-        ]
+        return [_group(own) for own in result["entities"] if is_wanted(own["label"], own["score"])]
     if result.get("label", result.get("labels")) is None:
         return []
     ranked = sorted(result["scores"].items(), key=lambda item: -item[1])
-    return [LabelScore(label=label, score=score) for label, score in ranked if is_wanted(label, score)][
-        : parameters.top_k
-    ]
+    found = [LabelScore(label=label, score=score) for label, score in ranked if is_wanted(label, score)]
+    if found and found[0]["label"] == ranked[0][0]:
+        if rule := result.get("rule"):
+            found[0]["rule"] = rule
+        if "evidence" in result:
+            found[0]["evidence"] = [EvidenceSpan(**span) for span in result["evidence"]]
+    return found[: parameters.top_k]
+
+
+def _group(own: Entity) -> EntityGroup:
+    group = EntityGroup(
+        entity_group=own["label"], score=own["score"], word=own["text"], start=own["start"], end=own["end"]
+    )
+    return {**group, "rule": own["rule"]} if "rule" in own else group

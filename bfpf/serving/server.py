@@ -2,11 +2,11 @@
 
 import ipaddress
 import os
-import signal
 import socket
-import threading
+from collections.abc import Sequence
 from importlib.util import find_spec
 
+from ..data.options import Source
 from ..inference.classifier import Classifier
 from ..inference.loading import load
 from ..inference.tagger import Tagger
@@ -16,7 +16,15 @@ from ..storage.folders import Name
 KEY_VARIABLE = "BFPF_API_KEY"
 
 
-def serve(model: Name, *, port: int = 8000, host: str = "127.0.0.1", base: Name | None = None) -> None:
+def serve(
+    model: Name,
+    *,
+    port: int = 8000,
+    host: str = "127.0.0.1",
+    base: Name | None = None,
+    rules: Source | None = None,
+    allow_origin: str | Sequence[str] | None = None,
+) -> None:
     """Serves a model over HTTP until the process is stopped. If `BFPF_API_KEY` is set, requests need that key.
 
     Args:
@@ -24,32 +32,30 @@ def serve(model: Name, *, port: int = 8000, host: str = "127.0.0.1", base: Name 
         port: The port to listen on. With 0, the system picks a free one.
         host: The address to listen on. The default accepts connections from this machine alone.
         base: An adapter's backbone, if it has moved.
+        rules: A table of rules that win over the model.
+        allow_origin: The sites, such as `https://example.com`, whose pages may call the server.
     """
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("Serving needs the `serve` extra. In the project's folder, run: pip install '.[serve]'")
-    import uvicorn
-
+    require_extra()
     from .app import create_app
+    from .web import run
 
     with _bound(host, port) as listener:
-        predictor = load(model, base=base)
+        predictor = load(model, base=base, rules=rules)
         if not isinstance(predictor, Classifier | Tagger):
             raise InputError(f"{model}: only classifiers and taggers are served. Train one from it with --base.")
         key, (address, port, *_) = os.environ.get(KEY_VARIABLE, "").strip(), listener.getsockname()
         if not key and not ipaddress.ip_address(address).is_loopback:
             log.warning(f"Anyone who can reach {address} can use the model. Set {KEY_VARIABLE} to require a key.")
-        server = uvicorn.Server(uvicorn.Config(create_app(predictor, key), log_level="warning", access_log=False))
+        app = create_app(predictor, key, [allow_origin] if isinstance(allow_origin, str) else allow_origin or ())
         listener.listen(2048)
         log.info(f"Serving {model} at http://{f'[{address}]' if ':' in address else address}:{port}")
-        # uvicorn finishes what it has accepted and then raises the signal again, which would end the process as failed.
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        previous = signal.signal(signal.SIGTERM, server.handle_exit) if in_main_thread else None
-        try:
-            with silenced():  # Otherwise each long text would log that it was cut.
-                server.run([listener])
-        finally:
-            if in_main_thread:
-                signal.signal(signal.SIGTERM, previous)
+        with silenced():  # Otherwise each long text would log that it was cut.
+            run(app, listener)
+
+
+def require_extra() -> None:
+    if not (find_spec("fastapi") and find_spec("uvicorn")):
+        raise InputError("Serving needs the `serve` extra. Run: pip install fastapi uvicorn")
 
 
 def _bound(host: str, port: int) -> socket.socket:

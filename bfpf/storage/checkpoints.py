@@ -142,6 +142,8 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
         "label2id": None,
         "problem_type": None,
         "columns": None,
+        "text_window": None,
+        "ngram_buckets": 0,
         "lexicon_size": 0,
         "pbert": False,
         **token_settings(tokenizer),

@@ -14,6 +14,8 @@ METRICS = "metrics.json"
 EXPORT = "export.json"
 FAMILIARITY = "familiarity.json"
 ERRORS = "errors.jsonl"  # It holds the user's texts, so it is never pushed.
+TRAINED = "trained-on.json"  # Hashes can confirm a guess at a text, so this is never pushed either.
+RULES = "rules.json"
 PARENT_LINK = ".parent"
 Name = str | os.PathLike[str]
 Kind = Literal["pretrained", "classifier", "tagger"]
@@ -31,14 +33,23 @@ FILES: dict[Form, tuple[str, ...]] = {
         "README.md",
         METRICS,
         FAMILIARITY,
+        TRAINED,
         "config.json",
         "model.safetensors",
         *_SHARDS,
         *_TOKENIZER,
         *_CODE_AND_TAGGING,
     ),
-    "adapter": ("README.md", METRICS, FAMILIARITY, "adapter_config.json", "adapter_model.safetensors", *_TOKENIZER),
-    "export": ("README.md", EXPORT, FAMILIARITY, "model.onnx", "tokenizer.json"),
+    "adapter": (
+        "README.md",
+        METRICS,
+        FAMILIARITY,
+        TRAINED,
+        "adapter_config.json",
+        "adapter_model.safetensors",
+        *_TOKENIZER,
+    ),
+    "export": ("README.md", EXPORT, FAMILIARITY, TRAINED, RULES, "model.onnx", "tokenizer.json"),
 }
 PICTURES: dict[Kind, tuple[str, ...]] = {"pretrained": ("curves.png",), "classifier": ("confusion.png",), "tagger": ()}
 MODEL_FILES = sorted({name for names in (*FILES.values(), *PICTURES.values()) for name in names})

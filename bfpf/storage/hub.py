@@ -9,7 +9,7 @@ from huggingface_hub import HfApi, ModelCard, ModelInfo, errors
 
 from ..messages import InputError, log
 from .cards import PLACEHOLDER
-from .folders import ERRORS, EXPORT, MODEL_FILES, form_of, read_json, write_json
+from .folders import ERRORS, EXPORT, MODEL_FILES, TRAINED, form_of, read_json, write_json
 from .record import model_files
 
 _WEIGHTS = (".safetensors", ".bin", ".onnx", ".gguf", ".h5", ".msgpack", ".pt", ".pth", ".ckpt", ".pkl", ".joblib")
@@ -25,7 +25,9 @@ def upload(folder: Path, repo_id: str, private: bool, base_repo: str | None) -> 
     _refuse_another_kind(api, repository, folder)
     with tempfile.TemporaryDirectory() as name:
         staging = Path(name)
-        for file in (file for file in model_files(folder) if not file.startswith(".") and file != ERRORS):
+        for file in (
+            file for file in model_files(folder) if not file.startswith(".") and file not in (ERRORS, TRAINED)
+        ):
             shutil.copyfile(folder / file, staging / file)
 
         if form_of(staging) == "adapter":

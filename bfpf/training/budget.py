@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from accelerate.utils import gather_object
 from transformers import PreTrainedModel
 
 from tokenization_bfpf import BfpfTokenizer
@@ -22,13 +21,14 @@ from ..messages import InputError, log
 from ..storage.download import locate
 from ..storage.folders import Name, read_json, write_json
 from .options import Hyperparameters, require_positive
-from .processes import processes
+from .processes import agreed, processes
 from .trainer import Plan, fit
 
 _PLAN = "plan.json"
 _SAVING_SECONDS = 2.0
 _LEAST_SECONDS = 5.0  # for timing the student, training it a little, and saving it
 _EFFICIENCY = 0.75  # A whole model reaches about this fraction of the machine's rate on one large product.
+_INT8_GAIN = 1.5  # without VNNI, and more with it
 
 
 @dataclass(frozen=True)
@@ -58,19 +58,31 @@ def start_budget(minutes: float | None, chosen: Hyperparameters) -> Budget | Non
     return Budget(minutes) if minutes else None
 
 
-def agreed(value: float) -> float:
-    """The first process's value, so that all processes make the same plan."""
-    processes()
-    return gather_object([value])[0]
+def planned(folder: Path, name: str, decide: Callable[[], int]) -> int:
+    """A number that depends on the clock. It is saved, so a stopped run resumes to the same result."""
+    plan = agreed(read_json(folder / _PLAN) if (folder / _PLAN).exists() else {})
+    if name not in plan:
+        plan[name] = decide()
+        if processes().is_main_process:
+            folder.mkdir(parents=True, exist_ok=True)
+            write_json(folder / f"{_PLAN}.tmp", plan)
+            (folder / f"{_PLAN}.tmp").replace(folder / _PLAN)
+    return plan[name]
 
 
-def seconds_a_token(model: Name, layers: int | None = None) -> float:
+def seconds_a_token(model: Name, layers: int | None = None, precision: str = "") -> float:
     """About how long a model takes to read one token, from its size and a moment's timing of the machine."""
     config = read_json(locate(model) / "config.json")
     width = config.get("hidden_size", 768)
     operations = 24 * width**2 * (layers or config.get("num_hidden_layers", 12))
     dtype = torch.bfloat16 if cpu_gains_from_bfloat16(width) else torch.float32
-    return operations * _seconds_an_operation(dtype) / _EFFICIENCY / processes().num_processes
+    return (
+        operations
+        * _seconds_an_operation(dtype)
+        / _EFFICIENCY
+        / (_INT8_GAIN if precision == "int8" else 1)
+        / processes().num_processes
+    )
 
 
 @cache
@@ -97,11 +109,7 @@ class Allowance:
         chosen: Hyperparameters,
         folder: Path,
     ) -> int:
-        """Times a copy of the model for a moment. The answer is saved, so a stopped run resumes to the same result."""
-        is_planned = (folder / _PLAN).exists()
-        processes().wait_for_everyone()
-        if is_planned:
-            return read_json(folder / _PLAN)["steps"]
+        """Times a copy of the model for a moment."""
         minutes = min(15.0, max(1.0, 0.04 * self.fraction * self.budget.seconds_left())) / 60
         # They are copied together, because a plan's loss may hold a layer of the model.
         spare, trial = copy.deepcopy((model, replace(plan, name="Timing the machine", steps=None, minutes=minutes)))
@@ -111,7 +119,5 @@ class Allowance:
         steps = max(1, round(seconds * record["steps"] / record["seconds"] - reading))
         if processes().is_main_process:
             shutil.rmtree(folder / "timing", ignore_errors=True)
-            write_json(folder / f"{_PLAN}.tmp", {"steps": steps})
-            (folder / f"{_PLAN}.tmp").replace(folder / _PLAN)
         log.info(f"The time allows {steps:,} steps.")
         return steps

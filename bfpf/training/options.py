@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from ..messages import InputError
 from ..storage.folders import DEFAULT_BASE, Name
 
+NARROWEST = 8
+
 
 @dataclass(frozen=True)
 class Hyperparameters:
@@ -38,9 +40,26 @@ class ModelOptions:
     max_length: int = 128
     adapter: bool = False
     lora_rank: int = 16
+    small: bool = False
+    width: int | None = None
 
     def __post_init__(self) -> None:
         require_positive(layers=self.layers, max_length=self.max_length, lora_rank=self.lora_rank or None)
+        if self.adapter and (self.small or self.width is not None):
+            raise InputError("An adapter sits on the full-width backbone. Leave out --adapter, or --small and --width.")
+        if self.width is not None and self.width < NARROWEST:
+            raise InputError(f"--width must be at least {NARROWEST}, not {self.width}.")
+
+    def narrow_width(self, whole: int, fraction: float) -> int | None:
+        """The student's width if it is to be narrower than `whole`, of which `--small` takes this fraction."""
+        if self.width is not None and self.width > whole:
+            raise InputError(f"--width must be from {NARROWEST} to {whole}, the base's own, not {self.width}.")
+        width = self.width or (part_of_width(whole, fraction) if self.small else whole)
+        return width if width < whole else None
+
+
+def part_of_width(whole: int, fraction: float) -> int:
+    return NARROWEST * max(1, round(fraction * whole / NARROWEST))
 
 
 def require_positive(**options: float | None) -> None:

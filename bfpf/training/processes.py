@@ -24,6 +24,11 @@ def processes() -> PartialState:
     return PartialState(cpu=not torch.cuda.is_available())
 
 
+def agreed(value: Item) -> Item:
+    """The first process's value, so that all processes make the same plan."""
+    return gather_object([value if processes().is_main_process else None])[0]
+
+
 def distributed_map(work: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
     """`work` on each item, in order. Each process does a part of them, and all get the whole result."""
     state = processes()

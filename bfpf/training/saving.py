@@ -1,6 +1,6 @@
 """The last step of training a classifier or a tagger."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypedDict
 
@@ -8,12 +8,14 @@ from transformers import PreTrainedModel
 
 from tokenization_bfpf import BfpfTokenizer
 
+from ..data.examples import Example
 from ..inference.loading import PREDICTORS
 from ..inference.results import Scores
 from ..inference.torch_backend import TorchBackend
 from ..storage import cards
 from ..storage.checkpoints import link_source_bert, save
 from ..storage.folders import METRICS, Kind, Name, write_json
+from ..storage.trained import write_trained
 from .adapters import Adapter
 from .runs import Run
 
@@ -38,11 +40,9 @@ class Report(TypedDict, total=False):
     teacher_agreement: dict[str, TeacherAgreement]  # a teacher file's, with `examples` and with `eval`
 
 
-def backend_for(model: PreTrainedModel, tokenizer: BfpfTokenizer, approximate: bool = False) -> TorchBackend:
+def backend_for(model: PreTrainedModel, tokenizer: BfpfTokenizer) -> TorchBackend:
     """For a model that may be wrapped by PEFT."""
-    return TorchBackend(
-        model.get_base_model() if hasattr(model, "get_base_model") else model, tokenizer, approximate=approximate
-    )
+    return TorchBackend(model.get_base_model() if hasattr(model, "get_base_model") else model, tokenizer)
 
 
 def save_task(
@@ -52,6 +52,7 @@ def save_task(
     tokenizer: BfpfTokenizer,
     base: Name,
     adapter: Adapter | None,
+    examples: Sequence[Example],
     report: Callable[[TorchBackend, Path], Report],
 ) -> Path:
     """Saves the model with its metrics and its card. `report` may add pictures to the folder that it is given."""
@@ -59,6 +60,7 @@ def save_task(
     def write(folder: Path) -> None:
         save(model, tokenizer, folder)
         link_source_bert(base, folder, run.out)
+        write_trained(folder, examples)
         backend = backend_for(model, tokenizer)
         metrics = {**({"backbone": adapter.checksum} if adapter else {}), **report(backend, folder)}
         write_json(folder / METRICS, metrics)

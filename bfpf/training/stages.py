@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
@@ -19,9 +19,7 @@ from ..storage.folders import Name, weights_checksum
 from ..storage.saving import cache_folder
 from .processes import processes
 
-Result = TypeVar("Result")
-
-_METHOD_VERSION = 2  # Raise this when a change to the code changes what a stage makes of the same inputs.
+_METHOD_VERSION = 3  # Raise this when a change to the code changes what a stage makes of the same inputs.
 _MOST_CACHED_BYTES = 4 * 10**9
 
 
@@ -55,6 +53,10 @@ def _serialised(value: object) -> Iterator[bytes]:
     elif dataclasses.is_dataclass(value):
         compared = [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
         yield from _serialised((type(value).__qualname__, *compared))
+    elif isinstance(value, frozenset):
+        yield from _serialised(sorted(value))
+    elif isinstance(value, np.generic):
+        yield from _serialised(value.item())
     elif isinstance(value, Mapping | list | tuple):
         yield f"{len(value)}[".encode()
         for item in value.items() if isinstance(value, Mapping) else value:
@@ -63,12 +65,11 @@ def _serialised(value: object) -> Iterator[bytes]:
         raise TypeError(f"A {type(value).__name__} cannot be the input of a stage. Make it a dataclass.")
 
 
-def run_stage(
-    name: str, inputs: object, compute: Callable[[], Result], save: Callable[[Result, Path], None], fallback: Path
-) -> Path:
-    """The folder that `save` made of the result of `compute`, now or in an earlier run with the same `inputs`.
+def run_stage(name: str, inputs: object, compute: Callable[[], Callable[[Path], None]], fallback: Path) -> Path:
+    """The folder that holds the result of `compute`, made now or in an earlier run with the same `inputs`.
 
-    Every process computes, and the first one saves. `fallback` holds the result if the cache is read-only.
+    Every process computes, and the first one calls what that returns, to save it. `fallback` holds the result if the
+    cache is read-only.
     """
     state, cache = processes(), _cache_folder(fallback)
     folder = cache / f"{name.replace(' ', '-')}-{fingerprint(_METHOD_VERSION, inputs)[:32]}"
@@ -78,12 +79,12 @@ def run_stage(
         log.info(f"Using the {name} in {folder}.")
         folder.touch()
         return folder
-    result = compute()
+    save = compute()
     if state.is_main_process:
         with tempfile.TemporaryDirectory(dir=cache, prefix=".") as scratch:
             staging = Path(scratch, "result")
             staging.mkdir()
-            save(result, staging)
+            save(staging)
             if not folder.exists():  # Another run may have finished the same stage meanwhile.
                 staging.rename(folder)
         with suppress(FileNotFoundError):  # Another run may be evicting too.
@@ -96,7 +97,7 @@ def _cache_folder(fallback: Path) -> Path:
     cache = cache_folder("stages")
     if not os.access(next(folder for folder in (cache, *cache.parents) if folder.exists()), os.W_OK):
         cache = fallback / "stages"
-    cache.mkdir(parents=True, exist_ok=True, mode=0o700)  # Soft labels hold the user's texts.
+    cache.mkdir(parents=True, exist_ok=True, mode=0o700)  # The models have learned from the user's texts.
     return cache
 
 

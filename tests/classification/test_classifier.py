@@ -18,8 +18,8 @@ from bfpf.data.examples import Example
 from bfpf.data.options import ReadOptions
 from bfpf.distill import losses
 from bfpf.distill.pool import read_unlabelled
-from bfpf.distill.teacher import teacher_checkpoint
-from bfpf.inference.metrics import calibration_error
+from bfpf.distill.teachers.base import teacher_checkpoint
+from bfpf.evaluation.metrics import calibration_error
 from bfpf.storage.checkpoints import load_base
 from bfpf.training.options import Hyperparameters, ModelOptions
 from bfpf.training.runs import open_run

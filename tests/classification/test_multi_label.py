@@ -12,7 +12,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 import bfpf
 from bfpf.classification.verbalizer import ridge
 from bfpf.data.examples import Example
-from bfpf.inference.metrics import label_scores
+from bfpf.evaluation.metrics import label_scores
 
 LABELS = ["北京", "物流", "质量"]
 LEARN = {"max_steps": 150, "learning_rate": 3e-3}

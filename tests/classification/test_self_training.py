@@ -12,7 +12,7 @@ from bfpf.classification.self_training import MultiLabelSelfTrainingTeacher, Sel
 from bfpf.data.examples import Example
 from bfpf.distill.pool import LabellingBudget, RandomPool, Unlabelled
 from bfpf.distill.soft_labels import SoftLabels
-from bfpf.distill.teacher import Teacher, teach
+from bfpf.distill.teachers.base import Teacher, teach
 
 GENERATOR = torch.Generator().manual_seed(0)
 CLUSTERS = torch.randint(8, (1300,), generator=GENERATOR)

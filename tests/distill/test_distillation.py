@@ -14,12 +14,12 @@ from bfpf.classification import train as classification
 from bfpf.classification.recipe import RECIPE
 from bfpf.data.examples import Example, Span, TaggedExample
 from bfpf.data.options import ReadOptions
-from bfpf.distill.linear import least_squares
 from bfpf.distill.pool import Unlabelled
 from bfpf.distill.pruning.teacher import read_outputs
 from bfpf.distill.soft_labels import SoftLabels
+from bfpf.distill.student.linear import least_squares
 from bfpf.distill.tagging import to_entities, to_soft_labels
-from bfpf.distill.teacher import Teacher
+from bfpf.distill.teachers.base import Teacher
 from bfpf.inference.batching import encode
 from bfpf.ner import task as ner_task
 from bfpf.ner import train as ner

@@ -9,8 +9,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trai
 
 import bfpf
 from bfpf.data.examples import Example
-from bfpf.distill.linear import least_squares
-from bfpf.distill.pruning import calibration
+from bfpf.distill.student import calibration
+from bfpf.distill.student.linear import least_squares
 from bfpf.inference.batching import encode
 from bfpf.inference.torch_backend import TorchBackend
 from bfpf.storage.models import open_model

@@ -16,8 +16,8 @@ from bfpf.classification.committee import Committee
 from bfpf.classification.embedding_teacher import EmbeddingTeacher
 from bfpf.data.examples import Example, Span
 from bfpf.data.options import ReadOptions
-from bfpf.distill.file_teacher import read_label_file
-from bfpf.distill.model_teacher import StockTagger, open_classifier_teacher
+from bfpf.distill.teachers.files import read_label_file
+from bfpf.distill.teachers.models import StockTagger, open_classifier_teacher
 from bfpf.training import budget, trainer
 from bfpf.training.stages import Checkpoint
 

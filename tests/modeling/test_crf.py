@@ -11,8 +11,8 @@ from seqeval.scheme import IOB2, IOBES
 
 from bfpf.data.entities.tags import to_spans
 from bfpf.data.examples import TaggedExample
+from bfpf.evaluation.metrics import entity_scores
 from bfpf.inference import decoding
-from bfpf.inference.metrics import entity_scores
 from modeling_bfpf import crf, tagging
 
 SCHEMES = {IOB2: ["O", "B-X", "I-X", "B-Y", "I-Y"], IOBES: ["O", "B-X", "I-X", "E-X", "S-X", "S-Y"]}

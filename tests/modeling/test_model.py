@@ -3,8 +3,8 @@ import torch
 from transformers import BertForPreTraining, Trainer, TrainingArguments
 
 import modeling_bfpf as m
-from bfpf.classification.templates import compile_template
 from bfpf.data.examples import Example
+from bfpf.distill.features.templates import compile_template
 from bfpf.inference.batching import encode, plain_copy
 from bfpf.inference.piecewise import PiecewiseTokenizer
 from modeling_bfpf.template import MASK, TEXT, fill

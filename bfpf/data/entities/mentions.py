@@ -35,15 +35,18 @@ def locate(text: str, marks: Iterable[Mark]) -> tuple[list[Span], list[Mark]]:
     return sorted(spans), missing
 
 
-def _occurrences(string: str, text: str) -> Iterator[tuple[int, int]]:
+def is_whole(text: str, start: int, end: int) -> bool:
     """A string does not match inside a longer number or Latin word."""
+    return not (_WITHIN_A_WORD.match(text, start) or _WITHIN_A_WORD.match(text, end))
+
+
+def _occurrences(string: str, text: str) -> Iterator[tuple[int, int]]:
     start = text.find(string)
     while start >= 0:
         end = start + len(string)
-        is_whole = not (_WITHIN_A_WORD.match(text, start) or _WITHIN_A_WORD.match(text, end))
-        if is_whole:
+        if found := is_whole(text, start, end):
             yield start, end
-        start = text.find(string, end if is_whole else start + 1)
+        start = text.find(string, end if found else start + 1)
 
 
 def to_spans(reader: Reader, row: Row, marks: Sequence[Mark]) -> list[Span]:

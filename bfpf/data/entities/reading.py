@@ -79,9 +79,11 @@ def read_entities(source: Source, options: ReadOptions, skip_nested: bool = Fals
 
 
 def read_tagged(source: Source, options: ReadOptions, skip_nested: bool = False) -> list[TaggedExample]:
-    """The annotated rows alone."""
-    found = require_examples(read_entities(source, options, skip_nested))
-    if skipped := found.unannotated:
+    return annotated(read_entities(source, options, skip_nested))
+
+
+def annotated(found: Tagged) -> list[TaggedExample]:
+    if skipped := require_examples(found).unannotated:
         log.warning(
             f"{skipped[0].where}: not annotated, so left out ({len(skipped):,} such rows). "
             'A text with no entities has "entities": [].'
@@ -90,10 +92,13 @@ def read_tagged(source: Source, options: ReadOptions, skip_nested: bool = False)
 
 
 def read_tagged_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[TaggedExample]:
-    gold = read_tagged(source, options)
-    if unseen := sorted(set(entity_types(gold)) - set(known)):
-        log.warning(f"{source_name(source)}: {listed(unseen)} not seen in training, so those entities count as missed.")
+    warn_of_unseen_types(source_name(source), gold := read_tagged(source, options), known)
     return gold
+
+
+def warn_of_unseen_types(name: str, gold: list[TaggedExample], known: Sequence[str]) -> None:
+    if unseen := sorted(set(entity_types(gold)) - set(known)):
+        log.warning(f"{name}: {listed(unseen)} not seen in training, so those entities count as missed.")
 
 
 def require_examples(found: Tagged) -> Tagged:
@@ -107,9 +112,9 @@ def require_examples(found: Tagged) -> Tagged:
 
 def check_entities(found: Tagged) -> None:
     """The warnings that `bfpf inspect --entities` and training both give."""
-    annotated = [(row, tuple(spans)) for row, spans in found.rows if spans is not None]
-    checks.warn_of_twins(found.reader.name, (span.label for _, spans in annotated for span in spans))
-    checks.warn_of_disagreement(found.reader.name, [row for row, _ in annotated], [spans for _, spans in annotated])
+    rows = [(row, tuple(spans)) for row, spans in found.rows if spans is not None]
+    checks.warn_of_twins(found.reader.name, (span.label for _, spans in rows for span in spans))
+    checks.warn_of_disagreement(found.reader.name, [row for row, _ in rows], [spans for _, spans in rows])
 
 
 def _marked(reader: Reader, rows: list[Row]) -> tuple[list[tuple[Row, list[Mark] | None]], bool]:

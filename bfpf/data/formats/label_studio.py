@@ -35,9 +35,9 @@ def flattened(
     if len(done) > 1:
         leave_out(EARLIER)
 
-    results, answers = done[-1]["result"], {}
+    answers: dict[str | None, list[object]] = {}
     is_picked = question not in (None, "label", *record)
-    for result in results:
+    for result in done[-1]["result"]:
         value, name = result.get("value", {}), result.get("from_name")
         found = _entities(value) if want is Want.ENTITIES else _choices(value)
         if found is None:

@@ -70,11 +70,14 @@ def read_training(source: Source, options: ReadOptions) -> Labelled:
 
 def read_labelled_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[Example]:
     """The labelled rows of a test file. `options.multi_label` says which kind of task the model has."""
-    found = read_labelled(source, options, known)
+    return labelled_test(read_labelled(source, options, known), known)
+
+
+def labelled_test(found: Labelled, known: Sequence[str]) -> list[Example]:
     test = [example for example in found.rows if example.is_labelled]
     if not test:
         raise no_label_error(found)
-    if found.multi_label and not options.multi_label:
+    if found.multi_label and not found.reader.options.multi_label:
         several = next(example for example in test if len(example.all_labels) != 1)
         raise InputError(
             f"{several.where}: a list of {len(several.all_labels)} labels, but the model gives one a text."

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from transformers import PreTrainedModel
@@ -14,13 +13,15 @@ from ...data.entities.lexicon import DEFAULT, Lexicon, read_lexicon
 from ...data.examples import TaggedExample
 from ...data.labels.words import read_label_words
 from ...data.options import ReadOptions, Source
+from ...distill.student.sentences import Sentence, framed, to_batch
+from ...distill.student.tagger import Collator, augmenting_collator, count_tokens, train_tagger
+from ...distill.student.training import Setting
 from ...inference.batching import Batch
 from ...inference.torch_backend import best_device, inference, tensors
 from ...messages import InputError, progress
 from ...storage.folders import Name
 from ...training.processes import run_batches
-from ..sentences import Sentence, framed, to_batch
-from ..student import Collator, Setting, augmenting_collator, count_tokens, new_tagger, train_tagger
+from ..student import new_tagger
 from ..task import texts_of
 from .lexicon import compile_lexicon
 from .source import SourceTask, pretrained_pbert, read_source
@@ -42,16 +43,15 @@ class Pcbert:
         setting: Setting,
         labels: list[str],
         examples: list[TaggedExample],
-        folder: Path,
     ) -> PreTrainedModel:
         if self.source:  # P-BERT is both the frozen feature extractor and C-BERT's starting point.
-            base = pretrained_pbert(base, setting, self.source, texts_of(examples), folder)
+            base = pretrained_pbert(base, setting, self.source, texts_of(examples))
         config, buffers = compile_lexicon(self.lexicon, setting.tokenizer)
-        model = new_tagger(base, setting, labels, pbert=bool(self.source), **config)
+        model = new_tagger(base, labels, setting.chosen.seed, pbert=bool(self.source), **config)
         model.get_submodule("lexicon").load_state_dict(buffers, strict=False)
         if model.pbert:
             model.pbert.load_state_dict(base.bert.state_dict())
-        return train_tagger(description, model, setting, labels, examples, folder, collator=_collator)
+        return train_tagger(description, model, setting, labels, examples, collator=_collator)
 
 
 def read_pcbert(

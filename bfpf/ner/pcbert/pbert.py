@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -15,12 +14,13 @@ from modeling_bfpf.template import inner
 
 from ...data.examples import TaggedExample
 from ...data.sampling import shuffled
+from ...distill.student.sentences import to_batch, to_sentences
+from ...distill.student.tagger import schedule
+from ...distill.student.training import Setting
 from ...inference.batching import Batch
 from ...messages import InputError, listed
 from ...storage.checkpoints import with_head
 from ...training.trainer import Plan, fit
-from ..sentences import to_batch, to_sentences
-from ..student import Setting
 
 _NOT_AN_ENTITY = "非实体"
 _NAMES = {
@@ -83,7 +83,6 @@ def train_pbert(
     setting: Setting,
     names: Mapping[str, str],
     extended: Sequence[TaggedExample],
-    folder: Path,
 ) -> BfpfForPreTraining:
     """`extended` is the target's text under the source tagger's labels, whose `names` are to be written."""
     tokenizer, chosen = setting.tokenizer, setting.chosen
@@ -95,7 +94,7 @@ def train_pbert(
     with torch.no_grad():  # each slot starts as [MASK], and different enough from the other three
         model.prompt.slots.weight[-CLOZE_SLOTS:] += embeddings.weight[tokenizer.mask_token_id]
 
-    sentences = to_sentences(extended, list(names), tokenizer, setting.window)
+    sentences = to_sentences(extended, list(names), tokenizer, base.config.window)
 
     def make_batch(draws: Sequence[int]) -> Batch:
         return to_batch([sentences[shuffled(draw, len(sentences), chosen.seed)] for draw in draws], tokenizer)
@@ -106,9 +105,9 @@ def train_pbert(
         "Training P-BERT",
         steps,
         _BATCH_SIZE,
-        setting.recipe.schedule(model.config).learning_rate,
+        schedule(model).learning_rate,
         rate_factors=(("prompt_encoder", 5.0),),
     )
-    fit(model, tokenizer, make_batch, plan, chosen, folder)
+    fit(model, tokenizer, make_batch, plan, chosen, setting.folder)
     del model.config.cloze_names
     return with_head(model, BfpfForPreTraining)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from transformers import PreTrainedModel
@@ -11,12 +12,13 @@ from modeling_bfpf import BfpfForPreTraining
 from ...data.entities.reading import read_tagged
 from ...data.examples import Example, TaggedExample, entity_types
 from ...data.options import ReadOptions, Source, source_name
-from ...distill.model_teacher import open_tagger_teacher
-from ...distill.tagging import tag_texts
-from ...messages import InputError, progress
+from ...distill.student.tagger import train_tagger
+from ...distill.student.training import Setting
+from ...distill.teachers.models import open_tagger_teacher
+from ...messages import InputError
 from ...storage.checkpoints import load_whole, save
 from ...training.stages import Checkpoint, run_stage
-from ..student import Setting, new_tagger, train_tagger
+from ..student import new_tagger
 from .pbert import train_pbert, type_names
 
 _SOURCE_EPOCHS = 1  # The source is large, and one pass over it takes minutes.
@@ -43,41 +45,34 @@ def read_source(source: Source, reading: ReadOptions, given_names: Mapping[str, 
 
 
 def pretrained_pbert(
-    base: BfpfForPreTraining, setting: Setting, source: SourceTask, texts: list[Example], folder: Path
+    base: BfpfForPreTraining, setting: Setting, source: SourceTask, texts: list[Example]
 ) -> BfpfForPreTraining:
     """P-BERT, trained on what the source tagger makes of `texts`. No gold label is involved."""
 
     def train() -> PreTrainedModel:
-        name = source.tagger.name if source.tagger else _source_tagger(base, setting, source, folder)
-        tagger = open_tagger_teacher(name, "--source")
-        with progress("Extending the labels", len(texts)):
-            extended = tag_texts(tagger.model.tag, texts)
-        return train_pbert(base, setting, source.names, extended, folder / "pbert")
+        name = source.tagger.name if source.tagger else _source_tagger(base, setting, source)
+        extended = open_tagger_teacher(name, "--source").label(texts).tagged
+        return train_pbert(base, replace(setting, folder=setting.folder / "pbert"), source.names, extended)
 
-    return load_whole(BfpfForPreTraining, _model_stage("P-BERT", base, setting, (source, texts), train, folder))
+    return load_whole(BfpfForPreTraining, _model_stage("P-BERT", base, setting, (source, texts), train))
 
 
-def _source_tagger(base: BfpfForPreTraining, setting: Setting, source: SourceTask, folder: Path) -> Path:
+def _source_tagger(base: BfpfForPreTraining, setting: Setting, source: SourceTask) -> Path:
     """Nothing of the target task is among this stage's inputs, so one source tagger serves many targets."""
-    recipe, labels = setting.recipe, list(source.names)
-    shallow, deep = (replace(schedule, fewest_epochs=_SOURCE_EPOCHS) for schedule in (recipe.shallow, recipe.deep))
-    chosen = replace(setting.chosen, seed=0, save_steps=None, compile=False)
-    own = replace(setting, chosen=chosen, recipe=replace(recipe, shallow=shallow, deep=deep))
+    chosen, labels = replace(setting.chosen, seed=0, save_steps=None, compile=False), list(source.names)
+    own = replace(setting, chosen=chosen, folder=setting.folder / "source")
 
     def train() -> PreTrainedModel:
-        model = new_tagger(base, own, labels)
-        return train_tagger("Training the source tagger", model, own, labels, source.examples, folder / "source")
+        model = new_tagger(base, labels, chosen.seed)
+        return train_tagger(
+            "Training the source tagger", model, own, labels, source.examples, fewest_epochs=_SOURCE_EPOCHS
+        )
 
-    return _model_stage("source tagger", base, own, source.examples, train, folder)
+    return _model_stage("source tagger", base, own, source.examples, train)
 
 
 def _model_stage(
-    name: str,
-    base: BfpfForPreTraining,
-    setting: Setting,
-    data: object,
-    train: Callable[[], PreTrainedModel],
-    folder: Path,
+    name: str, base: BfpfForPreTraining, setting: Setting, data: object, train: Callable[[], PreTrainedModel]
 ) -> Path:
-    inputs = (base.state_dict(), setting.window, setting.chosen, setting.recipe, data)
-    return run_stage(name, inputs, train, lambda model, target: save(model, setting.tokenizer, target), folder)
+    inputs = (base.state_dict(), base.config.window, setting.chosen, data)
+    return run_stage(name, inputs, lambda: partial(save, train(), setting.tokenizer), setting.folder)

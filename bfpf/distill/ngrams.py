@@ -1,0 +1,46 @@
+"""Characters and pairs of characters, weighted by TF-IDF."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+
+from ..data.examples import Example
+
+_LONGEST, _MOST_NGRAMS = 2000, 100_000
+_CODE_BITS = 21
+
+
+def joined(rows: Sequence[Example]) -> list[str]:
+    return [f"{row.text[:_LONGEST]} {(row.pair or '')[:_LONGEST]}".lower() for row in rows]
+
+
+class Ngrams:
+    """scikit-learn's character analyser gives the same counts, but takes ten times as long over a large sheet."""
+
+    def __init__(self, texts: Sequence[Example]) -> None:
+        keys, counts = np.unique(_keys(texts)[1], return_counts=True)
+        self._keys = np.sort(keys[np.argsort(-counts, kind="stable")[:_MOST_NGRAMS]])
+        self._weights = TfidfTransformer(sublinear_tf=True).fit(self._counts(texts))
+
+    def __call__(self, texts: Sequence[Example]) -> sparse.csr_matrix:
+        parts = (self._counts(texts[start : start + 5000]) for start in range(0, len(texts), 5000))
+        return sparse.vstack(list(map(self._weights.transform, parts)), format="csr")
+
+    def _counts(self, texts: Sequence[Example]) -> sparse.csr_matrix:
+        rows, keys = _keys(texts)
+        columns = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        known = self._keys[columns] == keys
+        ones = np.ones(known.sum(), dtype=np.float32)
+        return sparse.csr_matrix((ones, (rows[known], columns[known])), (len(texts), len(self._keys)))
+
+
+def _keys(texts: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+    """For each n-gram, its text's number and its characters' codes as one number."""
+    lines = joined(texts)
+    codes = np.frombuffer("".join(lines).encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
+    rows = np.repeat(np.arange(len(lines)), list(map(len, lines)))
+    within = rows[:-1] == rows[1:]
+    pairs = (codes[:-1] + 1) << _CODE_BITS | codes[1:]
+    return np.concatenate([rows, rows[1:][within]]), np.concatenate([codes, pairs[within]])

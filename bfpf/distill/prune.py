@@ -1,0 +1,241 @@
+"""`bfpf prune`."""
+
+import copy
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import TypedDict
+
+from transformers import PreTrainedModel
+
+from modeling_bfpf.crf import Tags
+
+from ..data.entities.tags import tag_names
+from ..data.examples import Example
+from ..data.options import ReadOptions, Source, source_name
+from ..data.texts import sample_texts
+from ..evaluation import metrics
+from ..inference.loading import PREDICTORS
+from ..inference.results import Prediction
+from ..inference.tagger import as_tagged
+from ..inference.torch_backend import TorchBackend
+from ..messages import InputError, log, silenced
+from ..storage import cards
+from ..storage.checkpoints import save
+from ..storage.download import locate
+from ..storage.folders import METRICS, Kind, Name, write_json
+from ..storage.models import OpenedModel, open_model
+from ..storage.saving import resolved
+from ..storage.trained import copy_training_records
+from ..training.options import NARROWEST, Hyperparameters, part_of_width
+from ..training.processes import processes
+from ..training.runs import Run, open_run
+from ..training.stages import Checkpoint
+from .pool import ENOUGH_TEXTS, MOST_ROWS, Unlabelled, choose_pool
+from .recipe import RECIPE
+from .soft_labels import SoftLabels, SoftTags
+from .student.classifier import train_classifier_student
+from .student.tagger import train_tagger
+from .student.training import Setting
+from .teachers.models import as_teacher
+
+_FRACTIONS = (1 / 6, 1 / 4, 1 / 3)  # the widths to try, in turn: 128, 192 and 256 of 768
+_FEWEST_TEXTS, _HELD_OUT = 50, 500
+_TEACHER_TOKENS, _MADE_PER_TEXT = 400_000, 2  # A 3-layer teacher reads these in about a minute on 2 cores.
+# A model that is often unsure changes many answers for no loss of accuracy, so the default agreement falls by this
+# fraction of its mean doubt, which is 1 minus its answer's score.
+_AGREEMENT, _DOUBT_ALLOWANCE = 0.97, 0.1
+
+
+class ModelSize(TypedDict):
+    width: int
+    heads: list[int]
+    units: list[int]
+    megabytes: float  # in float32; an int8 export takes about a quarter of it
+    texts_per_second: float  # in torch, on this machine
+
+
+class PruningReport(TypedDict):
+    agreement: float  # with the unpruned model, on texts that were held out; for a tagger, the F1 of its entities
+    wanted_agreement: float
+    agreement_texts: int
+    before: ModelSize
+    after: ModelSize
+
+
+def prune(
+    model: Name,
+    data: Source,
+    out: Name,
+    *,
+    width: int | None = None,
+    agreement: float | None = None,
+    base: Name | None = None,
+    text_column: str | None = None,
+    pair_column: str | None = None,
+    encoding: str | None = None,
+    seed: int = 0,
+) -> PruningReport:
+    """Makes a much narrower model that gives the same answers on texts like those in `data`.
+
+    Args:
+        model: A classifier or a plain tagger. An adapter is merged into its backbone first.
+        data: Texts like those that the model will get. They need no labels, and a few thousand are best.
+        out: The folder to save the narrow model in. It is an ordinary checkpoint.
+        width: The narrow model's hidden size. Its heads and feed-forward units are in proportion. By default, it is
+            the narrowest of three that reaches `agreement`.
+        agreement: The fraction of held-out texts on which the two models must give the same answer. The default is
+            0.97, and less for a model that is often unsure.
+        base: An adapter's backbone, if it has moved.
+        text_column: The header of the texts, if it is not a usual one.
+        pair_column: The header of the second texts.
+        encoding: The file's encoding, if it is not detected correctly.
+        seed: The seed of every random choice.
+
+    Returns:
+        The agreement that was reached, and the size and the speed before and after.
+    """
+    Hyperparameters(seed)
+    if width is not None and agreement is not None:
+        raise InputError("Give --width to set the size, or --agreement to have it chosen, but not both.")
+    if agreement is not None and not 0 < agreement <= 1:
+        raise InputError(f"--agreement must be above 0 and at most 1, such as 0.98, not {agreement}.")
+    if processes().num_processes > 1:
+        raise InputError("Pruning runs in one process. Run it without `accelerate launch`.")
+    folder = locate(model)
+    if resolved(out) == folder.resolve():
+        raise InputError(f"{out}: the narrow model would replace the one that it is made from. Choose another --out.")
+    opened = open_model(folder, base)
+    widths = _widths(model, opened, width)
+    with open_run(out, opened.kind) as run:
+        reading = ReadOptions(text_column, pair_column, encoding=encoding, splits=("train",))
+        backend = TorchBackend(opened.model, opened.tokenizer)
+        texts = _read_texts(data, reading.with_remembered(backend.columns), opened.kind, backend)
+        return _prune(opened, Checkpoint.of(folder), texts, widths, agreement, seed, run)
+
+
+def _widths(name: Name, opened: OpenedModel, width: int | None) -> list[int]:
+    config = opened.model.config
+    if opened.kind == "pretrained":
+        raise InputError(f"{name}: only classifiers and taggers can be pruned. Train one from it with --base.")
+    if config.pbert or config.lexicon_size:
+        raise InputError(f"{name}: a lexicon or P-BERT cannot be pruned. Train with --unlabeled for a plain tagger.")
+    if config.problem_type == "regression" or config.num_labels == 1:
+        raise InputError(f"{name}: a regression model cannot be pruned, since it has no answers to agree with.")
+    if config.hidden_size <= NARROWEST:
+        raise InputError(f"{name}: only {config.hidden_size} wide, so it cannot be pruned further.")
+    if width is not None and not NARROWEST <= width < config.hidden_size:
+        raise InputError(f"--width must be from {NARROWEST} to {config.hidden_size - 1} for this model, not {width}.")
+    return [width] if width else sorted({part_of_width(config.hidden_size, fraction) for fraction in _FRACTIONS})
+
+
+def _read_texts(data: Source, reading: ReadOptions, kind: Kind, backend: TorchBackend) -> list[Example]:
+    texts, _ = sample_texts(data, reading, MOST_ROWS)
+    if kind == "tagger":  # Its training reads one window at a time.
+        texts = list(dict.fromkeys(Example(row.text.lstrip()[: backend.max_length]) for row in texts))
+    if backend.needs_pair and (single := next((row for row in texts if row.pair is None), None)):
+        raise InputError(f"{single.where}: this model reads pairs. Add `text_pair`, or use --pair-column.")
+    if len(texts) < _FEWEST_TEXTS:
+        raise InputError(
+            f"{source_name(data)}: {len(texts)} different texts are too few to prune with. Give at least "
+            f"{_FEWEST_TEXTS}, and a few thousand if you can. They need no labels."
+        )
+    if len(texts) < ENOUGH_TEXTS:
+        log.warning(f"{len(texts)} texts are few, so the narrow model may differ on others. A few thousand do better.")
+    return texts
+
+
+def _prune(
+    opened: OpenedModel,
+    checkpoint: Checkpoint,
+    texts: list[Example],
+    widths: list[int],
+    wanted: float | None,
+    seed: int,
+    run: Run,
+) -> PruningReport:
+    run.start(checkpoint, opened.model.state_dict(), texts, seed, RECIPE)
+    count = min(_HELD_OUT, len(texts) // 5)
+    held_out, backend = texts[:count], TorchBackend(copy.deepcopy(opened.model), opened.tokenizer)
+    expected, before = _measure(opened.kind, backend, held_out)
+    wanted = wanted or round(_AGREEMENT - _DOUBT_ALLOWANCE * _doubt(expected), 3)
+    teacher = as_teacher(checkpoint, PREDICTORS[opened.kind](backend))
+    assert teacher
+    pool = choose_pool(Unlabelled(texts[count:]), [], [], teacher, _TEACHER_TOKENS, _MADE_PER_TEXT)
+    soft_labels = teacher.label(pool.texts)
+
+    trials = []
+    for width in widths:
+        setting = Setting(opened.tokenizer, Hyperparameters(seed), run.folder / f"width-{width}", width)
+        narrow = _student(opened.model, setting, teacher.labels, soft_labels)
+        found, after = _measure(opened.kind, TorchBackend(narrow, opened.tokenizer), held_out)
+        trials.append((_agreement(expected, found), narrow, after))
+        log.info(f"At width {width}, the agreement on {count} held-out texts is {trials[-1][0]:.1%}.")
+        if trials[-1][0] >= wanted:
+            break
+    reached, narrow, after = max(trials, key=lambda trial: trial[0])
+    if reached < wanted:
+        log.warning(f"The agreement is below {wanted:.1%}. More texts or a larger --width may reach it.")
+    report: PruningReport = {
+        "agreement": reached,
+        "wanted_agreement": wanted,
+        "agreement_texts": count,
+        "before": before,
+        "after": after,
+    }
+
+    def write(result: Path) -> None:
+        save(narrow, opened.tokenizer, result)
+        copy_training_records(locate(checkpoint.name), result)
+        write_json(result / METRICS, {"pruning": report})
+        cards.write(result, narrow.config, opened.kind, {"pruning": report}, teacher.labels)
+
+    run.finish(write)
+    return report
+
+
+def _student(
+    model: PreTrainedModel, setting: Setting, labels: list[str], pool: SoftLabels | SoftTags
+) -> PreTrainedModel:
+    """The student of `train --small`, narrowed from the trained model and not from the base."""
+    if isinstance(pool, SoftLabels):
+        return train_classifier_student(TorchBackend(model, setting.tokenizer), setting, [], pool, RECIPE.student)
+    tags = tag_names(labels)  # A plain Trainer may have given the model tags of another scheme.
+    model.config.update({"id2label": dict(enumerate(tags)), "label2id": {tag: n for n, tag in enumerate(tags)}})
+    model.prompt.tags = Tags(model.config.hidden_size, len(tags))
+    model._init_weights(model.prompt.tags)
+    return train_tagger("Training the student", model, setting, labels, [], pool)
+
+
+def _measure(kind: Kind, backend: TorchBackend, texts: list[Example]) -> tuple[list[Prediction], ModelSize]:
+    started = time.perf_counter()
+    with silenced():  # That long texts are cut is no news here.
+        predictions = PREDICTORS[kind](backend).predict(texts)
+    seconds, config = time.perf_counter() - started, backend.model.config
+    shapes = [config.layer_shape(depth) for depth in range(config.num_hidden_layers)]
+    return predictions, {
+        "width": config.hidden_size,
+        "heads": [heads for heads, _, _ in shapes],
+        "units": [units for _, _, units in shapes],
+        "megabytes": round(4 * backend.model.num_parameters() / 1e6, 1),
+        "texts_per_second": round(len(texts) / seconds, 1),
+    }
+
+
+def _doubt(predictions: Sequence[Prediction]) -> float:
+    """The mean probability, by the model's own scores, that an answer of its is wrong."""
+    if "entities" in predictions[0]:
+        scores = [entity["score"] for row in predictions for entity in row["entities"]]
+    elif "labels" in predictions[0]:
+        scores = [math.prod(max(score, 1 - score) for score in row["scores"].values()) for row in predictions]
+    else:
+        scores = [row["score"] for row in predictions]
+    return 1 - fmean(scores or [1.0])
+
+
+def _agreement(expected: Sequence[Prediction], found: Sequence[Prediction]) -> float:
+    if "entities" in expected[0]:
+        return metrics.entity_agreement(list(map(as_tagged, expected)), list(map(as_tagged, found)))
+    return metrics.agreement(expected, found)["agreement"]

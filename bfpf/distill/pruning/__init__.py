@@ -1,1 +1,0 @@
-"""Structured pruning: fewer heads, fewer feed-forward units and a narrower residual stream, for one task."""

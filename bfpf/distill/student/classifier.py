@@ -1,0 +1,159 @@
+"""A classifier as the student. Shapes: N texts, C labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from transformers import PreTrainedModel
+
+from modeling_bfpf import BfpfForSequenceClassification
+
+from ...data.examples import Example
+from ...inference.batching import Batch, Encoded, collate, encode
+from ...inference.classifier import MULTI_LABEL, Classifier
+from ...inference.torch_backend import TorchBackend
+from ...messages import progress
+from ...training.saving import backend_for
+from ...training.trainer import Plan
+from ..features.cloze import as_blocks, cloze_states, word_vectors
+from ..features.features import centred_words
+from ..head import Head, Link, Scaler, one_hot
+from ..pool import affordable
+from ..recipe import Recipe, StudentRecipe
+from ..soft_labels import SoftLabels
+from .linear import principal_components
+from .ngram_scores import MOST_LABELS, add_ngram_scores, fit_ngram_scores
+from .training import COMPONENTS, Setting, TrainingSet, first_rows, narrow_plan, train_student
+
+_RATE_FACTORS = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))  # These parts start from nothing.
+_WIDE_TOKENS, _WIDE_RATE, _MOST_WIDE_EPOCHS, _FEWEST_STEPS = 250_000, 3e-4, 1.5, 12
+_SHORT_TEXT, _ENOUGH_TOKENS, _MIXING_TOKENS = 40, 100_000, 100_000
+_INITIAL_TOKENS, _INITIAL_ROWS = 20_000, 2500
+
+
+def fit_verbalizer(
+    backend: TorchBackend, setting: Setting, examples: Sequence[Example], pool: SoftLabels, recipe: Recipe
+) -> None:
+    """Gives a new classifier its output layer in closed form: the teacher's kind of head, on the student's features."""
+    model, config = backend.model, backend.model.config
+    link = Link(backend.problem_type == MULTI_LABEL)
+    own = list(examples[:: 1 + len(examples) // _INITIAL_ROWS])
+    lengths = [len(row.ids) for row in encode(backend.tokenizer, pool.texts[:_INITIAL_ROWS], backend.max_length)]
+    taught = pool.select(range(min(len(pool), affordable(lengths, _INITIAL_TOKENS))))
+    if setting.width and len(taught) > len(own):  # Narrowing keeps little of this fit, so it may be rough.
+        own = own[:: 1 + len(own) // 100]
+    texts = own + taught.texts
+    targets = torch.cat([one_hot(own, backend.labels), link.probabilities(recipe.student.sharpness * taught.logits)])
+    with progress("Initialising the student", len(texts)):
+        deep = as_blocks(torch.from_numpy(np.stack(cloze_states(backend, texts))), config.template)
+
+    words = centred_words(
+        lambda names: word_vectors(model, setting.tokenizer, names), list(config.label_words.values())
+    )
+    head = Head(dict.fromkeys(backend.labels), as_blocks(words, config.template), link, recipe.head)
+    scaler = Scaler(texts, deep, has_ngrams=False)
+    head.fit(texts, scaler(texts, deep), targets)
+    weight = torch.cat([scale * block for scale, block in zip(scaler.scales, head.linear.dense, strict=True)]).T
+    with torch.no_grad():
+        model.prompt.answers.weight.copy_(weight)
+        model.prompt.answers.bias.copy_(head.linear.bias - weight @ torch.cat(scaler.centres))
+
+
+def train_classifier_student(
+    backend: TorchBackend, setting: Setting, examples: Sequence[Example], pool: SoftLabels, recipe: StudentRecipe
+) -> PreTrainedModel:
+    """Trains the back end's model, whose verbalizer is fitted already, or a narrow one that is made from it."""
+    link = Link(backend.problem_type == MULTI_LABEL)
+    data, targets = _training_set(backend, examples, pool, setting, link, recipe)
+    weights = np.concatenate([np.ones(len(examples)), [] if data.repeats is None else data.repeats])
+    has_ngrams = setting.width and recipe.ngram_share and not backend.needs_pair and len(backend.labels) <= MOST_LABELS
+    ngrams = fit_ngram_scores(data.rows, targets, weights) if has_ngrams else None
+
+    model = train_student(backend.model, data, _plan(data, setting, recipe), setting)
+
+    student = backend_for(model, setting.tokenizer)
+    if ngrams:
+        texts, sample = [*examples, *pool.texts], first_rows(data, _MIXING_TOKENS)
+        logits = torch.from_numpy(Classifier(student).logits([texts[index] for index in sample])).float()
+        add_ngram_scores(model, ngrams[0], ngrams[1][sample], logits, link, recipe.ngram_share)
+    if len(pool):  # The teacher's scores were calibrated, and the student learned from sharper ones.
+        _scale_logits(student.model, 1 / recipe.sharpness)
+    return model
+
+
+def _plan(data: TrainingSet, setting: Setting, recipe: StudentRecipe) -> Plan:
+    if setting.width:
+        return narrow_plan(data, setting, recipe)
+    rows, tokens = data.epoch_tokens
+    size = 32 if data.states and tokens < _SHORT_TEXT * rows else 16
+    epochs = min(_MOST_WIDE_EPOCHS, max(1, _WIDE_TOKENS / tokens))
+    rate = _WIDE_RATE * min(1, max(0.1, tokens / _ENOUGH_TOKENS))  # On little text, tuning forgets more than it learns.
+    return Plan(
+        "Training the student", setting.chosen.steps(rows, size, epochs, _FEWEST_STEPS), size, rate, None, _RATE_FACTORS
+    )
+
+
+@torch.no_grad()
+def _scale_logits(model: BfpfForSequenceClassification, factor: float) -> None:
+    for part in (model.prompt.answers, *([model.prompt.ngrams] if model.config.ngram_buckets else ())):
+        for parameter in part.parameters():
+            parameter *= factor
+
+
+def _training_set(
+    backend: TorchBackend,
+    examples: Sequence[Example],
+    pool: SoftLabels,
+    setting: Setting,
+    link: Link,
+    recipe: StudentRecipe,
+) -> tuple[TrainingSet, Tensor]:
+    """Also gives each row's probabilities (N, C)."""
+    gold, answers = one_hot(examples, backend.labels), link.probabilities(recipe.sharpness * pool.logits)
+    rows = encode(backend.tokenizer, [*examples, *pool.texts], backend.max_length)
+    targets = torch.cat([gold, answers])
+    logits = link.centred(torch.cat([(4 * gold - 2) * (1 + link.multi_label), recipe.sharpness * pool.logits]))
+    states = F.pad(_states(pool, setting, link, recipe), (0, 0, len(examples), 0)) if len(pool) > 1 else None
+
+    def make_batch(items: Sequence[int], draws: Sequence[int]) -> Batch:
+        generators = (np.random.default_rng([setting.chosen.seed, draw]) for draw in draws)
+        rate = recipe.dropped if setting.width else 0
+        batch = collate([_thinned(rows[item], rate, own) for item, own in zip(items, generators, strict=True)])
+        batch["labels"] = targets[list(items)].numpy()
+        return batch if states is None else {**batch, "states": states[list(items)].numpy()}
+
+    data = TrainingSet(
+        rows,
+        len(examples),
+        make_batch,
+        lambda index: logits[index : index + 1],
+        None if states is None else list(states.split(1)),
+        _repeats(answers, link, recipe.balance) if len(pool) else None,
+    )
+    return data, targets
+
+
+def _states(pool: SoftLabels, setting: Setting, link: Link, recipe: StudentRecipe) -> Tensor:
+    """The teacher's logits and the principal components of its features, each scaled to its weight in the loss."""
+    parts = [(link.centred(pool.logits - pool.logits.mean(0)), recipe.logit_weight)]
+    if pool.hidden_states is not None and not setting.adapter:  # An adapter has too few weights to match them too.
+        parts.append((torch.cat(principal_components(pool.hidden_states.split(1000), COMPONENTS)), recipe.state_weight))
+    return torch.cat(
+        [part * (weight / part.square().sum(1).mean().clamp(min=1e-9)).sqrt() for part, weight in parts], 1
+    )
+
+
+def _repeats(answers: Tensor, link: Link, balance: float) -> np.ndarray:
+    """A model that is unsure leans to the labels that it saw most, so texts with rare ones are drawn more often."""
+    rarity = (answers.mean(0) + 1 / len(answers)) ** -balance
+    repeats = (answers * rarity).amax(1).clamp(min=rarity.min().item()) if link.multi_label else answers @ rarity
+    return (repeats / repeats.mean()).double().numpy()
+
+
+def _thinned(row: Encoded, rate: float, generator: np.random.Generator) -> Encoded:
+    """Without some of its tokens, so that a narrow student cannot learn the pool by heart."""
+    kept = generator.random(len(row.ids)) >= rate
+    kept[[0, row.types.count(0) - 1, -1]] = True
+    return Encoded(np.array(row.ids)[kept].tolist(), np.array(row.types)[kept].tolist())

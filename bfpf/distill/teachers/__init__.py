@@ -1,0 +1,1 @@
+"""Texts in, soft labels out: a head on deep features, a trained model, or a file."""

@@ -1,0 +1,208 @@
+"""The report as one page that can be mailed. It has no script, and loads nothing."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from html import escape
+
+import numpy as np
+
+from ..data.examples import Span
+from ..inference.predictor import Predictor
+from ..inference.results import Comparison, Evidence, Scores
+from ..messages import printable
+from .intervals import wilson
+from .outcomes import Answer, Outcome, decisions
+
+_MISTAKES, _CHANGES, _CONFUSED, _LONGEST_TEXT = 30, 200, 80, 600
+_NAMES = {
+    "accuracy": "Accuracy 准确率",
+    "micro_f1": "Micro-F1",
+    "macro_f1": "Macro-F1",
+    "f1": "F1",
+    "precision": "Precision 精确率",
+    "recall": "Recall 召回率",
+    "calibration_error": "Calibration error 校准误差",
+}
+_HEAD = """<!doctype html><html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,"><title>Evaluation 评估报告</title><style>
+body { max-width: 64rem; margin: 0 auto; padding: 1rem; font: 15px/1.6 system-ui, sans-serif;
+  color: #1d2430; background: #fff; }
+h2 { margin-top: 2rem; font-size: 1.15rem; }
+.scroll { max-height: 85vh; overflow: auto; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: .25rem .7rem; border-bottom: 1px solid #d0d5dd; text-align: left; vertical-align: top; }
+td { min-width: 4.5rem; overflow-wrap: anywhere; }
+thead th { position: sticky; top: 0; background: #f2f4f7; }
+.matrix td, .matrix th { min-width: 1.7rem; padding: 0 .15rem; border: 1px solid #eaecf0;
+  font-size: 12px; text-align: center; }
+.matrix tbody th { position: sticky; left: 0; max-width: 11rem; overflow: hidden; background: #f2f4f7;
+  text-align: left; text-overflow: ellipsis; white-space: nowrap; }
+mark { background: #ffe08a; }
+.warning { padding: .5rem .8rem; border-left: 4px solid #b42318; background: #fef3f2; }
+</style></head><body><h1>Evaluation 评估报告</h1>"""
+
+
+class _Html(str):
+    """Markup. Any other string in a table is escaped."""
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, _Html) else escape(printable(str(value))[:_LONGEST_TEXT])
+
+
+def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], note: str = "") -> str:
+    head = "".join(f"<th>{name}</th>" for name in header)
+    body = "".join(f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in row)}</tr>" for row in rows)
+    table = f'<div class="scroll" tabindex="0"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    return f"<h2>{title}</h2>{f'<p>{note}</p>' * bool(note)}{table if body else '<p>None. 无。</p>'}"
+
+
+def _range(interval: Sequence[float]) -> str:
+    return f"{interval[0]:.1%} – {interval[1]:.1%}"
+
+
+def _answer(value: object) -> str:
+    if not isinstance(value, list):
+        return str(value)
+    return "、".join(f"{own['text']} ({own['label']})" if isinstance(own, dict) else own for own in value) or "—"
+
+
+def report_page(model: Predictor, outcomes: Sequence[Outcome], scores: Scores) -> str:
+    parts = [_HEAD, f"<p>{len(outcomes):,} rows 行. Intervals are at 95%.</p>"]
+    if seen := scores.get("trained_on"):
+        parts.append(
+            f'<p class="warning">{seen:,} rows were trained on, so the scores are too high. 含训练样本，分数偏高。</p>'
+        )
+    if "interval" in scores:
+        parts += [_figures(scores), _classes(scores), _acceptance(scores)]
+    if "against" in scores:
+        parts.append(_comparison(scores["against"]))
+    if "rules" in scores:
+        header = ["Rule 规则", "Matched 命中", "Fixed 改对", "Broken 改错"]
+        parts.append(_section("Rules 规则", header, (list(own.values()) for own in scores["rules"][:_CHANGES])))
+    if "interval" in scores:
+        parts += [_confusion(outcomes), _calibration(outcomes), _mistakes(model, outcomes)]
+    return "\n".join([*parts, "</body></html>\n"])
+
+
+def _figures(scores: Scores) -> str:
+    shown = [(_NAMES[name], f"{value:.1%}") for name, value in scores.items() if name in _NAMES]
+    rows = [(*row, "" if place else _range(scores["interval"])) for place, row in enumerate(shown)]
+    return _section("Scores 总体", ["", "Score 分数", "Interval 区间"], rows)
+
+
+def _classes(scores: Scores) -> str:
+    rows = (
+        (label, own["support"], *(f"{value:.1%}" for value in (own["f1"], own["precision"], own["recall"])))
+        + (_range(wilson(own["recall"] * own["support"], own["support"])),)
+        for label, own in sorted(scores["per_label"].items(), key=lambda item: item[1]["f1"])
+    )
+    header = ["Class 类别", "Count 数量", "F1", _NAMES["precision"], _NAMES["recall"], "Recall's interval 区间"]
+    return _section("Each class, worst first 各类别", header, rows)
+
+
+def _acceptance(scores: Scores) -> str:
+    rows = (
+        (f"{own['target']:.0%}", f"{own['threshold']:.4f}", f"{own['share']:.1%}", _range(own["interval"]))
+        for own in scores["accepted"]
+        if own["threshold"] is not None
+    )
+    header = ["Accuracy wanted 目标", "Threshold 阈值", "Share accepted 占比", "Their accuracy 准确率区间"]
+    note = "The thresholds were chosen on these rows, so expect a little less on others."
+    return _section("What can be accepted unchecked 可免检的部分", header, rows, note)
+
+
+def _comparison(found: Comparison) -> str:
+    title, header = "Against the earlier model 与旧模型相比", ["Row 行", "Text 文本", "Old 旧", "New 新"]
+    rows = [[own["row"], own["text"], _answer(own["old"]), _answer(own["new"])] for own in found["rows"][:_CHANGES]]
+    more = f" The first {_CHANGES} are listed." * (len(found["rows"]) > _CHANGES)
+    if "shares" in found:
+        shares = ((name, f"{own['old']:.1%}", f"{own['new']:.1%}") for name, own in found["shares"].items())
+        changes = _section(title, header, rows, f"{found['changed']:,} answers changed.{more}")
+        return _section("Each class's share 各类占比", ["Class 类别", *header[2:]], shares) + changes
+    verdict = "unlikely to be chance" if found["p_value"] < 0.05 else "within what chance gives"
+    note = (
+        f"The earlier model scored {next(iter(found['old'].values())):.1%}. {found['fixed']:,} rows were fixed and "
+        f"{found['broken']:,} broken, which is {verdict} (McNemar's test, p = {found['p_value']:.3g}).{more}"
+    )
+    kinds = ([*row, own["kind"]] for row, own in zip(rows, found["rows"], strict=False))
+    return _section(title, [*header, ""], kinds, note)
+
+
+def _by_place(answer: Answer) -> dict[object, str]:
+    """An entity is confused with another only on the same span. One of several labels is only missed or added."""
+    return {
+        own[:2] if isinstance(own, Span) else own: own.label if isinstance(own, Span) else str(own) for own in answer
+    }
+
+
+def _confusion(outcomes: Sequence[Outcome]) -> str:
+    counts: Counter[tuple[str, str]] = Counter()
+    for outcome in outcomes:
+        if "label" in outcome.result:
+            counts[str(*outcome.gold or ()), str(*outcome.answer)] += 1
+            continue
+        gold, found = _by_place(outcome.gold or frozenset()), _by_place(outcome.answer)
+        counts.update((gold.get(key, "—"), found.get(key, "—")) for key in gold.keys() | found.keys())
+    mistakes: Counter[str] = Counter()
+    for (true, given), count in counts.items():
+        mistakes.update({true: count * (true != given)})
+        mistakes.update({given: count * (true != given)})
+    labels = sorted(label for label, _ in mistakes.most_common(_CONFUSED))
+
+    def line(number: int, true: str) -> str:
+        total = max(1, sum(counts[true, given] for given in labels))
+        colours = ("22 89 181" if given == true else "217 45 32" for given in labels)
+        cells = (
+            f'<td style="background: rgb({colour} / {0.1 + 0.5 * count / total:.2f})">{count}</td>'
+            if (count := counts[true, given])
+            else "<td></td>"
+            for given, colour in zip(labels, colours, strict=True)
+        )
+        return f'<tr><th title="{_text(true)}">{number} {_text(true)}</th>{"".join(cells)}</tr>'
+
+    head = "".join(f'<th title="{_text(label)}">{number}</th>' for number, label in enumerate(labels, 1))
+    worst = [(*pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]][:15]
+    return (
+        _section("Most common confusions 最常见的混淆", ["True 实际", "Predicted 预测", "Count 数量"], worst)
+        + "<h2>Confusion matrix 混淆矩阵</h2><p>Rows are the true classes, and columns the predicted ones, by number."
+        f"{f' These are the {_CONFUSED} most confused.' * (len(mistakes) > _CONFUSED)}</p>"
+        f'<div class="scroll" tabindex="0"><table class="matrix"><thead><tr><th></th>{head}</tr></thead>'
+        f"<tbody>{''.join(line(*own) for own in enumerate(labels, 1))}</tbody></table></div>"
+    )
+
+
+def _calibration(outcomes: Sequence[Outcome]) -> str:
+    confidence, right = decisions(outcomes)
+    bins = np.minimum((confidence * 10).astype(int), 9)
+    rows = (
+        (f"{own / 10:.1f} – {(own + 1) / 10:.1f}", inside.sum(), f"{confidence[inside].mean():.1%}")
+        + (_Html(f'<meter value="{right[inside].mean():.3f}"></meter> {right[inside].mean():.1%}'),)
+        for own, inside in ((own, bins == own) for own in np.unique(bins))
+    )
+    return _section("Calibration 校准", ["Score 分数", "Count 数量", "Mean score 平均分", _NAMES["accuracy"]], rows)
+
+
+def _mistakes(model: Predictor, outcomes: Sequence[Outcome]) -> str:
+    def row(own: Outcome) -> list[object]:
+        evidence = model.explained(own.result)["evidence"]
+        sides = enumerate((own.row.text, own.row.pair))
+        texts = (
+            _marked(text, [span for span in evidence if span.get("in_pair", 0) == side]) for side, text in sides if text
+        )
+        answers = (_answer(own.shown(answer or frozenset())) for answer in (own.gold, own.answer))
+        return [own.row.row, _Html("<br>".join(texts)), *answers, f"{own.confidence:.1%}"]
+
+    wrong = sorted((own for own in outcomes if not own.is_right), key=lambda own: -own.confidence)[:_MISTAKES]
+    header = ["Row 行", "Text, with the evidence marked 文本与依据", "True 实际", "Predicted 预测", "Score 分数"]
+    return _section("The most confident mistakes 最自信的错误", header, map(row, wrong))
+
+
+def _marked(text: str, spans: Sequence[Evidence]) -> str:
+    parts, done = [], 0
+    for span in sorted(spans, key=lambda own: own["start"]):
+        parts += [_text(text[done : span["start"]]), f"<mark>{_text(span['text'])}</mark>"]
+        done = span["end"]
+    return "".join([*parts, _text(text[done:])])

@@ -1,0 +1,79 @@
+"""What the two servers share: their pages, their errors, and how they listen and stop."""
+
+import asyncio
+import signal
+import socket
+import threading
+from importlib.resources import files
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.exceptions import HTTPException
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+_IDLE_SECONDS, _STOPPING_SECONDS = 10, 15
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
+    "frame-ancestors 'none'"
+)
+
+
+def new_app(page: str, **about: Any) -> FastAPI:
+    """An app that shows `pages/<page>.html`, with the shared style and script written into it."""
+
+    def read(name: str) -> str:
+        return files(__package__).joinpath("pages", name).read_text(encoding="utf-8")
+
+    shared = f"<style>\n{read('shared.css')}</style>\n<script>\n{read('shared.js')}</script>"
+    html = read(f"{page}.html").replace("<!-- shared -->", shared)
+    # The stock documentation pages load their scripts from elsewhere, so only the description itself is served.
+    app = FastAPI(docs_url=None, redoc_url=None, **about)
+
+    @app.exception_handler(HTTPException)
+    async def explain(request: Request, error: HTTPException) -> Response:
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+
+    @app.get("/", include_in_schema=False)
+    async def show_page() -> Response:
+        return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY, "Cache-Control": "no-cache"})
+
+    return app
+
+
+class _Impatient(H11Protocol):
+    """uvicorn would wait for ever for a request's headers, and for a client that does not read its answer."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._check(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watch.cancel()
+        super().connection_lost(exc)
+
+    def _check(self, before: object) -> None:
+        unread = self.transport.get_write_buffer_size()
+        is_working = self.cycle is not None and not self.cycle.response_complete and not unread
+        now = None if is_working else (self.cycle, unread)
+        if now and now == before:
+            self.transport.abort()
+        self._watch = self.loop.call_later(_IDLE_SECONDS, self._check, now)
+
+
+def configured(app: FastAPI, **options: Any) -> uvicorn.Server:
+    settings = {"log_level": "warning", "access_log": False, "timeout_graceful_shutdown": _STOPPING_SECONDS}
+    return uvicorn.Server(uvicorn.Config(app, http=_Impatient, **{**settings, **options}))
+
+
+def run(app: FastAPI, listener: socket.socket) -> None:
+    server = configured(app)
+    # uvicorn finishes what it has accepted and then raises the signal again, which would end the process as failed.
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    previous = signal.signal(signal.SIGTERM, server.handle_exit) if in_main_thread else None
+    try:
+        server.run([listener])
+    finally:
+        if in_main_thread:
+            signal.signal(signal.SIGTERM, previous)
