@@ -2,9 +2,10 @@
 
     python benchmarks/ner.py alone weibo resume --size 250 --seeds 0 1
 
-Recipes: alone; lexicon (jieba's); pcbert (CLUENER as the source); and bert and bert-lexicon, at 12 layers.
-With --taught, that model teaches a plain student on the other training sentences, without their tags. Those are the
-two halves of one `--unlabeled` run, and their minutes are added. Models in --out are scored without training again.
+Recipes: alone; lexicon (jieba's); pcbert (CLUENER as the source); and at 12 layers bert, bert-lexicon, bert-pcbert and
+bert-cluener, which is first trained on CLUENER. With --taught, that model teaches a `--small` student on the other
+training sentences, without their tags. Those are the two halves of one `--unlabeled` run, and their minutes are added.
+Models in --out are scored without training again.
 """
 
 import json
@@ -19,7 +20,7 @@ import bfpf
 from bfpf.messages import silenced
 
 FILES = {"weibo": "weibo/weiboNER_2nd_conll.{}", "resume": "resume/{}.char.bmes"}
-RECIPES = ["alone", "lexicon", "pcbert", "bert", "bert-lexicon"]
+RECIPES = ["alone", "lexicon", "pcbert", "bert", "bert-lexicon", "bert-pcbert", "bert-cluener"]
 
 
 def sentences(data: Path, task: str, part: str) -> list[dict]:
@@ -27,7 +28,7 @@ def sentences(data: Path, task: str, part: str) -> list[dict]:
         return bfpf.inspect(data / FILES[task].format(part), entities=True)
 
 
-def trained(out: Path, examples: list[dict], **options) -> dict[str, float]:
+def trained(out: Path, examples: list[dict] | Path, **options) -> dict[str, float]:
     """The cost of the model in `out`, which is trained if it is not there."""
     record = out.with_name(out.name + ".json")
     if not (out.exists() and record.exists()):
@@ -40,28 +41,32 @@ def run(args: Namespace, task: str, seed: int) -> None:
     random.Random(seed).shuffle(rows)
     size = args.size or len(rows)
     out = args.out / f"{task}-{args.recipe}-{size}-{seed}"
+    base, source = args.base, args.data / "cluener/train.json"
+    if args.recipe == "bert-cluener":
+        trained(base := args.out / f"cluener-{seed}", source, base=args.base, seed=seed, layers=12, epochs=1)
     cost = trained(
         out,
         rows[:size],
-        base=args.base,
+        base=base,
         seed=seed,
         layers=12 if args.recipe.startswith("bert") else None,
         lexicon="jieba" if args.recipe.endswith("lexicon") else None,
-        source=args.data / "cluener/train.json" if args.recipe == "pcbert" else None,
+        source=source if args.recipe.endswith("pcbert") else None,
     )
     if args.taught:
         unseen = {row["text"] for row in dev + test}
         pool = [text for row in rows[size:] if (text := row["text"]) not in unseen]
         teacher, out = out, out.with_name(out.name + "-taught")
-        student = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher)
+        student = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher, small=True)
         minutes = round(cost["minutes"] + student["minutes"], 1)
         cost = {"minutes": minutes, "peak_gb": max(cost["peak_gb"], student["peak_gb"])}
-    tagger, gold = bfpf.load(out), dev if args.dev else test
-    start = time.perf_counter()
-    scores = tagger.evaluate(gold)
-    speed = round(len(gold) / (time.perf_counter() - start), 1)
-    rates = {name: round(100 * scores[name], 1) for name in ("f1", "precision", "recall")}
-    report(model=out.name, on="dev" if args.dev else "test", **rates, texts_per_second=speed, **cost)
+    tagger = bfpf.load(bfpf.export(out, out.with_name(out.name + "-int8")) if args.exported else out)
+    for part, gold in {"dev": dev, **({} if args.dev else {"test": test})}.items():
+        start = time.perf_counter()
+        scores = tagger.evaluate(gold)
+        speed = round(len(gold) / (time.perf_counter() - start), 1)
+        rates = {name: round(100 * scores[name], 1) for name in ("f1", "precision", "recall")}
+        report(model=out.name, on=part, **rates, texts_per_second=speed, **cost)
 
 
 def main() -> None:
@@ -72,7 +77,8 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=250, help="tagged sentences; 0 for all")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--base", default=BERT)
-    parser.add_argument("--dev", action="store_true", help="score on the development file")
+    parser.add_argument("--dev", action="store_true", help="score on the development file alone")
+    parser.add_argument("--exported", action="store_true", help="score the int8 export")
     args = parser.parse_args()
     args.out = runs_folder(args)
     if args.taught and not args.size:

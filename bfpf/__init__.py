@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 from .messages import InputError
 
 __all__ = [
+    "Annotation",
     "BfpfClassifier",
     "InputError",
+    "annotate",
     "cache",
     "evaluate",
     "export",
@@ -26,7 +28,9 @@ __all__ = [
 
 # Each name is imported on first use, so that `bfpf --help` does not wait for torch.
 _MODULES = {
+    "Annotation": "annotation.annotation",
     "BfpfClassifier": "classification.estimator",
+    "annotate": "serving.annotate",
     "cache": "storage.cache",
     "evaluate": "evaluation.evaluate",
     "export": "exporting.onnx",
@@ -44,6 +48,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from .annotation.annotation import Annotation
     from .classification.estimator import BfpfClassifier
     from .classification.reviewing import review
     from .classification.train import train_classifier
@@ -57,6 +62,7 @@ if TYPE_CHECKING:
     from .inference.loading import load
     from .ner.train import train_ner
     from .pretraining.train import pretrain
+    from .serving.annotate import annotate
     from .serving.server import serve
     from .storage.cache import cache
 else:  # A type checker that saw __getattr__ would accept any misspelt name.

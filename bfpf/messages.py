@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import sys
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -48,6 +49,8 @@ log.addFilter(_make_printable)
 log.setLevel(logging.INFO)
 
 _bar: ContextVar[tqdm | None] = ContextVar("bar", default=None)
+_latest: dict[int | None, tqdm] = {}
+bars_hidden: ContextVar[bool] = ContextVar("bars_hidden", default=False)  # for a thread that works in the background
 
 
 def is_first_process() -> bool:
@@ -56,17 +59,24 @@ def is_first_process() -> bool:
 
 def progress_bar(description: str, total: float, initial: float = 0) -> tqdm:
     """A bar with the time left. Raising the `bfpf` logger's level hides it."""
-    return tqdm(
+    bar = _latest[threading.get_ident()] = tqdm(
         desc=description,
         total=total,
         initial=initial,
         bar_format="{l_bar}{bar}| {elapsed}, {remaining} left{postfix}",
         **_bar_options(),
     )
+    return bar
+
+
+def progress_of(thread: int | None) -> tuple[str, float] | None:
+    """The name of the stage that a thread began last, and how much of it is done."""
+    bar = _latest.get(thread)
+    return None if bar is None or not hasattr(bar, "desc") else (bar.desc, bar.n / (bar.total or 1))
 
 
 def _bar_options() -> dict[str, float]:
-    is_shown = is_first_process() and log.isEnabledFor(logging.INFO)
+    is_shown = is_first_process() and log.isEnabledFor(logging.INFO) and not bars_hidden.get()
     return {"mininterval": 0.2 if sys.stderr.isatty() else 20, "maxinterval": 60, "disable": not is_shown}
 
 

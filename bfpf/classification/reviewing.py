@@ -4,24 +4,27 @@ import math
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Literal, Required, TypedDict
+from typing import Literal, Required, TypedDict, cast
 
 import numpy as np
 from sklearn.cluster import KMeans
 
 from ..data.checks import disagreeing, label_set
 from ..data.examples import Example
-from ..data.labels.cells import NONE_OF_THE_LABELS
 from ..data.labels.reading import labels_of, read_training
+from ..data.labels.review_sheet import Reviewed, with_answers, write_review_sheet
+from ..data.labels.words import word_for
 from ..data.options import ReadOptions, Source
 from ..data.texts import sample
-from ..data.writing.records import check_suffix, write_records
+from ..data.writing.records import check_suffix
 from ..distill.features.features import Features
 from ..distill.head import Head, Link, Scaler, one_hot
 from ..distill.ngrams import Ngrams
 from ..distill.recipe import RECIPE
+from ..evaluation.entity_review import review_entities
 from ..inference.classifier import Classifier, to_probabilities
 from ..inference.loading import load
+from ..inference.tagger import Tagger
 from ..messages import InputError, advance, log, progress
 from ..storage.checkpoints import source_bert
 from ..storage.download import locate
@@ -29,9 +32,8 @@ from ..storage.folders import Name, form_of
 from ..storage.saving import new_file
 from ..training.options import require_positive
 from ..training.processes import map_in_chunks
-from .task import word_for
 
-Reason = Literal["probably mislabelled", "duplicates disagree", "label next"]
+Reason = Literal["probably mislabelled", "duplicates disagree", "label next", "probably missed", "probably wrong"]
 
 _FEWEST_ROWS = 6
 _MOST_SUSPECTS = 0.2  # of the labelled rows
@@ -49,6 +51,9 @@ class ReviewRow(TypedDict, total=False):
     predicted_label: str
     predicted_labels: list[str]
     predicted_score: float
+    entity: str  # This and the next two are for a tagger.
+    start: int
+    end: int
 
 
 def review(
@@ -57,6 +62,7 @@ def review(
     out: Name | None = None,
     *,
     count: int = 50,
+    reviewed: Reviewed = None,
     base: Name | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
@@ -66,10 +72,11 @@ def review(
     """Lists what to fix next in a partly labelled file.
 
     Args:
-        model: The classifier that was trained on the file.
+        model: The classifier or tagger that was trained on the file.
         data: A path, a list of rows, a dataset or a data frame.
         out: An .xlsx, .csv or .jsonl file to write the list to.
         count: How many unlabelled rows to suggest.
+        reviewed: An earlier list that a person has answered, or several. Their labels count, and are not doubted.
         base: An adapter's backbone, if it has moved.
         text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
         pair_column: The header of the second texts.
@@ -79,27 +86,39 @@ def review(
     Returns:
         The rows that are probably mislabelled, likeliest first; then duplicates whose labels disagree; then a varied
         batch of rows that the model is unsure of, to label next.
+        For a tagger, entities that are probably missed or wrong.
     """
     require_positive(count=count)
     if out is not None:
         check_suffix(Path(out))
-    with nullcontext() if out is None else new_file(out, [data]) as file:
+    with (
+        nullcontext()
+        if out is None
+        else new_file(out, [data, *(reviewed if isinstance(reviewed, list | tuple) else [reviewed])]) as file
+    ):
         classifier = load(model, base=base)
+        if isinstance(classifier, Tagger):
+            if reviewed is not None:
+                raise InputError("--reviewed is for classifiers. Correct the entities in the file itself.")
+            return cast(
+                list[ReviewRow], review_entities(classifier, data, ReadOptions(text_column, encoding=encoding), file)
+            )
         if not isinstance(classifier, Classifier):
-            raise InputError(f"{model}: not a classifier, and only a classifier's file can be reviewed.")
+            raise InputError(f"{model}: not a classifier or a tagger, so its file cannot be reviewed.")
         reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=classifier.multi_label)
-        found = read_training(data, classifier.read_options(reading))
+        found, checked = with_answers(read_training(data, classifier.read_options(reading)), reviewed)
         if not found.rows:
             raise InputError(f"{found.reader.name}: no texts to review.")
         examples = [row for row in found.rows if row.is_labelled]
         suspects = _mislabelled(examples, classifier, _untuned_encoder(model, base), found.multi_label)
+        suspects = [row for row in suspects if (row["text"], row.get("text_pair")) not in checked]
         groups = disagreeing(examples, [label_set(row) for row in examples])
         rows = [*suspects, *(_row(row, "duplicates disagree", found.multi_label) for group in groups for row in group)]
         known = {(row.text, row.pair) for row in examples}
         upcoming = _to_label([row for row in found.rows if (row.text, row.pair) not in known], classifier, count)
         rows += upcoming
         if file:
-            _write(file, rows, found.multi_label)
+            write_review_sheet(file, rows, found, sorted({*labels_of(examples), *classifier.labels}))
     log.info(
         f"Rows that are probably mislabelled: {len(suspects):,}. Texts whose labels disagree: {len(groups):,}. "
         f"Rows to label next: {len(upcoming):,}."
@@ -143,8 +162,7 @@ def _mislabelled(
         return []
     scores = _left_out(examples, labels, encoder, Link(multi_label))
     given = one_hot(examples, labels).numpy()
-    # The margin is by how much another answer is likelier than the one that was given.
-    margins = 2 * np.abs(scores - given).max(1) - 1 if multi_label else scores.max(1) - (scores * given).sum(1)
+    margins = Link(multi_label).disagreement(scores, given)
     ranked = np.argsort(-margins, kind="stable")[: max(10, round(_MOST_SUSPECTS * len(examples)))]
     return [
         _with_prediction(_row(examples[index], "probably mislabelled", multi_label), scores[index], labels)
@@ -191,16 +209,3 @@ def _to_label(unlabelled: list[Example], classifier: Classifier, count: int) -> 
         _with_prediction(_row(texts[index], "label next", classifier.multi_label), scores[index], classifier.labels)
         for index in chosen
     ]
-
-
-def _write(file: Path, rows: list[ReviewRow], multi_label: bool) -> None:
-    def as_cell(value: object) -> object:
-        return (
-            "、".join(value) or NONE_OF_THE_LABELS
-            if isinstance(value, list) and file.suffix.lower() != ".jsonl"
-            else value
-        )
-
-    last = ["labels", "predicted_labels"] if multi_label else ["label", "predicted_label", "predicted_score"]
-    records = ({key: as_cell(value) for key, value in row.items()} for row in rows)
-    write_records(file, records, ["row", "reason", "text"], last)

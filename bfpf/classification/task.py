@@ -1,6 +1,5 @@
 """A classification task, read and checked before any model is opened."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from ..data.checks import check_examples
 from ..data.examples import Example
 from ..data.labels.reading import labels_of, no_label_error, read_labelled_test, read_training
-from ..data.labels.words import read_label_words, split_names
+from ..data.labels.review_sheet import Reviewed, with_answers
+from ..data.labels.words import read_label_words, split_names, word_for
 from ..data.options import ReadOptions, Source
 from ..distill.features import templates
 from ..distill.features.features import LONGEST_WHOLE
@@ -48,10 +48,11 @@ def read_task(
     template: str | None = None,
     max_length: int = 128,
     teacher: LabelFile | ClassifierTeacher | None = None,
+    reviewed: Reviewed = None,
 ) -> Task:
     """A `teacher` that is trained already brings its labels and, if it is a file, the pool."""
     reading = replace(reading, multi_label=reading.multi_label or bool(teacher and teacher.multi_label))
-    found = read_training([] if data is None else data, reading)
+    found, _ = with_answers(read_training([] if data is None else data, reading), reviewed)
     examples = [row for row in found.rows if row.is_labelled]
     if found.rows and not examples and not (labels or label_words or teacher):
         raise no_label_error(found)
@@ -134,8 +135,3 @@ def _label_words(
     if not counts and not taught and (nameless := [label for label, word in result.items() if not word]):
         raise InputError(f"With no examples, {listed(nameless)} need a word each. Give them in --label-words.")
     return result
-
-
-def word_for(label: str, has_examples: bool = True) -> str | None:
-    """With no examples, a name is all there is. Otherwise `0` or `alarm_set` is better learned from them."""
-    return label if re.search("[\u3400-\u9fff]" if has_examples else r"[^\W\d_]", label) else None

@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from transformers import set_seed
 
+from ..data.labels.review_sheet import Reviewed
 from ..data.options import ReadOptions, Source
 from ..distill.features.encoder import token_counts
 from ..distill.features.features import Features
@@ -46,6 +47,7 @@ def train_classifier(
     layers: int | None = None,
     small: bool = False,
     width: int | None = None,
+    reviewed: Reviewed = None,
     unlabeled: Source | None = None,
     max_unlabeled: int | None = None,
     parent: Name | Sequence[Name] | None = None,
@@ -82,6 +84,7 @@ def train_classifier(
         layers: The student's depth. A BERT is truncated to 3 layers by default.
         small: Train a narrow student, which is many times faster and smaller. It needs a few thousand texts.
         width: The student's hidden size, in place of the one that `small` chooses.
+        reviewed: A sheet from `review` that a person has answered, or several. Its labels win over those of `data`.
         unlabeled: Texts for the teacher to label. Without them, some are made from the examples.
         max_unlabeled: How many of those texts to use. By default, a budget of tokens decides.
         parent: The model that learns from the examples and then teaches. By default, the BERT that `base` is or was
@@ -120,7 +123,7 @@ def train_classifier(
     with open_run(out, "classifier", adapter, sources=(base, *parents)) as run:
         pool = read_unlabelled(unlabeled, reading, max_unlabeled)
         given = None if teacher is None else _open_teacher(teacher, reading)
-        task = read_task(data, pool, eval, reading, labels, label_words, template, max_length, given)
+        task = read_task(data, pool, eval, reading, labels, label_words, template, max_length, given, reviewed)
         if quick and not task.examples:
             raise InputError("--quick trains on the examples alone, and there are none. Leave it out.")
         if given:

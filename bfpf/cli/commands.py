@@ -1,5 +1,7 @@
 """The commands that read files or use a trained model."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +10,11 @@ from typer import Argument, Option
 import bfpf
 
 from ..inference.results import PredictOptions
+from ..storage.folders import DEFAULT_BASE
 from .display import print_json, show_entities, show_evaluation
 from .options import (
     Backbone,
+    Base,
     Encoding,
     LabelColumn,
     MaxLength,
@@ -18,6 +22,7 @@ from .options import (
     MultiLabel,
     Out,
     PairColumn,
+    Reviewed,
     Rules,
     TextColumn,
     Utf16Offsets,
@@ -40,10 +45,35 @@ def inspect(
         print_json(row)
 
 
+def annotate(
+    data: Annotated[str, Argument(metavar="FILE", help="Texts, with no labels or some. It is never changed.")],
+    labels: Annotated[str | None, Option(help="Label names to start with, between commas.")] = None,
+    multi_label: Annotated[bool, Option("--multi-label", help="A text may have several labels, or none.")] = False,
+    suggestions: Annotated[Path | None, Option(help="Labels to suggest, such as those of `bfpf label`.")] = None,
+    out: Annotated[Path | None, Option(help="Where the result goes. By default, FILE-labelled.xlsx.")] = None,
+    model_out: Annotated[Path | None, Option(help="Where the small model goes. By default, FILE-model.")] = None,
+    answers: Annotated[Path | None, Option(help="Where the answers are kept. By default, FILE.answers.db.")] = None,
+    port: Annotated[int, Option(help="With 0, the system picks a free one.")] = 8001,
+    base: Base = DEFAULT_BASE,
+    max_length: MaxLength = 128,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
+    encoding: Encoding = None,
+) -> None:
+    """Label a sheet in a page, with a model that learns as you go and labels the other rows."""
+    # On Linux with no display, a browser would open inside the terminal.
+    bfpf.annotate(**locals(), browser=sys.stderr.isatty() and (sys.platform != "linux" or "DISPLAY" in os.environ))
+
+
 def predict(
     model: Model,
     file: Annotated[str, Argument(help="Texts, or - for standard input.")],
     out: Annotated[Path | None, Option(help="Write FILE with the predictions added: .xlsx, .csv or .jsonl.")] = None,
+    final: Annotated[
+        bool, Option("--final", help="With --out, add final labels, where yours win, and their counts.")
+    ] = False,
+    reviewed: Reviewed = None,
     threshold: Annotated[float, Option(min=0, max=1, help="Abstain when the score is below this.")] = 0.0,
     flag_unfamiliar: Annotated[
         bool, Option("--flag-unfamiliar", help="Abstain on texts unlike those of training.")
@@ -70,8 +100,10 @@ def predict(
         "encoding": encoding,
     }
     if out:
-        bfpf.predict(model, file, out, base=base, **options)
+        bfpf.predict(model, file, out, base=base, final=final, reviewed=reviewed, **options)
         return
+    if final or reviewed:
+        raise bfpf.InputError("--final and --reviewed add columns to a copy of the file. Add --out.")
     for result in bfpf.load(model, base=base).stream(file, **options):
         (show_entities if highlight else print_json)(result)
 
@@ -81,6 +113,7 @@ def review(
     data: Annotated[str, Argument(metavar="FILE", help="The partly labelled file that the model was trained on.")],
     out: Annotated[Path | None, Option(help="Write the list here: .xlsx, .csv or .jsonl.")] = None,
     count: Annotated[int, Option(help="Unlabelled rows to suggest.")] = 50,
+    reviewed: Reviewed = None,
     base: Backbone = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,

@@ -58,3 +58,4 @@ Minutes = Annotated[float | None, Option(help="Size the run to take about this l
 Rules = Annotated[Path | None, Option(help="A table of `label`, and `word` or `pattern`. A match wins over the model.")]
 Small = Annotated[bool, Option("--small", help="Train a narrow model: a few megabytes, and many times faster.")]
 Width = Annotated[int | None, Option(help="The model's hidden size, in place of the one that --small chooses.")]
+Reviewed = Annotated[list[Path] | None, Option(help="An answered sheet from `bfpf review`. Repeat it for more.")]

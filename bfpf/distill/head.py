@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from scipy import sparse
 from scipy.optimize import minimize
+from sklearn.mixture import GaussianMixture
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -44,6 +45,10 @@ class Link:
         for _ in range(15):
             bias += (shares / self.probabilities(logits + bias).mean(0).clamp(min=1e-9)).log().clamp(-3, 3)
         return bias
+
+    def disagreement(self, scores: np.ndarray, given: np.ndarray) -> np.ndarray:
+        """(N,): by how much another answer is likelier than the one that was given."""
+        return 2 * np.abs(scores - given).max(1) - 1 if self.multi_label else scores.max(1) - (scores * given).sum(1)
 
     def margins(self, logits: Tensor) -> Tensor:
         """(N,): how far each text is from getting another answer."""
@@ -138,6 +143,7 @@ class Head:
         The more examples the head had, the less it moves.
         """
         recipe, link = self._recipe, self.link
+        self._centre(self(texts, rows), examples)
         start = link.centred(self(texts, rows)) + self._threshold
         shares = link.probabilities(start).mean(0).clamp(min=1e-6)
         ridge = Ridge(rows, self.weights, recipe.pool_ngram_weight, recipe.pool_penalty)
@@ -151,7 +157,19 @@ class Head:
             logits += (bias := link.shift_to_shares(logits, shares))
         self.linear = _sum(bias - weight * self._threshold, (1 - weight, self.linear), *terms)
         self._name_weight *= 1 - weight
-        return logits - self._threshold
+        return logits - self._threshold + self._centre(logits, examples)
+
+    def _centre(self, logits: Tensor, examples: int) -> Tensor:
+        """Moves the boundary between two labels toward the gap in the pool's scores, and returns the shift.
+
+        A few examples give the boundary's direction well and its place badly.
+        """
+        if self.link.multi_label or logits.shape[1] != 2:
+            return torch.zeros(())
+        trust = self._recipe.gap_examples / (self._recipe.gap_examples + examples + 1)
+        shift = trust * _gap(logits[:, 1] - logits[:, 0]) * torch.tensor([0.5, -0.5])
+        self.linear = self.linear._replace(bias=self.linear.bias + shift)
+        return shift
 
     def __call__(self, texts: Sequence[Example], rows: Blocks) -> Tensor:
         return self.linear(rows) + self._name_weight * self._named(texts)
@@ -187,6 +205,14 @@ def _sum(bias: Tensor | float, *terms: tuple[Tensor | float, Linear]) -> Linear:
 def _spread(scores: Tensor) -> Tensor:
     """How far apart the labels' scores usually are."""
     return (scores - scores.mean(1, keepdim=True)).square().mean().sqrt().clamp(min=1e-6)
+
+
+def _gap(scores: Tensor) -> float:
+    """The midpoint between two Gaussians of one variance that are fitted to the scores, within 1 of zero."""
+    spread = scores.std().item()
+    mixture = GaussianMixture(2, covariance_type="tied", means_init=[[-spread], [spread]], tol=1e-5, max_iter=500)
+    means = mixture.set_params(random_state=0).fit(scores[:, None].double().numpy()).means_
+    return float(np.clip(means.mean(), -1, 1))
 
 
 def _aligned(blocks: Sequence[Tensor], targets: Tensor, power: float) -> list[float]:

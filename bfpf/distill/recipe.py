@@ -11,10 +11,11 @@ class HeadRecipe:
     word_weight: float = 0.75  # what the label words and names are expected to add, against 1.5 for the regression
     intercept: float = 1.0
     # Self-training, in which the head is fitted again to its own answers on the pool:
-    rounds: int = 2
-    pool_ngram_weight: float = 4.0
+    rounds: int = 3
+    pool_ngram_weight: float = 6.0
     pool_penalty: float = 5.0
-    pool_weight: float = 0.55
+    pool_weight: float = 0.8
+    gap_examples: int = 200  # With this many examples, they and the pool have an equal say in where two labels part.
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class StudentRecipe:
     sharpness: float = 2.0  # A rare label's soft scores barely pass the others', and the student's would not.
     dropped: float = 0.1  # of a classifier's tokens
     balance: float = 0.5  # A text is drawn in proportion to its label's rarity in the pool, to this power.
-    ngram_share: float = 0.35  # of a classifier's logits
+    ngram_share: float = 0.6  # of a classifier's logits
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,27 @@
 """`bfpf predict --out`: the input file, with the predictions added."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, count, starmap, tee
+from collections import Counter
+from dataclasses import replace
+from itertools import tee
 from pathlib import Path
-from typing import cast
 
-from ..data.formats.document import Cell, Skipped
-from ..data.formats.table import unique_names
+from ..data.formats.document import Cell
 from ..data.labels.cells import NONE_OF_THE_LABELS
+from ..data.labels.reading import read_training
+from ..data.labels.review_sheet import Reviewed, with_answers
 from ..data.options import ReadOptions, Source, Want
 from ..data.rows import Reader, Row
 from ..data.texts import as_example
-from ..data.writing.records import Record, check_suffix, spooled, write_records
+from ..data.writing.copies import Added, check_copy, write_copy
 from ..messages import InputError, log, progress_count
 from ..storage.folders import Name
 from ..storage.saving import new_file
 from .classifier import Classifier
+from .counts import COUNTS, FINAL_COLUMNS, write_counts_beside
 from .loading import load
 from .predictor import Predictor
 from .results import Prediction
 from .tagger import Tagger
-
-_WORKBOOKS = (".xlsx", ".xlsm")
 
 
 def predict(
@@ -34,6 +33,8 @@ def predict(
     flag_unfamiliar: bool = False,
     explain: bool = False,
     rules: Source | None = None,
+    final: bool = False,
+    reviewed: Reviewed = None,
     base: Name | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
@@ -49,18 +50,14 @@ def predict(
         flag_unfamiliar: Give no label to a text that is unlike those of training.
         explain: Add a column with the spans that decided each answer.
         rules: A table of rules that win over the model. A column then names the rule.
+        final: Add `final_label`, in which a row's own label wins, `final_source`, and a sheet of counts.
+        reviewed: Answered sheets from `review`, whose labels win over those of `data`. It implies `final`.
         base: An adapter's backbone, if it has moved.
         text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
         pair_column: The header of the second texts.
         encoding: The file's encoding, if it is not detected correctly.
     """
-    source = Path(data) if isinstance(data, str | os.PathLike) else None
-    suffixes = {path.suffix.lower() for path in (source, Path(out)) if path}
-    in_workbook = source if source and suffixes <= set(_WORKBOOKS) else None
-    if not in_workbook:
-        check_suffix(Path(out))
-    elif len(suffixes) > 1:
-        raise InputError(f"{out}: a copy of {source} must end in {in_workbook.suffix} too.")
+    check_copy(data, Path(out))
     with new_file(out, [data, rules]) as file:
         predictor = (model if isinstance(model, Predictor) else load(model, base=base)).with_rules(rules)
         if not isinstance(predictor, Classifier | Tagger):
@@ -73,12 +70,46 @@ def predict(
         )
         columns = _Columns(predictor, flag_unfamiliar, explain, as_json=file.suffix.lower() == ".jsonl")
         answered = progress_count("Predicting", zip(rows, results, strict=True))
-        if in_workbook:
-            _add_to_workbook(in_workbook, reader, answered, columns, file)
+        if final or reviewed is not None:
+            finals = _Finals(predictor, data, reading, reviewed, as_json=file.suffix.lower() == ".jsonl")
+            cells = ((row, columns.values(row, result) + finals.values(row, result)) for row, result in answered)
+            write_copy(reader, [*columns.names, *FINAL_COLUMNS], finals.counted(cells), file, {COUNTS: finals.table})
+            write_counts_beside(Path(out), finals.table, data)
         else:
-            _write_anew(reader, answered, columns, file)
+            write_copy(reader, columns.names, ((row, columns.values(row, result)) for row, result in answered), file)
     log.info(f"Saved to {out}")
     return Path(out)
+
+
+class _Finals:
+    """A person's label wins over the model's."""
+
+    def __init__(
+        self, predictor: Predictor, data: Source, reading: ReadOptions, reviewed: Reviewed, as_json: bool
+    ) -> None:
+        if not isinstance(predictor, Classifier) or str(data) == "-" or hasattr(data, "__next__"):
+            raise InputError("--final is for a classifier, and for a file, which it reads twice.")
+        found, _ = with_answers(read_training(data, replace(reading, multi_label=predictor.multi_label)), reviewed)
+        self._own = {row.row: row.all_labels for row in found.rows if row.is_labelled}
+        self._as_list, self._counts = as_json and predictor.multi_label, Counter[tuple[str, str]]()
+        self.table: list[list[Cell]] = [["label", "rows", "by a person", "by the model"]]
+
+    def values(self, row: Row, result: Prediction) -> list[object]:
+        labels, source = self._own.get(row.number), "person"
+        if labels is None and not as_example(row).is_blank:
+            given, source = [result["label"]] if result.get("label") else result.get("labels"), "model"
+            labels = None if given is None else tuple(map(str, given))
+        if labels is None:
+            return [None, None]
+        self._counts.update((label, source) for label in labels)
+        return [list(labels) if self._as_list else "、".join(labels) or NONE_OF_THE_LABELS, source]
+
+    def counted(self, cells: Added) -> Added:
+        """The table is whole once the last row has been given."""
+        yield from cells
+        for label in sorted({label for label, _ in self._counts}):
+            own, theirs = self._counts[label, "person"], self._counts[label, "model"]
+            self.table.append([label, own + theirs, own, theirs])
 
 
 class _Columns:
@@ -98,14 +129,7 @@ class _Columns:
                 + ["rule"] * bool(predictor.rules)
                 + ["evidence"] * explain
             )
-
-    def names(self, taken: Iterable[str]) -> list[str]:
-        """The columns of an earlier prediction stay, so these then get a number."""
-        known = set(taken)
-        options = (
-            [f"predicted_{key}{ending}" for key in self._keys] for ending in chain([""], (f"_{n}" for n in count(2)))
-        )
-        return next(names for names in options if not known.intersection(names))
+        self.names = [f"predicted_{key}" for key in self._keys]
 
     def values(self, row: Row, result: Prediction) -> list[object]:
         if as_example(row).is_blank:
@@ -124,43 +148,3 @@ class _Columns:
         if not (self._as_json or self._types) and "evidence" in result:
             found["evidence"] = "｜".join(own["text"] for own in result["evidence"]) or None
         return [found[key] for key in self._keys]
-
-
-def _add_to_workbook(
-    source: Path, reader: Reader, answered: Iterator[tuple[Row, Prediction]], columns: _Columns, file: Path
-) -> None:
-    from ..data.writing.workbook import add_columns, check_size
-
-    first, document = next(answered, None), reader.document
-    if not document.sheet_path:
-        raise InputError(f"{source}: the workbook is empty.")
-    check_size(source, document.sheet_path)
-    added = {
-        row.number: columns.values(row, result)
-        for row, result in chain([first] if first else [], answered)
-        if row.record
-    }
-    if document.header_row:
-        added[document.header_row] = list(columns.names(document.header))
-    add_columns(source, document, cast(dict[int, list[Cell]], added), file)
-
-
-def _write_anew(reader: Reader, answered: Iterator[tuple[Row, Prediction]], columns: _Columns, file: Path) -> None:
-    """The new columns' names depend on the keys of every row, so the rows wait in a temporary file."""
-    taken: set[str] = set()
-
-    def entry(row: Row, result: Prediction) -> tuple[Record, list[object]] | Skipped:
-        if isinstance(row.original, Skipped):
-            return row.original
-        texts = as_example(row).as_json()
-        own = row.original if isinstance(row.original, Mapping) and reader.document.format != "CoNLL" else texts
-        taken.update(own)
-        return dict(own), columns.values(row, result)
-
-    with spooled(starmap(entry, answered)) as entries:
-        header = unique_names(reader.document.header)
-        names = columns.names(chain(header, taken))
-        records = (
-            own if isinstance(own, Skipped) else {**own[0], **dict(zip(names, own[1], strict=True))} for own in entries
-        )
-        write_records(file, records, header, names)

@@ -39,7 +39,7 @@ def serve(
     from .app import create_app
     from .web import run
 
-    with _bound(host, port) as listener:
+    with bound(host, port) as listener:
         predictor = load(model, base=base, rules=rules)
         if not isinstance(predictor, Classifier | Tagger):
             raise InputError(f"{model}: only classifiers and taggers are served. Train one from it with --base.")
@@ -58,7 +58,7 @@ def require_extra() -> None:
         raise InputError("Serving needs the `serve` extra. Run: pip install fastapi uvicorn")
 
 
-def _bound(host: str, port: int) -> socket.socket:
+def bound(host: str, port: int) -> socket.socket:
     """Binding before the model loads reports a port that is in use at once."""
     if not 0 <= port < 2**16:
         raise InputError(f"--port must be from 0 to 65535, not {port}.")
@@ -70,6 +70,6 @@ def _bound(host: str, port: int) -> socket.socket:
         listener.bind(address)
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --host or --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port or --host."
         ) from error
     return listener

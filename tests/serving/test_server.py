@@ -140,7 +140,7 @@ def test_listening_elsewhere_with_no_key_warns(classifier, monkeypatch, caplog, 
 
     listener = Elsewhere()
     listener.bind(("127.0.0.1", 0))
-    monkeypatch.setattr(server, "_bound", lambda host, port: listener)
+    monkeypatch.setattr(server, "bound", lambda host, port: listener)
     monkeypatch.setattr(uvicorn.Server, "run", lambda *args: None)
     monkeypatch.setenv("BFPF_API_KEY", key)
     bfpf.serve(classifier)

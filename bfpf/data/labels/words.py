@@ -61,3 +61,8 @@ def _word_lines(content: str, path: object, whole_line: bool) -> list[tuple[str,
             raise InputError(f"{path}, row {number}: {row[0]!r} has no word. Write `label<TAB>word`, or remove it.")
     entries = [(row[0], row[has_words] or row[0]) for row in rows.values()]
     return entries[1:] if entries and entries[0][0].casefold() in _HEADERS else entries
+
+
+def word_for(label: str, has_examples: bool = True) -> str | None:
+    """With no examples, a name is all there is. Otherwise `0` or `alarm_set` is better learned from them."""
+    return label if re.search("[\u3400-\u9fff]" if has_examples else r"[^\W\d_]", label) else None

@@ -15,6 +15,7 @@ from ..formats.document import Cell, Skipped
 from ..formats.json_records import TypedNumber, json_line
 
 Record = Mapping[str, object]
+Sheets = Mapping[str, Sequence[Sequence[Cell]]]  # the rows of further sheets, by their titles
 Item = TypeVar("Item")
 
 _SUFFIXES = (".xlsx", ".csv", ".jsonl")
@@ -27,7 +28,12 @@ def check_suffix(out: Path) -> None:
 
 
 def write_records(
-    file: Path, records: Iterable[Record | Skipped], columns: Sequence[str] = (), last: Sequence[str] = ()
+    file: Path,
+    records: Iterable[Record | Skipped],
+    columns: Sequence[str] = (),
+    last: Sequence[str] = (),
+    sheets: Sheets | None = None,
+    choices: tuple[int, Sequence[str]] | None = None,
 ) -> None:
     """A table's header is `columns`, then any other keys of the records, then `last`. Memory stays flat."""
     if file.suffix.lower() == ".jsonl":
@@ -41,7 +47,7 @@ def write_records(
     else:
         from .workbook import write_workbook
 
-        write_workbook(file, _table(records, columns, last))
+        write_workbook(file, {"Sheet": _table(records, columns, last), **(sheets or {})}, choices)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import column_index_from_string, get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
+from openpyxl.worksheet.datavalidation import DataValidation
 
 from ...messages import InputError
 from ..formats.document import Cell, Document
@@ -31,11 +32,19 @@ def _escaped(text: str) -> str:
     return _UNSAFE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def write_workbook(file: Path, rows: Iterable[Sequence[Cell]]) -> None:
+def write_workbook(
+    file: Path, sheets: Mapping[str, Iterable[Sequence[Cell]]], choices: tuple[int, Sequence[str]] | None = None
+) -> None:
+    """`choices` are a column of the first sheet, counted from 0, and what its drop-down list offers."""
     book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
+    created = [(book.create_sheet(title), rows) for title, rows in sheets.items()]
+    if choices:  # A list that is written into the rule may have only 255 characters, so it goes in a hidden sheet.
+        created.append((book.create_sheet("Choices"), [[name] for name in choices[1]]))
+        created[-1][0].sheet_state, letter = "hidden", get_column_letter(choices[0] + 1)
+        rule = DataValidation("list", f"Choices!$A$1:$A${len(choices[1])}", sqref=f"{letter}2:{letter}{MAX_ROWS}")
+        created[0][0].data_validations.append(rule)
 
-    def cell(value: Cell, number: int) -> object:
+    def cell(sheet: object, value: Cell, number: int) -> object:
         if not isinstance(value, str) or not value:
             return None if value == "" else value
         if len(text := _escaped(value)) > MAX_CELL:
@@ -47,14 +56,14 @@ def write_workbook(file: Path, rows: Iterable[Sequence[Cell]]) -> None:
         return written
 
     try:
-        for number, row in enumerate(rows, 1):
+        for sheet, number, row in ((own, *row) for own, rows in created for row in enumerate(rows, 1)):
             if number > MAX_ROWS:
                 raise InputError(f"There are over {MAX_ROWS:,} rows, which is Excel's limit. Write .csv or .jsonl.")
             if len(row) > MAX_COLUMNS:
                 raise InputError(
                     f"There are over {MAX_COLUMNS:,} columns, which is Excel's limit. Write .csv or .jsonl."
                 )
-            sheet.append([cell(value, number) for value in row])
+            sheet.append([cell(sheet, value, number) for value in row])
     finally:
         book.save(file)  # This also closes openpyxl's own temporary file.
 

@@ -1,0 +1,83 @@
+"""`bfpf annotate`."""
+
+import secrets
+import webbrowser
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..data.options import Source, is_path
+from ..data.writing.copies import check_copy
+from ..messages import log
+from ..storage.folders import DEFAULT_BASE, Name
+from .server import bound, require_extra
+
+
+def annotate(
+    data: Source,
+    *,
+    labels: str | Sequence[str] | None = None,
+    multi_label: bool = False,
+    suggestions: Source | None = None,
+    out: Name | None = None,
+    model_out: Name | None = None,
+    answers: Name | None = None,
+    port: int = 8001,
+    browser: bool = False,
+    base: Name = DEFAULT_BASE,
+    max_length: int = 128,
+    text_column: str | None = None,
+    pair_column: str | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
+) -> None:
+    """Serves a page, to this machine alone, on which to label a sheet. `Annotation` is the same without the page.
+
+    Args:
+        data: Any file that training reads, with no labels or some. It is never changed.
+        labels: Label names to start with.
+        multi_label: A text may have several labels, or none.
+        suggestions: A file of labelled texts, such as one from `bfpf label`, to suggest from.
+        out: The file that the page writes. By default it is `<data>-labelled.xlsx`.
+        model_out: The folder that the page trains a model into. By default it is `<data>-model`.
+        answers: The file that keeps the answers. By default it is `<data>.answers.db`.
+        port: The port to listen on. With 0, the system picks a free one.
+        browser: Open the page in a browser.
+        base: The BERT whose features the model uses, and that a student starts from.
+        max_length: The model reads this many tokens of a text.
+        text_column: The header of the texts, if it is not a usual one.
+        pair_column: The header of the second texts.
+        label_column: The header of the labels.
+        encoding: The files' encoding, if it is not detected correctly.
+    """
+    require_extra()
+    from ..annotation.annotation import Annotation
+    from .annotate_app import create_app
+    from .web import run
+
+    source = Path(str(data) if is_path(data) else "texts")
+    sheet = Path(out or source.with_name(f"{source.stem}-labelled{'.xlsm' if source.suffix == '.xlsm' else '.xlsx'}"))
+    check_copy(data, sheet)
+    with (
+        bound("127.0.0.1", port) as listener,
+        Annotation(
+            data,
+            labels,
+            multi_label=multi_label,
+            suggestions=suggestions,
+            answers=answers,
+            base=base,
+            max_length=max_length,
+            encoding=encoding,
+            text_column=text_column,
+            pair_column=pair_column,
+            label_column=label_column,
+        ) as work,
+    ):
+        token = secrets.token_urlsafe(16)
+        app = create_app(work, sheet, Path(model_out or source.with_name(f"{source.stem}-model")), token)
+        listener.listen()
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/#{token}"  # A fragment is never sent or logged.
+        log.info(f"Serving the labelling page at {address}")
+        if browser:
+            webbrowser.open(address)
+        run(app, listener)
