@@ -29,11 +29,15 @@ base: $(BASE)/metrics.json
 $(BASE)/metrics.json: | $(VENV)/installed
 	$(BIN)/bfpf pretrain $(DATA)/prose/*.txt --out $(BASE) --minutes 90 --resume
 
-test: $(VENV)/installed-dev
+js/node_modules: js/package.json
+	if command -v npm >/dev/null; then cd js && npm install --silent && touch node_modules; fi
+
+test: $(VENV)/installed-dev js/node_modules
 	$(BIN)/pytest
 
-lint: $(VENV)/installed-dev
+lint: $(VENV)/installed-dev js/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	if [ -d js/node_modules ]; then cd js && npm run --silent check; fi

@@ -1,10 +1,11 @@
 """Few-shot classification, with default settings. Prints one JSON line a run.
 
-    python benchmarks/classification.py taught eprstmt tnews --splits 0 1 2
+    python benchmarks/classification.py small eprstmt tnews --splits 0 1 2
 
-Modes: taught (--unlabeled), alone (no unlabelled text), quick, zero (no examples), adapter (taught, as an adapter),
-and, where the pool has gold labels: clean (those as --teacher) and flipped (the same with 10% of them changed, as a
-simulated LLM). A teacher's soft labels are cached, so a second run on the same pool reports too short a time.
+Modes: small (--unlabeled --small, scored as its int8 export), taught (the same at full width), alone (no unlabelled
+text), quick, zero (no examples), adapter (taught, as an adapter), and, where the pool has gold labels: clean (those as
+--teacher), flipped (the same with 10% of them changed, as a simulated LLM), and prose (clean and --small, with each
+text placed in 600 characters of prose). Features are cached, so run `bfpf cache --clear` before timing a first run.
 With --dev, scores are on the development texts.
 """
 
@@ -22,7 +23,7 @@ from bfpf.data.examples import Example
 from bfpf.distill.head import one_hot
 from bfpf.evaluation.metrics import label_scores
 
-MODES = ["taught", "alone", "quick", "adapter", "zero", "clean", "flipped"]
+MODES = ["small", "prose", "taught", "alone", "quick", "adapter", "zero", "clean", "flipped"]
 TASKS = ["eprstmt", "tnews", "csldcp", "bustm", "massive", "shopping", "cars"]
 
 
@@ -87,18 +88,32 @@ def flipped(rows: list[dict], seed: int) -> list[dict]:
     ]
 
 
+def in_prose(data: Path, rows: list[dict], seed: int) -> list[dict]:
+    prose = "".join(file.read_text(encoding="utf-8") for file in sorted(data.glob("prose/*.txt"))).replace("\n", "")
+    generator, found = random.Random(seed), []
+    for row in rows:
+        start, place = generator.randrange(len(prose) - 600), generator.randint(0, 600)
+        found.append({**row, "text": prose[start : start + place] + row["text"] + prose[start + place : start + 600]})
+    return found
+
+
 def run(args: Namespace, task: str, split: int) -> None:
     examples, pool, test = load_task(args.data, task, split, args.dev)
     test = random.Random(0).sample(test, args.first) if args.first else test
-    pool = thinned(pool, args.thin) if args.thin else pool
-    out, zero = args.out / f"{task}-{args.mode}-{split}", args.mode == "zero"
+    pool = thinned(pool, args.thin, args.share) if args.thin else pool
+    examples += random.Random(split).sample(pool, args.more)
+    if args.mode == "prose":
+        examples, pool, test = (in_prose(args.data, rows, seed) for seed, rows in enumerate((examples, pool, test)))
+    out, zero = args.out / f"{task}-{args.mode}-{split}{'-thinned' * bool(args.thin)}", args.mode == "zero"
     cost = isolated(
         bfpf.train_classifier,
         None if zero else examples,
         out,
         base=args.base,
-        unlabeled=pool if args.mode in ("taught", "adapter", "zero") else None,
-        teacher=pool if args.mode == "clean" else flipped(pool, split) if args.mode == "flipped" else None,
+        unlabeled=pool if args.mode in ("small", "taught", "adapter", "zero") else None,
+        teacher=pool if args.mode in ("clean", "prose") else flipped(pool, split) if args.mode == "flipped" else None,
+        small=(small := args.mode in ("small", "prose")),
+        max_length=1024 if args.mode == "prose" else 128,
         parent=args.parent,
         minutes=args.minutes,
         max_unlabeled=args.max_unlabeled,
@@ -109,11 +124,12 @@ def run(args: Namespace, task: str, split: int) -> None:
         eval=test if args.peers else None,
     )
     metrics = json.loads((out / "metrics.json").read_text(encoding="utf-8"))
-    scores = {"student": metrics.get("child") or bfpf.load(out).evaluate(test), "teacher": metrics.get("parent")}
+    size = bfpf.export(out, out := out.with_name(f"{out.name}-int8"))["megabytes"] if small else None
+    scores = {"student": bfpf.load(out).evaluate(test), "teacher": metrics.get("parent")}
     scores.update({name: metrics.get(name) for name in ("tfidf", "tfidf_distilled")})
     if task == "cars" and args.peers:
         scores["tfidf_best_threshold"] = tfidf_at_best_threshold(examples, test)
-    shown = ("micro_f1", "macro_f1") if task == "cars" else ("accuracy",)
+    shown = ("micro_f1", "macro_f1") if task == "cars" else ("accuracy", "macro_f1")
     report(
         task=task,
         mode=args.mode,
@@ -122,6 +138,8 @@ def run(args: Namespace, task: str, split: int) -> None:
         calibration_error=scores["student"].get("calibration_error"),
         agreement=metrics.get("agreement"),
         unlabeled=metrics["unlabeled"],
+        examples=len(examples),
+        megabytes=size,
         **cost,
     )
 
@@ -143,7 +161,9 @@ def main() -> None:
     parser.add_argument("--base", default=BERT)
     parser.add_argument("--parent", nargs="+")
     parser.add_argument("--minutes", type=float)
-    parser.add_argument("--thin", metavar="LABEL", help="thin the pool until a quarter of it has this label")
+    parser.add_argument("--thin", metavar="LABEL", help="thin the pool until --share of it has this label")
+    parser.add_argument("--share", type=float, default=0.25)
+    parser.add_argument("--more", type=int, default=0, help="add this many of the pool's rows to the examples")
     parser.add_argument("--dev", action="store_true")
     parser.add_argument("--peers", action="store_true", help="also score the teacher and TF-IDF; adds to the time")
     parser.add_argument("--first", type=int, help="score on a fixed random sample of this many test rows")

@@ -1,8 +1,8 @@
 """What the prompt and pre-training add. Prints one JSON line a variant.
 
-python benchmarks/ablation.py --pretrained runs/lore-accuracy
+python benchmarks/prompt.py --pretrained runs/lore-accuracy
     eprstmt with the examples alone (--quick): the mean accuracy over train_0..2 on development texts.
-python benchmarks/ablation.py --pool shopping
+python benchmarks/prompt.py --pool shopping
     Distillation from one teacher's cached labels, scored on development texts. The base is pre-trained on the pool.
 """
 

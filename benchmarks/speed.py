@@ -1,6 +1,6 @@
 """From raw text to answers: BFPF models beside length-sorted 12-layer BERT in torch, timed in turns.
 
-    python benchmarks/speed.py shopping runs/shopping-taught-0 runs/shopping-taught-0-pruned-int8
+    python benchmarks/speed.py shopping runs/shopping-small-0 runs/shopping-small-0-int8
 
 Each MODEL is a checkpoint or an export. Prints one JSON line a contender. The task `step` needs no model, and times
 pre-training steps on the lore. BERT gets the best of several batch sizes.

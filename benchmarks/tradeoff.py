@@ -1,10 +1,9 @@
-"""Accuracy against speed: a student and its pruned forms, beside its teacher and cheap rivals with the same teacher.
+"""Accuracy against speed: a student and its export, beside its teacher and cheap rivals with the same teacher.
 
-    python benchmarks/tradeoff.py measure tnews runs/tnews-taught-0 MORE_MODELS... >> runs/tradeoff.jsonl
-    python benchmarks/tradeoff.py plot runs/tradeoff.jsonl docs/speed.png
+    python benchmarks/tradeoff.py measure tnews runs/tnews-small-0 runs/tnews-small-0-int8 >> runs/tradeoff.jsonl
+    python benchmarks/tradeoff.py plot runs/tradeoff.jsonl runs/speed.png
 
-The student is from `classification.py taught TASK --peers`, whose soft labels must still be in the cache.
---setfit adds a model that setfit_peer.py saved.
+The student is from `classification.py small TASK --peers`. --setfit adds a model that setfit_peer.py saved.
 """
 
 import random
@@ -21,20 +20,25 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import bfpf
+from bfpf.classification.task import read_task
+from bfpf.classification.train import linear_teacher
+from bfpf.data.options import ReadOptions
 from bfpf.distill.ngrams import ngram_vectorizer
+from bfpf.distill.pool import choose_pool, read_unlabelled
+from bfpf.distill.recipe import RECIPE
 from bfpf.distill.soft_labels import SoftLabels
 from bfpf.messages import silenced
 from bfpf.storage.folders import read_metrics
-from bfpf.storage.saving import cache_folder
 
 OTHERS = ("12-layer BERT", "SetFit", "TF-IDF", "fastText")
 
 
-def cached_pool(count: int, labels: int, texts: set[str]) -> SoftLabels:
-    """The soft labels that the student was taught with."""
-    found = map(SoftLabels.load, cache_folder("stages").glob("soft-labels-*/pool.safetensors"))
-    return next(
-        pool for pool in found if len(pool) == count and pool.logits.shape[1] == labels and pool.texts[0].text in texts
+def taught_pool(examples: list[dict], pool: list[dict], test: list[dict]) -> SoftLabels:
+    """The soft labels that the student was taught with, from the cached features."""
+    task = read_task(examples, read_unlabelled(pool, ReadOptions(), None), test, ReadOptions())
+    teacher, tokens = linear_teacher(task, [BERT], 128), RECIPE.budget(len(task.labels))
+    return teacher.label_pool(
+        choose_pool(task.unlabelled, task.examples, task.test, teacher, tokens, RECIPE.made_per_text).texts
     )
 
 
@@ -61,20 +65,12 @@ def rivals(examples: list[dict], pool: SoftLabels, labels: list[str], folder: Pa
     }
 
 
-def name_of(model: Path, student: Path) -> str:
-    """An export NAME-int8 has the width of the pruned checkpoint NAME."""
-    if model == student:
-        return "student"
-    checkpoint = model.with_name(model.name.removesuffix("-int8"))
-    return f"width {read_metrics(checkpoint)['pruning']['after']['width']}{model.name.removeprefix(checkpoint.name)}"
-
-
 def measure(args) -> None:
     examples, pool, test = load_task(args.data, args.task, 0)
     texts, metrics = [row["text"] for row in test], read_metrics(args.models[0])
-    models = {name_of(path, args.models[0]): bfpf.load(path) for path in args.models}
+    models = {path.name if number else "student": bfpf.load(path) for number, path in enumerate(args.models)}
     with tempfile.TemporaryDirectory() as name, silenced():
-        soft_labels = cached_pool(metrics["unlabeled"], len(models["student"].labels), {row["text"] for row in pool})
+        soft_labels = taught_pool(examples, pool, test)
         contenders = rivals(examples, soft_labels, models["student"].labels, Path(name))
         if args.setfit:
             from setfit import SetFitModel

@@ -35,6 +35,11 @@ class BfpfPreTrainedModel(PreTrainedModel):
         if isinstance(getattr(module, "bias", None), nn.Parameter):
             initialization.zeros_(module.bias)
 
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        """By default, transformers would fetch a kernel from the Hub for a GPU, and fail where there is no network."""
+        return super().from_pretrained(*args, **{"use_kernels": False, **kwargs})
+
     def post_init(self) -> None:
         super().post_init()
         self.register_load_state_dict_post_hook(_adopt_task)

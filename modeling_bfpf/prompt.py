@@ -21,6 +21,7 @@ _TASK_SETTINGS = (
     "template_ids",
     "max_text_length",
     "text_window",
+    "ngram_buckets",
     "window",
     "problem_type",
     "columns",
@@ -45,7 +46,10 @@ class NgramScores(nn.Module):
     def __init__(self, buckets: int, labels: int) -> None:
         super().__init__()
         self.table = nn.Embedding(buckets, labels)
-        self.buckets = buckets
+
+    @property
+    def buckets(self) -> int:
+        return int(self.table.weight.shape[0])
 
     def places(self, ids: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
         """For left-aligned rows (B, L): each n-gram's row in the table and its weight, both (B, 2L - 1)."""
@@ -99,6 +103,6 @@ class PromptEncoder(nn.Module):
             }
             for name, parameter in self.named_parameters():  # the task's own number of labels and mask positions
                 saved = state_dict.get(prefix + name, parameter)
-                if saved.shape != parameter.shape and name.startswith(("answers.", "tags.")):
+                if saved.shape != parameter.shape and name.startswith(("answers.", "ngrams.", "tags.")):
                     parameter.data = parameter.new_empty(saved.shape)
         super()._load_from_state_dict(state_dict, prefix, *args)

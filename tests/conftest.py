@@ -7,6 +7,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 _ASSETS = tempfile.TemporaryDirectory()
 os.environ["HF_ASSETS_CACHE"] = _ASSETS.name
 
+import functools
 import io
 import json
 import shutil
@@ -14,6 +15,7 @@ import string
 import subprocess
 import sys
 import tarfile
+from urllib.parse import urlsplit
 
 import pytest
 import torch
@@ -22,8 +24,6 @@ from transformers import BertConfig, BertForPreTraining, BertTokenizer
 
 import bfpf
 from bfpf import cli
-
-RELEASE = "a5308f8"
 
 torch.set_num_threads(1)  # tiny models run faster so
 
@@ -87,14 +87,38 @@ def run(monkeypatch, capsys):
 
 @pytest.fixture(scope="session")
 def released_code(tmp_path_factory):
-    """A folder with the first release's code, for PYTHONPATH."""
-    if not shutil.which("git"):
-        pytest.skip("git is not installed, so the released code cannot be taken from the history")
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"commit {RELEASE} is not in this copy's history; a full clone has it")
-    folder = tmp_path_factory.mktemp("code")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    (folder / "tokenization").rename(folder / "tokenization_bfpf")
-    return folder
+    """Gives a folder with a release's code, for PYTHONPATH."""
+
+    @functools.cache
+    def unpacked(commit):
+        if not shutil.which("git"):
+            pytest.skip("git is not installed, so the released code cannot be taken from the history")
+        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
+        if archive.returncode:
+            pytest.skip(f"commit {commit} is not in this copy's history; a full clone has it")
+        folder = tmp_path_factory.mktemp("code")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
+        (folder / "tokenization").rename(folder / "tokenization_bfpf")
+        return folder
+
+    return unpacked
+
+
+@pytest.fixture
+def page():
+    """A real browser at a phone's width. No page may be wider, fail, call another host, or show a user's markup."""
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (found := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("needs Chromium or Chrome on PATH")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=found)
+        opened, hosts, errors = browser.new_page(viewport={"width": 360, "height": 700}, locale="en"), set(), []
+        opened.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
+        opened.on("pageerror", lambda error: errors.append(error))
+        yield opened
+        assert opened.evaluate("document.documentElement.scrollWidth") <= 360
+        assert (hosts - {"127.0.0.1", None}, errors, opened.locator("img").count()) == (set(), [], 0)
+        browser.close()

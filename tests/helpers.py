@@ -70,3 +70,10 @@ def keyword_texts(words, count, seed):
 
 def metrics(folder):
     return json.loads((folder / "metrics.json").read_text(encoding="utf-8"))
+
+
+def leaves(value, path=()):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {place: leaf for key, item in items for place, leaf in leaves(item, (*path, key)).items()}

@@ -3,38 +3,34 @@
 import json
 
 import pytest
-from helpers import DATA, ROOT, python
+from helpers import DATA, ROOT, leaves, python
 
-PROGRAM = (ROOT / "tests/released_program.py").read_text(encoding="utf-8")
-MODELS = ["adapter", "base", "classifier", "classifier-float32", "classifier-int8", "pcbert"]
-MODELS += ["tagger", "tagger-float32", "tagger-int8"]
+PROGRAMS = {"a5308f8": "released_program.py", "e6bc023": "released_program_2.py"}
+
+
+@pytest.fixture(scope="module", params=PROGRAMS)
+def release(request, released_code):
+    """A release's code, and the program that was written against it."""
+    return released_code(request.param), (ROOT / "tests" / PROGRAMS[request.param]).read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")
-def released(released_code, bert, tmp_path_factory):
+def released(release, bert, tmp_path_factory):
     """The folder of models that the release saved, and what the program printed."""
-    folder = tmp_path_factory.mktemp("released")
-    environment = {"PYTHONPATH": str(released_code), "HF_ASSETS_CACHE": str(folder / "cache")}
-    found = json.loads(python(PROGRAM, bert, DATA, folder / "models", cwd=folder, **environment))
-    assert found["code"] == str(released_code / "bfpf/__init__.py")
-    assert list(found["answers"]) == MODELS
-    assert all(found["answers"][name][3]["entities"] for name in ("tagger", "pcbert"))
+    folder, (code, program) = tmp_path_factory.mktemp("released"), release
+    environment = {"PYTHONPATH": str(code), "HF_ASSETS_CACHE": str(folder / "cache")}
+    found = json.loads(python(program, bert, DATA, folder / "models", cwd=folder, **environment))
+    assert found["code"] == str(code / "bfpf/__init__.py")
+    assert len(found["answers"]) >= 9 and found["answers"]["tagger"][3]["entities"]
     return folder / "models", found
 
 
 @pytest.fixture(scope="module")
-def today(released_code, bert, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("today")
-    found = json.loads(python(PROGRAM, bert, DATA, folder / "models", cwd=folder))
-    assert not found["code"].startswith(str(released_code))
+def today(release, bert, tmp_path_factory):
+    folder, (code, program) = tmp_path_factory.mktemp("today"), release
+    found = json.loads(python(program, bert, DATA, folder / "models", cwd=folder))
+    assert not found["code"].startswith(str(code))
     return folder / "models", found
-
-
-def leaves(value, path=()):
-    if not isinstance(value, dict | list):
-        return {path: value}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {place: leaf for key, item in items for place, leaf in leaves(item, (*path, key)).items()}
 
 
 def assert_same_answers(found, expected):
@@ -44,9 +40,9 @@ def assert_same_answers(found, expected):
         assert {path for path in ours if "entities" in path} <= theirs.keys()
 
 
-def test_what_the_release_saved_gives_the_same_answers(released, bert, tmp_path):
+def test_what_the_release_saved_gives_the_same_answers(release, released, bert, tmp_path):
     folder, expected = released
-    assert_same_answers(json.loads(python(PROGRAM, bert, DATA, folder, "open", cwd=tmp_path)), expected)
+    assert_same_answers(json.loads(python(release[1], bert, DATA, folder, "open", cwd=tmp_path)), expected)
 
 
 @pytest.mark.parametrize("part", ["answers", "scores", "metrics", "exports", "names", "flags"])

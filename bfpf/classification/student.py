@@ -8,6 +8,8 @@ from ..distill.features.features import WINDOW
 from ..inference.classifier import MULTI_LABEL
 from ..messages import log
 from ..storage.checkpoints import load_base, with_head
+from ..storage.download import locate
+from ..storage.folders import read_json
 from ..training.options import ModelOptions
 from .task import Task
 
@@ -23,6 +25,8 @@ def new_classifier(task: Task, options: ModelOptions) -> tuple[BfpfForSequenceCl
         tokenizer.model_max_length = options.max_length + 2
     elif options.max_length > room:
         log.info(f"The model has positions for {room} tokens of a pair, and reads that many.")
+    # PEFT gives an adapter every part that its backbone's own task has, so it then gets the smallest table.
+    has_table = options.adapter and read_json(locate(options.base) / "config.json").get("ngram_buckets")
     model = with_head(
         backbone,
         BfpfForSequenceClassification,
@@ -34,6 +38,7 @@ def new_classifier(task: Task, options: ModelOptions) -> tuple[BfpfForSequenceCl
         template_ids=ids,
         max_text_length=options.max_length if window else min(options.max_length, room),
         text_window=window,
+        ngram_buckets=int(bool(has_table)),
         columns=task.columns or None,
     )
     return model, tokenizer

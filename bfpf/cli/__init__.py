@@ -64,6 +64,10 @@ def main() -> None:
     try:
         _refuse_repeats(sys.argv[1:])
         app(prog_name="bfpf")
+    except ModuleNotFoundError as error:
+        advice = "In the project's folder, run: pip install ."
+        print(f"error: this needs the package {error.name}, which is not installed. {advice}", file=sys.stderr)
+        sys.exit(2)
     except (InputError, PermissionError) as error:
         print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(2)

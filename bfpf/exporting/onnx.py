@@ -2,6 +2,7 @@
 
 import copy
 import io
+import json
 import random
 import warnings
 from importlib.util import find_spec
@@ -27,6 +28,7 @@ from ..storage.folders import Kind, Name, form_of, read_metrics
 from ..storage.models import open_model
 from ..storage.saving import new_folder, resolved
 from ..storage.trained import copy_training_records
+from .deployment import write_deployment_files
 from .int8 import quantise
 
 _MOST_CHECKED = 500
@@ -86,6 +88,7 @@ def export(
 
         def write(result: Path) -> None:
             backend.save(result, report)
+            write_deployment_files(result, PREDICTORS[kind](backend))
             copy_training_records(folder, result)
             if saved_rules:
                 saved_rules.save(result)
@@ -124,9 +127,16 @@ def to_onnx(
         "columns": reference.columns,
         "pruned": is_pruned,
     }
-    backend = OnnxBackend(settings, reference.tokenizer.plain.to_str(), graph)
+    backend = OnnxBackend(settings, _without_special_tokens(reference.tokenizer.plain.to_str()), graph)
     found = agreement(PREDICTORS[kind](reference).predict(rows), PREDICTORS[kind](backend).predict(rows))
     return backend, {"precision": "float32" if float32 else "int8", "megabytes": round(len(graph) / 1e6, 1), **found}
+
+
+def _without_special_tokens(tokenizer: str) -> str:
+    """Any library then reads a `[MASK]` in a text as text. `[CLS]` and `[SEP]` are still added around it."""
+    saved = json.loads(tokenizer)
+    saved["added_tokens"] = [token for token in saved["added_tokens"] if not token["special"]]
+    return json.dumps(saved, ensure_ascii=False)
 
 
 def _varied_rows(model: TorchBackend) -> Batch:

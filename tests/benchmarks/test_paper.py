@@ -6,6 +6,7 @@ import pytest
 import torch
 from helpers import DATA, ROOT
 
+import bfpf
 from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
 from bfpf.inference.masking import TRAINING, Batches
@@ -42,7 +43,7 @@ def test_the_quick_run_reports_every_model_and_keeps_its_rows(paper, tmp_path, m
 def test_a_named_checkpoint_goes_on_training_whole_and_without_a_prompt(paper, bert, tmp_path):
     entry = paper.Entry("mine", "short", checkpoint=str(bert))
     text = Segments([DATA / "corpus.txt"], ReadOptions(), 24, tmp_path / "a.arrow")
-    config = paper.new_model(entry, text, 16, passes=1)[0].config
+    config = importlib.import_module("paper_runs").new_model(entry, text, 16, passes=1)[0].config
     assert (config.num_hidden_layers, config.hidden_size, config.prompt_length) == (4, 32, 0)
     row = paper.run(entry, DATA / "corpus.txt", 16, 5000, 500, tmp_path)
     assert row["curve"][-1]["train"]["mlm_loss"] < row["curve"][0]["train"]["mlm_loss"]
@@ -51,7 +52,9 @@ def test_a_named_checkpoint_goes_on_training_whole_and_without_a_prompt(paper, b
 @pytest.mark.parametrize("name", MODELS[1:])
 def test_baselines_read_both_sides_and_no_padding(paper, name, tmp_path):
     text = Segments([DATA / "corpus.txt"], ReadOptions(), 24, tmp_path / "a.arrow")
-    model, tokenizer, _ = paper.new_model(paper.Entry(name, "short"), text, 16, passes=1)
+    model, tokenizer, _ = importlib.import_module("paper_runs").new_model(
+        paper.Entry(name, "short"), text, 16, passes=1
+    )
     batch = tensors(Batches(text.pairs(), tokenizer, TRAINING, 48, 0)([0]), model.eval())
     ids, mask, types = batch["input_ids"], batch["attention_mask"].bool(), batch["token_type_ids"]
     states = model.encoder(ids, mask, types)
@@ -60,3 +63,9 @@ def test_baselines_read_both_sides_and_no_padding(paper, name, tmp_path):
     for neighbour in (3, 5):
         changed = model.encoder(ids.index_fill(1, torch.tensor(neighbour), tokenizer.unk_token_id), mask, types)
         assert not torch.allclose(changed[0, 4], states[0, 4], atol=1e-6)
+
+
+def test_a_run_to_convergence_saves_an_ordinary_checkpoint(paper, tmp_path):
+    [row] = paper.paper_converge.main(DATA / "corpus.txt", 16, 0.01, tmp_path, ["bfpf-short"], pairs=16)
+    assert not row["reached"] and row["train"] != row["held_out"]
+    assert bfpf.load(tmp_path / "short").predict("[MASK]好")["masks"]

@@ -1,28 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-import torch
 from datasets import Dataset
 from helpers import DATA, REVIEWS, TOPICS, metrics, scores
 from huggingface_hub import ModelCard
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import bfpf
-from bfpf.classification import sampling, verbalizer
-from bfpf.classification.recipe import RECIPE
-from bfpf.classification.task import read_task
-from bfpf.classification.train import train as train_task
-from bfpf.data.examples import Example
-from bfpf.data.options import ReadOptions
-from bfpf.distill import losses
-from bfpf.distill.pool import read_unlabelled
-from bfpf.distill.teachers.base import teacher_checkpoint
 from bfpf.evaluation.metrics import calibration_error
-from bfpf.storage.checkpoints import load_base
-from bfpf.training.options import Hyperparameters, ModelOptions
-from bfpf.training.runs import open_run
 
 UNLABELED = DATA / "unlabeled.txt"
 
@@ -52,65 +35,6 @@ def test_label_names_come_back_as_typed(train, names):
         assert len(set(row["scores"].values())) == 3 and sum(row["scores"].values()) == pytest.approx(1)
 
 
-def test_label_words_of_any_length_start_level(base):
-    model, tokenizer = load_base(base)
-    vectors = verbalizer.word_vectors(model, tokenizer, ["好", "体育", "体检", "电子竞技"], masks=2)
-    found = torch.randn(4000, 3, 32, generator=torch.Generator().manual_seed(0)) + 5 * vectors[0]
-    weight, bias = verbalizer.from_words(found, vectors)
-    wins = (found.flatten(1) @ weight.T + bias).argmax(1).bincount() / 4000
-    assert wins.min() > 0.17 and wins.max() < 0.33
-
-
-def test_closed_form_matches_scikit_learn():
-    found = torch.randn(12, 2, 8, generator=torch.Generator().manual_seed(0))
-    targets = torch.eye(3).repeat(4, 1)
-    weight, bias, left_out = verbalizer.from_examples(found, targets, torch.zeros(3, 2, 8), 1.0, 2.0)
-    centred = found - found.mean(0)
-    inputs, wanted = (centred / centred.norm(dim=2).mean(0)[:, None]).flatten(1).numpy(), targets.numpy() - 1 / 3
-    expected = Ridge(2.0).fit(inputs, wanted).predict(inputs)
-    logits = (found.flatten(1) @ weight.T + bias).numpy()
-    factor = logits.std() / expected.std()
-    np.testing.assert_allclose(logits, factor * expected, atol=1e-4)
-    expected = cross_val_predict(Ridge(2.0), inputs, wanted, cv=LeaveOneOut())
-    np.testing.assert_allclose(left_out, factor * expected, atol=1e-4)
-
-
-def test_a_skewed_pool_is_evened_out():
-    targets = torch.eye(2)[[0] * 800 + [1] * 200]
-    assert targets[sampling.resampled(targets, torch.tensor([0.5, 0.5]), 4, 0)].mean(0)[1] == pytest.approx(
-        0.5, abs=0.03
-    )
-
-
-def test_ngrams_correct_the_teacher_only_where_words_tell_the_label():
-    truth = torch.arange(200) % 2
-    said = torch.where(torch.arange(200) % 13 == 0, 1 - truth, truth)
-    logits = (torch.eye(2)[said] - 0.5) * torch.where(said == truth, 4.0, 1.0)[:, None]
-    telling = [Example("好差"[label], None) for label in truth]
-    assert sampling.denoised(telling, logits, 0.75).argmax(1).equal(truth)
-    assert sampling.denoised([Example("好", None)] * 200, logits, 0.75).equal(logits)
-
-
-def test_the_logit_loss_is_cross_entropy_for_examples_and_squared_error_for_the_rest():
-    own, teacher = torch.randn(2, 1, 4, generator=torch.Generator().manual_seed(0))
-    assert losses.logit_loss(teacher + 7, teacher.softmax(1)) < 1e-9
-    squared = 2 * ((own - own.mean()) - (teacher - teacher.mean())).square().mean()
-    both = losses.logit_loss(own.repeat(2, 1), torch.cat([torch.eye(4)[2:3], teacher.softmax(1)]))
-    torch.testing.assert_close(both, (squared - own.log_softmax(1)[0, 2]) / 2)
-
-
-@pytest.mark.parametrize("adapter", [False, True])
-def test_with_much_text_and_many_labels_the_student_matches_the_teachers_logits(base, tmp_path, monkeypatch, adapter):
-    seen, loss = [], losses.logit_loss
-    monkeypatch.setattr(losses, "logit_loss", lambda *args: seen.append(loss(*args)) or seen[-1])
-    task = read_task(TOPICS, read_unlabelled(UNLABELED, ReadOptions(), None, 0), None, ReadOptions())
-    recipe = replace(RECIPE, student=replace(RECIPE.student, little_text=0))
-    chosen = Hyperparameters(max_steps=40, learning_rate=2e-3)
-    with open_run(tmp_path / "out", "classifier", adapter) as run:
-        train_task(task, run, ModelOptions(base, adapter=adapter), chosen, [teacher_checkpoint(None, base)], recipe)
-    assert len(seen) == 40 and sum(seen[-5:]) < sum(seen[:5]) / 2
-
-
 def test_calibration_error():
     confidence, right = np.array([0.95, 0.95, 0.55, 0.55]), np.array([True, False, True, True])
     assert calibration_error(confidence, right) == pytest.approx((0.45 + 0.45) / 2)
@@ -127,9 +51,9 @@ def test_the_teacher_teaches_and_the_report_compares(train, caplog):
     assert (out / "confusion.png").exists()
 
 
-def test_without_unlabelled_text_the_teacher_writes_some(train, caplog):
+def test_without_unlabelled_text_some_is_made(train, caplog):
     assert bfpf.load(train(TOPICS, quick=False, max_steps=2)).labels == ["体检", "体育", "电子竞技"]
-    assert "the teacher writes some" in caplog.text
+    assert "texts made from yours" in caplog.text
 
 
 def test_label_names_and_unlabelled_text_are_enough(train):

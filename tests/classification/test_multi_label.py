@@ -3,14 +3,10 @@ import random
 
 import numpy as np
 import pytest
-import torch
 from helpers import metrics, python_without_package, scores
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import f1_score
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import bfpf
-from bfpf.classification.verbalizer import ridge
 from bfpf.data.examples import Example
 from bfpf.evaluation.metrics import label_scores
 
@@ -80,9 +76,3 @@ def test_scores_match_scikit_learn():
     found = label_scores(test, probabilities, LABELS)
     for average in ("micro", "macro"):
         assert found[f"{average}_f1"] == pytest.approx(f1_score(gold > 0.6, probabilities >= 0.5, average=average))
-
-
-def test_leave_one_out_without_an_intercept_matches_scikit_learn():
-    inputs, targets = torch.rand(2, 12, 4, generator=torch.Generator().manual_seed(0)).double()
-    expected = cross_val_predict(KernelRidge(0.3), inputs.numpy(), targets.numpy(), cv=LeaveOneOut())
-    np.testing.assert_allclose(ridge(inputs @ inputs.T, targets, 0.3, centred=False)[1], expected, atol=1e-5)

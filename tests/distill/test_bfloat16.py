@@ -11,7 +11,7 @@ import bfpf
 def test_distillation_in_bfloat16_is_close_to_float32_and_saves_float32(bert, tmp_path, monkeypatch):
     found = {}
     for halved in (False, True):
-        for module in ("bfpf.inference.torch_backend", "bfpf.distill.student"):
+        for module in ("bfpf.inference.torch_backend", "bfpf.distill.student.training", "bfpf.distill.features.int8"):
             monkeypatch.setattr(f"{module}.cpu_gains_from_bfloat16", lambda width, halved=halved: halved)
         monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / f"cache-{halved}"))
         out = bfpf.train_classifier(REVIEWS, tmp_path / str(halved), base=bert, unlabeled=DATA / "unlabeled.txt")

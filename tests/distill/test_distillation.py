@@ -1,26 +1,23 @@
 """A stand-in teacher knows a rule that the examples do not show. The student learns it only from that teacher."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-import pytest
 import torch
-from helpers import DATA, ENTITIES, REVIEWS, keyword_texts, spans
+from helpers import keyword_texts, spans
 from torch.nn import functional as F
 
 import bfpf
 from bfpf.classification import task as classification_task
 from bfpf.classification import train as classification
-from bfpf.classification.recipe import RECIPE
 from bfpf.data.examples import Example, Span, TaggedExample
 from bfpf.data.options import ReadOptions
 from bfpf.distill.pool import Unlabelled
-from bfpf.distill.pruning.teacher import read_outputs
-from bfpf.distill.soft_labels import SoftLabels
+from bfpf.distill.recipe import RECIPE
+from bfpf.distill.soft_labels import SoftLabels, SoftTags
 from bfpf.distill.student.linear import least_squares
-from bfpf.distill.tagging import to_entities, to_soft_labels
 from bfpf.distill.teachers.base import Teacher
-from bfpf.inference.batching import encode
+from bfpf.distill.teachers.models import open_classifier_teacher
 from bfpf.ner import task as ner_task
 from bfpf.ner import train as ner
 from bfpf.training.budget import Budget
@@ -39,10 +36,8 @@ class KeywordTeacher(Teacher):
     """Gives each text the label whose keywords it holds."""
 
     keywords: list[str]
-    calls: list[int] = field(default_factory=list, compare=False)
 
     def label(self, texts):
-        self.calls.append(len(texts))
         hits = [[float(any(word in row.text for word in words)) for words in self.keywords] for row in texts]
         return SoftLabels(list(texts), 4 * torch.tensor(hits))
 
@@ -53,7 +48,7 @@ class GazetteerTeacher(Teacher):
 
     def label(self, texts):
         found = [[Span(*hit.span(), "地名") for hit in re.finditer(self.names, row.text)] for row in texts]
-        return to_soft_labels([TaggedExample(row.text, own) for row, own in zip(texts, found, strict=True)], ["地名"])
+        return SoftTags([TaggedExample(row.text, own) for row, own in zip(texts, found, strict=True)])
 
 
 def sentiment_task():
@@ -91,43 +86,6 @@ def test_a_tagger_learns_the_teachers_rule(base, tmp_path):
     assert accuracy("alone", None) < 0.7
 
 
-def test_only_a_change_on_the_teachers_side_labels_the_pool_again(base, tmp_path):
-    teacher, task = KeywordTeacher(["好北", "差京"]), sentiment_task()
-
-    def train(task, **chosen):
-        with open_run(tmp_path / "out", "classifier") as run:
-            classification.train(task, run, ModelOptions(base), Hyperparameters(max_steps=1, **chosen), teacher)
-        return len(teacher.calls)
-
-    assert train(task) == train(task, learning_rate=1e-2) == 1
-    assert train(replace(task, unlabelled=pool_of("山水"))) == 2
-    teacher.keywords = ["好", "差"]
-    assert train(task) == 3
-
-
-def test_a_new_learning_rate_reuses_the_default_teachers_labels(base, tmp_path, caplog):
-    for rate, reused in ((1e-4, 0), (1e-3, 1)):
-        options = {"base": base, "unlabeled": DATA / "unlabeled.txt", "max_steps": 1, "learning_rate": rate}
-        bfpf.train_classifier(REVIEWS[:7], tmp_path / "out", **options)
-        assert caplog.text.count("The teacher uses") == 1 and caplog.text.count("Using the soft labels") == reused
-
-
-@pytest.mark.parametrize("hidden_states", [None, torch.ones(2, 3)])
-def test_soft_labels_survive_the_cache(tmp_path, hidden_states):
-    before = SoftLabels([Example("好\n😀"), Example("", "差")], torch.eye(2), hidden_states)
-    before.save(tmp_path / "a")
-    after = SoftLabels.load(tmp_path / "a")
-    assert after.texts == before.texts
-    torch.testing.assert_close((after.logits, after.hidden_states), (before.logits, hidden_states))
-
-
-def test_entities_survive_soft_labels():
-    labels = ["人名", "地名", "机构"]
-    tagged = [TaggedExample(row["text"], [Span(*span) for span in spans(row)]) for row in ENTITIES]
-    tagged += [TaggedExample("", []), TaggedExample("京沪", [Span(0, 1, "地名"), Span(1, 2, "地名")])]
-    assert to_entities(to_soft_labels(tagged, labels), labels) == tagged
-
-
 @dataclass
 class StateTeacher(KeywordTeacher):
     """Its logits say only which label a text has. Its hidden states also say which keyword it holds."""
@@ -140,16 +98,15 @@ class StateTeacher(KeywordTeacher):
 
 
 def test_a_student_keeps_what_only_the_teachers_hidden_states_tell_apart(base, tmp_path):
-    recipe = replace(RECIPE, student=replace(RECIPE.student, little_text=0))
+    recipe = replace(RECIPE, made_per_text=0)
     unseen = keyword_texts("好差山水北京", 120, seed=2)
 
     def error(gives_states):
         teacher, out = StateTeacher(["好山北", "差水京"], gives_states=gives_states), tmp_path / str(gives_states)
         with open_run(out, "classifier") as run:
             classification.train(sentiment_task(), run, ModelOptions(base), CHOSEN, teacher, recipe)
-        backend = bfpf.load(out).backend
-        outputs = read_outputs(backend.model, encode(backend.tokenizer, list(map(Example, unseen)), 128))
-        states, logits = (torch.cat(part).float() for part in zip(*outputs, strict=True))
+        found = open_classifier_teacher(out).label(list(map(Example, unseen)))
+        states, logits = found.hidden_states.float(), found.logits
         assert (logits.argmax(1) == torch.arange(120) % 2).float().mean() > 0.9
         keywords = torch.eye(6).repeat(20, 1)
         return (F.linear(states, *least_squares(states, keywords, ridge=0.3)) - keywords).square().mean()
@@ -160,7 +117,7 @@ def test_a_student_keeps_what_only_the_teachers_hidden_states_tell_apart(base, t
 def test_minutes_time_a_student_that_matches_hidden_states(base, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(Budget, "seconds_left", lambda self: 3.0)
     monkeypatch.setattr(Budget, "require", lambda *args: None)
-    recipe, teacher = replace(RECIPE, student=replace(RECIPE.student, little_text=0)), StateTeacher(["好", "差"])
+    recipe, teacher = RECIPE, StateTeacher(["好", "差"])
     with open_run(tmp_path / "m", "classifier") as run:
         classification.train(sentiment_task(), run, ModelOptions(base), Hyperparameters(), teacher, recipe, Budget(1))
     assert "The time allows" in caplog.text and len(bfpf.load(tmp_path / "m").labels) == 2

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import ENTITIES, REVIEWS, spans
+from helpers import ENTITIES, REVIEWS, python, spans
 from huggingface_hub import constants
 from llm_server import Llm
 
@@ -304,3 +304,13 @@ def test_ctrl_c_does_not_wait_for_a_server_that_hangs(llm, tmp_path):
             assert process.wait(60) == 130
         finally:
             done.set()
+
+
+def test_replies_that_a_release_stored_are_not_paid_for_again(released_code, llm, ask, tmp_path):
+    code = (
+        "import sys, bfpf; bfpf.label(sys.argv[2:], 'old.jsonl', model='m', base_url=sys.argv[1], labels='好评,差评')"
+    )
+    environment = {"PYTHONPATH": str(released_code("e6bc023")), "HF_ASSETS_CACHE": constants.HF_ASSETS_CACHE}
+    python(code, llm.url, *TEXTS, cwd=tmp_path, **environment)
+    paid, (rows, _) = len(llm.requests), ask()
+    assert len(llm.requests) == paid >= len(TEXTS) and [row["label"] for row in rows] == ["好评", "差评"] * 10

@@ -88,8 +88,10 @@ try:
 except bfpf.InputError as error:
     print(error)
 """
-    labels, message = python(code, pruned, classifier, cwd=tmp_path, PYTHONPATH=str(released_code)).splitlines()
-    assert labels == "['好评', '差评']" and "format version 2" in message and "Upgrade" in message
+    labels, message = python(
+        code, pruned, classifier, cwd=tmp_path, PYTHONPATH=str(released_code("a5308f8"))
+    ).splitlines()
+    assert labels == "['好评', '差评']" and "format version" in message and "Upgrade" in message
 
 
 def test_what_cannot_be_pruned_says_why(base, classifier, tmp_path):

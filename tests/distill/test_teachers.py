@@ -9,17 +9,15 @@ import pytest
 import torch
 import transformers
 from helpers import DATA, ENTITIES, REVIEWS, TOPICS, keyword_texts, metrics, scores, spans, write_rows
-from sklearn.linear_model import Ridge
 
 import bfpf
-from bfpf.classification.committee import Committee
-from bfpf.classification.embedding_teacher import EmbeddingTeacher
 from bfpf.data.examples import Example, Span
 from bfpf.data.options import ReadOptions
+from bfpf.distill.features.features import Features
 from bfpf.distill.teachers.files import read_label_file
-from bfpf.distill.teachers.models import StockTagger, open_classifier_teacher
+from bfpf.distill.teachers.models import open_classifier_teacher
+from bfpf.distill.teachers.stock import StockTagger
 from bfpf.training import budget, trainer
-from bfpf.training.stages import Checkpoint
 
 LEARN = {"max_steps": 120, "learning_rate": 3e-3}
 POOL = DATA / "unlabeled.txt"
@@ -147,8 +145,7 @@ def embedder(bert, tmp_path):
 
 def test_an_embedding_model_is_read_through_its_pooled_vectors(embedder, tmp_path):
     examples = [Example(row["text"], label=row["label"]) for row in REVIEWS]
-    teacher = EmbeddingTeacher(Checkpoint.of(embedder), examples, {"好评": None, "差评": None}, [], 128)
-    teacher.fit(tmp_path)
+    [found] = Features.open([embedder], pairs=False).of(examples)
     model, tokenizer = (
         transformers.AutoModel.from_pretrained(embedder),
         transformers.AutoTokenizer.from_pretrained(embedder),
@@ -156,36 +153,15 @@ def test_an_embedding_model_is_read_through_its_pooled_vectors(embedder, tmp_pat
     means = torch.cat(
         [model(**tokenizer(row.text, return_tensors="pt")).last_hidden_state.mean(1) for row in examples]
     ).detach()
-    centred = torch.nn.functional.normalize(means) - torch.nn.functional.normalize(means).mean(0)
-    inputs = (centred / centred.norm(dim=1).mean()).numpy()
-    expected = Ridge(2.0).fit(inputs, [0.5 - (row.label == "差评") for row in examples]).predict(inputs)
-    assert (
-        torch.corrcoef(torch.stack([teacher.label(examples).logits[:, 0], torch.tensor(expected).float()]))[0, 1]
-        > 0.999
-    )
+    assert torch.cosine_similarity(found.float(), means).min() > 0.999
 
 
 def test_a_committee_teaches(run, bert, base, embedder, tmp_path):
     options = ["--base", base, "--unlabeled", POOL, "--out", tmp_path / "m", "--max-steps", 1]
-    code, _, messages = run(
-        "train", "classifier", DATA / "reviews.jsonl", *options, "--parent", bert, "--parent", embedder
-    )
-    assert code == 0 and "sentence embeddings" in messages and "The committee's weights are" in messages
-
-
-def test_a_committee_weighs_its_members_by_their_accuracy_above_chance(tmp_path):
-    class Member:
-        label_words = {"a": None, "b": None}
-
-        def __init__(self, accuracy):
-            self.left_out_accuracy = accuracy
-
-        def fit(self, folder):
-            pass
-
-    committee = Committee([Member(0.9), Member(0.7), Member(0.4)])
-    committee.fit(tmp_path)
-    assert committee.weights == pytest.approx([0.8, 0.2, 0], abs=1e-3)
+    code, _, _ = run("train", "classifier", DATA / "reviews.jsonl", *options, "--parent", bert, "--parent", embedder)
+    assert code == 0 and bfpf.load(tmp_path / "m").labels == ["好评", "差评"]
+    alone, both = (Features.open(models, False).of([Example("好")]) for models in ([bert], [bert, embedder]))
+    assert len(both) == len(alone) + 1
 
 
 def test_a_teacher_that_does_not_fit_is_refused(bert, classifier, tagger, tmp_path):

@@ -149,9 +149,8 @@ def test_the_deep_teacher_teaches_with_the_default_lexicon(base, tmp_path):
 
 
 def test_a_trained_teacher_gives_the_student_of_one_whole_run(bert, tmp_path):
-    options = {"base": bert, "max_steps": 6, "learning_rate": 3e-3}
-    teacher = bfpf.train_ner(ENTITIES, tmp_path / "teacher", layers=4, **options)
-    options["unlabeled"] = DATA / "unlabeled.txt"
+    teacher = bfpf.train_ner(ENTITIES, tmp_path / "teacher", base=bert, layers=4)
+    options = {"base": bert, "max_steps": 6, "learning_rate": 3e-3, "unlabeled": DATA / "unlabeled.txt"}
     whole = load_file(bfpf.train_ner(ENTITIES, tmp_path / "a", **options) / "model.safetensors")
     halves = load_file(bfpf.train_ner(ENTITIES, tmp_path / "b", teacher=teacher, **options) / "model.safetensors")
     torch.testing.assert_close(whole, halves)

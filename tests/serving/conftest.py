@@ -7,9 +7,10 @@ import time
 from contextlib import contextmanager
 
 import pytest
-import uvicorn
+from fastapi import FastAPI
 
 from bfpf.serving.app import create_app
+from bfpf.serving.web import configured
 
 
 @pytest.fixture(autouse=True)
@@ -21,11 +22,11 @@ def direct(monkeypatch):
 
 @pytest.fixture
 def serve():
-    """Serves a loaded model from a thread, and gives its address."""
+    """Serves a loaded model, or an app, from a thread, and gives its address."""
     running = []
 
-    def start(model, key=None):
-        server = uvicorn.Server(uvicorn.Config(create_app(model, key), port=0, log_level="warning"))
+    def start(model, key=None, **options):
+        server = configured(model if isinstance(model, FastAPI) else create_app(model, key, **options), port=0)
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         running.append((server, thread))

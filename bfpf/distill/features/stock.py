@@ -21,7 +21,12 @@ class StockModel:
         with reading(folder):
             self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             self.model, report = auto_class.from_pretrained(
-                folder, dtype=torch.float32, trust_remote_code=False, weights_only=True, output_loading_info=True
+                folder,
+                dtype=torch.float32,
+                trust_remote_code=False,
+                weights_only=True,
+                output_loading_info=True,
+                use_kernels=False,
             )
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise InputError(f"{folder}: {missing[0]} is missing, so the model is not trained or not whole.")

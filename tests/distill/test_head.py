@@ -1,0 +1,66 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+from bfpf.data.examples import Example
+from bfpf.distill.features.int8 import Int8Linear, precision
+from bfpf.distill.head import Head, Link, Scaler
+from bfpf.distill.recipe import RECIPE
+from bfpf.distill.ridge import Blocks, Ridge
+
+
+def test_ridge_and_its_left_out_predictions_match_scikit_learn():
+    first, second, ngrams, targets = torch.rand(4, 12, 4, generator=torch.Generator().manual_seed(0))
+    rows = Blocks([first, second], sparse.csr_matrix(ngrams.numpy()))
+    linear, left_out = Ridge(rows, [0.25, 4.0], 9.0, penalty=0.3, intercept=1.0).fit(targets)
+    inputs, targets = torch.cat([first / 2, 2 * second, 3 * ngrams, torch.ones(12, 1)], 1).double(), targets.numpy()
+    np.testing.assert_allclose(linear(rows), KernelRidge(0.3).fit(inputs, targets).predict(inputs), atol=1e-3)
+    expected = cross_val_predict(KernelRidge(0.3), inputs.numpy(), targets, cv=LeaveOneOut())
+    np.testing.assert_allclose(left_out, expected, atol=1e-3)
+
+
+def accuracies(shares, each, recipe=RECIPE.head, seed=0):
+    """Of a head on clusters, before self-training and after it."""
+    generator, count = torch.Generator().manual_seed(seed), len(shares) * each
+    gold = torch.cat(
+        [torch.arange(count) % len(shares), torch.tensor(shares).multinomial(900, True, generator=generator)]
+    )
+    states = 2.5 * torch.eye(40)[gold] + torch.randn(len(gold), 40, generator=generator)
+    texts = [Example("")] * len(gold)
+    rows = Scaler(texts, [states], has_ngrams=False)(texts, [states])
+    head = Head(dict.fromkeys("abcdefgh"[: len(shares)]), [torch.zeros(len(shares), 40)], Link(False), recipe)
+    head.fit(texts[:count], rows[:count], torch.eye(len(shares))[gold[:count]])
+    before = head(texts, rows)[-300:]
+    head.self_train(texts[count:-300], rows[count:-300], count)
+    return [(own.argmax(1) == gold[-300:]).float().mean().item() for own in (before, head(texts, rows)[-300:])]
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.8, 0.2], [1 / 6] * 6])
+def test_self_training_finds_the_clusters(shares):
+    before, after = np.mean([accuracies(shares, 3, seed=seed) for seed in range(3)], 0)
+    assert after > before + 0.03
+
+
+def test_the_boundary_moves_to_the_gap_between_two_labels():
+    moved, kept = (
+        np.mean([accuracies([0.8, 0.2], 3, replace(RECIPE.head, gap_examples=own), seed)[1] for seed in range(8)])
+        for own in (200, 0)
+    )
+    assert moved > kept
+
+
+@pytest.mark.skipif(precision(768) != "int8", reason="the teacher does not use int8 on this machine")
+@torch.no_grad()
+def test_int8_is_close_though_a_few_channels_are_very_large():
+    torch.manual_seed(0)
+    layer, states = torch.nn.Linear(256, 64), torch.randn(400, 256) + 3
+    states[:, :4] *= 100
+    layer.weight[:, :4] /= 100
+    assert (Int8Linear(layer, states[:200])(states[200:]) - layer(states[200:])).std() < 0.03 * layer(states).std(
+        0
+    ).mean()

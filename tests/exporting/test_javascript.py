@@ -1,0 +1,91 @@
+"""The JavaScript module gives Python's results, in Node and in a browser."""
+
+import json
+import random
+import shutil
+import subprocess
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from helpers import ENTITIES, REVIEWS, ROOT, TEXTS, leaves
+from playwright.sync_api import expect
+
+import bfpf
+
+pytestmark = pytest.mark.skipif(
+    not (ROOT / "js/node_modules").exists() or not shutil.which("node"), reason="needs Node, and `npm install` in js/"
+)
+
+PIECES = [
+    "张伟",
+    "在北京",
+    "👨‍👩‍👧",
+    "iPhone15",
+    " Café",
+    "[MASK]",
+    "##a",
+    "“好”…",
+    "ＡＢ１",
+    "𠮷a",
+    "한",
+    "\u200b",
+    "\n",
+    "a+b￥",
+    "x" * 101,
+]
+GENERATOR = random.Random(0)
+AWKWARD = [*TEXTS, *PIECES, "".join(row["text"] for row in ENTITIES) * 2]
+AWKWARD += ["".join(GENERATOR.choices(PIECES, k=6)) for _ in range(40)]
+PROGRAM = """
+import { readFile } from "node:fs/promises";
+import { json } from "node:stream/consumers";
+import { load } from "bfpf";
+const model = await load((name) => readFile(`${process.argv[1]}/${name}`)), found = [];
+for (const { text, text_pair } of await json(process.stdin)) found.push(await model.predict(text, text_pair));
+console.log(JSON.stringify(found));
+"""
+
+
+def in_node(folder, rows):
+    command = ["node", "--input-type=module", "--eval", PROGRAM, folder]
+    return subprocess.run(command, cwd=ROOT / "js", input=json.dumps(rows), capture_output=True, encoding="utf-8")
+
+
+@pytest.mark.parametrize("kind", ["classifier", "tagger", "pairs", "several", "windows"])
+def test_node_gives_pythons_results(kind, request, base, tmp_path):
+    data, options = {
+        "pairs": ([{**row, "text_pair": row["text"][::-1]} for row in REVIEWS], {}),
+        "several": ([{"text": row["text"], "labels": ["甲", "乙"][: n % 3]} for n, row in enumerate(REVIEWS)], {}),
+        "windows": (REVIEWS, {"width": 16, "max_length": 600}),
+    }.get(kind, (None, None))
+    train = partial(bfpf.train_classifier, data, tmp_path / "m", base=base, quick=True, max_steps=2)
+    bfpf.export(train(**options) if data else request.getfixturevalue(kind), out := tmp_path / "e", float32=True)
+    rows = [{"text": text, **({"text_pair": text[::-1] + "好"} if kind == "pairs" else {})} for text in AWKWARD]
+    saved = [case["result"] for case in json.loads((out / "expected.json").read_text(encoding="utf-8"))["cases"]]
+    done = in_node(out, rows + saved)
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert leaves(json.loads(done.stdout)) == pytest.approx(leaves(bfpf.load(out).predict(rows) + saved), abs=1e-3)
+
+
+def test_rules_are_refused_and_not_ignored(classifier, tmp_path):
+    bfpf.export(classifier, tmp_path, rules=[{"label": "好评", "word": "好"}])
+    assert "This export has rules" in in_node(tmp_path, []).stderr
+
+
+def test_the_example_page_classifies_as_you_type(page, classifier, tmp_path):
+    for file in (ROOT / "js").iterdir():
+        (tmp_path / file.name).symlink_to(file)
+    bfpf.export(classifier, tmp_path / "model")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{server.server_port}")
+        for row in (REVIEWS[0], next(row for row in REVIEWS if row["label"] != REVIEWS[0]["label"])):
+            expected = bfpf.load(tmp_path / "model").predict(row["text"])
+            page.fill("#text", row["text"])
+            expect(page.locator("#answer")).to_contain_text(expected["label"])
+            assert page.evaluate("text => model.predict(text)", row["text"])["scores"] == pytest.approx(
+                expected["scores"], abs=0.01
+            )
+        server.shutdown()
