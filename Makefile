@@ -19,7 +19,7 @@ $(VENV)/installed-dev: $(VENV)/installed
 	touch $@
 
 demo: install
-	$(BIN)/bfpf train classifier examples/data/feedback.xlsx --out $(DEMO)/feedback
+	$(BIN)/bfpf train classifier examples/data/feedback.xlsx --small --out $(DEMO)/feedback
 	$(BIN)/bfpf predict $(DEMO)/feedback examples/data/feedback.xlsx --out $(DEMO)/feedback.xlsx
 	$(BIN)/python examples/text_classification.py $(DEMO)/feedback
 

@@ -31,7 +31,7 @@ def is_moved(tensor):
 
 
 def _is_device(value):
-    return isinstance(value, torch.device) or (isinstance(value, str) and value in ("cpu", "cuda", "cuda:0"))
+    return isinstance(value, torch.device | str) and str(value) in ("cpu", "cuda", "cuda:0")
 
 
 def _tensors(values):
@@ -51,6 +51,11 @@ class SimulatedGpu(TorchFunctionMode):
             raise TypeError("can't convert cuda:0 device type tensor to numpy")
         if name in ("_parse_to", "device"):
             return function(*args, **kwargs)
+        if "packed_sequence" in name or "pack_padded" in name or name == "lstm":  # Their lengths stay on the CPU.
+            result = function(*args, **kwargs)
+            for tensor in (own for own in _tensors(result) if own.is_floating_point()):
+                tensor.untyped_storage().is_moved = moved
+            return result
         if name in ("__getitem__", "__setitem__"):  # Indices on the CPU may index a tensor on the GPU.
             mixed = moved and not is_moved(args[0])
         else:

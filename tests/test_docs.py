@@ -14,7 +14,19 @@ from bfpf import cli
 from bfpf.storage import download, folders
 
 LOCAL_LLM = "http://localhost:11434/v1"
-COMMANDS = {"inspect", "label", "pretrain", "train", "predict", "review", "prune", "export", "serve"}
+COMMANDS = {
+    "annotate",
+    "evaluate",
+    "inspect",
+    "label",
+    "pretrain",
+    "train",
+    "predict",
+    "review",
+    "prune",
+    "export",
+    "serve",
+}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -50,7 +62,7 @@ def test_examples_run(bert, llm, tmp_path, monkeypatch, capsys):
                 monkeypatch.setattr(
                     sys, "argv", [word.replace(LOCAL_LLM, llm.url) for word in shlex.split(command, comments=True)]
                 )
-                sys.argv += ["--port", "0"] * (sys.argv[1] == "serve")
+                sys.argv += ["--port", "0"] * (sys.argv[1] in ("serve", "annotate"))
                 with pytest.raises(SystemExit) as stop:
                     cli.main()
                 printed = capsys.readouterr()

@@ -24,8 +24,10 @@ class Answers:
         self._events: list[Event] = []
         self.version = 0  # It changes whenever what a model would learn from does.
         try:
+            if file:
+                file.parent.mkdir(parents=True, exist_ok=True)
             self._database = sqlite3.connect(file or ":memory:", timeout=0, check_same_thread=False)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise InputError(f"{file}: cannot be written ({error}). Name another with --answers.") from None
         try:
             self._open()

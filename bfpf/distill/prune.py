@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import TypedDict
@@ -201,7 +202,9 @@ def _student(
 ) -> PreTrainedModel:
     """The student of `train --small`, narrowed from the trained model and not from the base."""
     if isinstance(pool, SoftLabels):
-        return train_classifier_student(TorchBackend(model, setting.tokenizer), setting, [], pool, RECIPE.student)
+        # The aim is this very model's answers, so its texts stay whole and no n-gram table is added.
+        recipe = replace(RECIPE.student, dropped=0, ngram_share=0)
+        return train_classifier_student(TorchBackend(model, setting.tokenizer), setting, [], pool, recipe)
     tags = tag_names(labels)  # A plain Trainer may have given the model tags of another scheme.
     model.config.update({"id2label": dict(enumerate(tags)), "label2id": {tag: n for n, tag in enumerate(tags)}})
     model.prompt.tags = Tags(model.config.hidden_size, len(tags))

@@ -3,7 +3,8 @@ import pickle
 import numpy as np
 import pandas
 import pytest
-from helpers import keyword_texts, scores
+from helpers import keyword_texts, metrics, scores
+from scipy import sparse
 from sklearn.model_selection import cross_val_score
 
 import bfpf
@@ -39,3 +40,11 @@ def test_a_data_frame_with_missing_labels_and_saving(estimator, tmp_path):
 def test_a_matrix_of_labels(estimator):
     targets = np.array([[1, 0], [0, 1]] * 20)
     assert (estimator.fit(TEXTS, targets).predict(TEXTS) == targets).mean() > 0.9
+
+
+def test_a_row_of_nan_is_not_labelled_and_a_sparse_matrix_and_numpy_integers_work(estimator, tmp_path):
+    texts, marks = TEXTS[:8], np.eye(2)[[0, 1] * 4]
+    estimator.set_params(max_length=np.arange(20, 22)[0], seed=np.int64(1))
+    assert estimator.fit(texts, sparse.csr_matrix(marks)).predict(texts).shape == (8, 2)
+    marks[-2:] = np.nan
+    assert metrics(estimator.fit(texts, marks).save(tmp_path / "m"))["examples"] == 6

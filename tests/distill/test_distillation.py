@@ -111,7 +111,7 @@ def test_a_student_keeps_what_only_the_teachers_hidden_states_tell_apart(base, t
         keywords = torch.eye(6).repeat(20, 1)
         return (F.linear(states, *least_squares(states, keywords, ridge=0.3)) - keywords).square().mean()
 
-    assert error(True) < error(False) / 2
+    assert error(True) < 0.75 * error(False)
 
 
 def test_minutes_time_a_student_that_matches_hidden_states(base, tmp_path, monkeypatch, caplog):

@@ -73,3 +73,8 @@ def test_the_example_adds_a_class_and_keeps_the_others(small, tmp_path):
     rows = [{"text": text, "label": "abc"[n % 3]} for n, text in enumerate(keyword_texts("山水京", 120, seed=1))]
     example["main"](str(small), str(write_rows(tmp_path / "a.jsonl", rows)), str(tmp_path / "m"))
     assert bfpf.evaluate(tmp_path / "m", rows)["accuracy"] > 0.8
+
+
+def test_it_can_be_pruned_further(small, tmp_path):
+    assert bfpf.prune(small, keyword_texts("山水", 60, seed=3), tmp_path, width=8)["agreement"] > 0.8
+    assert scores(tmp_path, LONG[:2]).argmax(1).tolist() == [0, 1]

@@ -5,15 +5,17 @@ import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from urllib.parse import urlsplit
 
+import httpx2 as httpx
 import pytest
 import uvicorn
 from helpers import ENTITIES, REVIEWS, TOPICS
 from huggingface_hub import InferenceClient
 
 import bfpf
-from bfpf.serving import batcher, server
+from bfpf.serving import batcher, server, web
 
 TEXTS = [row["text"] for row in REVIEWS]
 
@@ -152,3 +154,45 @@ def test_a_port_in_use_and_a_model_that_cannot_be_served(base):
         bfpf.serve(base, port=taken.getsockname()[1])
     with pytest.raises(bfpf.InputError, match="only classifiers and taggers"):
         bfpf.serve(base, port=0)
+
+
+def test_health_origins_evidence_and_rules(serve, classifier):
+    model = bfpf.load(classifier, rules=[{"label": "差评", "word": "退货"}])
+    url = serve(model, origins=["https://a.test"])
+    assert httpx.head(f"{url}/health").status_code == 200
+    for origin, status in (("https://a.test", 200), ("https://b.test", 400)):
+        assert (
+            httpx.options(url, headers={"Origin": origin, "Access-Control-Request-Method": "POST"}).status_code
+            == status
+        )
+    [[first, _]] = call(url, {"inputs": "我要退货", "parameters": {"explain": True, "function_to_apply": "softmax"}})[1]
+    assert (first["label"], first["rule"], first["evidence"][0]["text"]) == ("差评", "退货", "退货")
+
+
+def test_a_long_text_takes_turns_and_is_dropped_when_its_client_leaves(serve, tagger):
+    model, text = bfpf.load(tagger), ENTITIES[0]["text"]
+    held, read, predict = threading.Event(), [], model._predict
+
+    def slowly(chunks, threshold):
+        chunks = list(chunks)
+        read.extend(row.text for rows in chunks for row in rows)
+        held.wait(60)
+        return predict(chunks, threshold)
+
+    model._predict = slowly
+    url, body = serve(model), json.dumps({"inputs": "好。" * 160_000}, ensure_ascii=False).encode()
+    with connect(url) as client:
+        client.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+        while not read:
+            time.sleep(0.01)
+    assert call(f"{url}/health")[0] == 200
+    held.set()
+    assert all(call(url, {"inputs": text})[1] for _ in range(3))
+    assert read[-3:] == [text] * 3 and sum(map(len, read)) < 100_000
+
+
+def test_a_half_sent_request_is_closed(serve, classifier, monkeypatch):
+    monkeypatch.setattr(web, "_IDLE_SECONDS", 0.1)
+    with connect(serve(bfpf.load(classifier))) as client, suppress(ConnectionResetError):
+        client.sendall(b"POST / HTTP/1.1\r\n")
+        assert client.recv(1) == b""

@@ -65,12 +65,12 @@ def test_taggers(base, tagger, tmp_path, kind):
 
 
 def test_pruning_and_export(classifier, tmp_path):
-    assert bfpf.prune(classifier, POOL, tmp_path / "m", width=16, max_steps=2)["after"]["width"] == 16
+    assert bfpf.prune(classifier, POOL[:60], tmp_path / "m", width=16)["after"]["width"] == 16
     assert bfpf.export(tmp_path / "m", tmp_path / "e", float32=True)["agreement"] == 1
 
 
 def test_annotation(bert):
-    with bfpf.Annotation(POOL[:30], base=bert) as work:
+    with bfpf.Annotation(keyword_texts("山水", 30, seed=9), base=bert) as work:
         work.wait()
         assert work.status()["features"] == work.status()["texts"] and not work.status()["failure"]
 
