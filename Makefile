@@ -21,6 +21,8 @@ $(VENV)/installed-dev: $(VENV)/installed
 demo: install
 	$(BIN)/bfpf train classifier examples/data/feedback.xlsx --small --out $(DEMO)/feedback
 	$(BIN)/bfpf predict $(DEMO)/feedback examples/data/feedback.xlsx --out $(DEMO)/feedback.xlsx
+	$(BIN)/bfpf export $(DEMO)/feedback --out $(DEMO)/feedback-fast
+	@echo "To try it in a page, run: $(BIN)/bfpf serve $(DEMO)/feedback-fast"
 	$(BIN)/python examples/text_classification.py $(DEMO)/feedback
 
 base: $(BASE)/metrics.json

@@ -2,9 +2,9 @@
 
     python benchmarks/ner.py alone weibo resume --size 250 --seeds 0 1
 
-Recipes: alone; lexicon (jieba's); pcbert (CLUENER as the source); and at 12 layers bert, bert-lexicon, bert-pcbert and
-bert-cluener, which is first trained on CLUENER. With --taught, that model teaches a `--small` student on the other
-training sentences, without their tags. Those are the two halves of one `--unlabeled` run, and their minutes are added.
+Recipes: small (--unlabeled --small, on the other training sentences without their tags); alone; lexicon (jieba's);
+pcbert (CLUENER as the source); and at 12 layers bert, bert-lexicon, bert-pcbert and bert-cluener, which is first
+trained on CLUENER. With --taught, that model teaches a `--small` student on the same pool, and their minutes are added.
 Models in --out are scored without training again.
 """
 
@@ -20,7 +20,7 @@ import bfpf
 from bfpf.messages import silenced
 
 FILES = {"weibo": "weibo/weiboNER_2nd_conll.{}", "resume": "resume/{}.char.bmes"}
-RECIPES = ["alone", "lexicon", "pcbert", "bert", "bert-lexicon", "bert-pcbert", "bert-cluener"]
+RECIPES = ["small", "alone", "lexicon", "pcbert", "bert", "bert-lexicon", "bert-pcbert", "bert-cluener"]
 
 
 def sentences(data: Path, task: str, part: str) -> list[dict]:
@@ -41,6 +41,8 @@ def run(args: Namespace, task: str, seed: int) -> None:
     random.Random(seed).shuffle(rows)
     size = args.size or len(rows)
     out = args.out / f"{task}-{args.recipe}-{size}-{seed}"
+    unseen = {row["text"] for row in dev + test}
+    pool = [text for row in rows[size:] if (text := row["text"]) not in unseen]
     base, source = args.base, args.data / "cluener/train.json"
     if args.recipe == "bert-cluener":
         trained(base := args.out / f"cluener-{seed}", source, base=args.base, seed=seed, layers=12, epochs=1)
@@ -49,13 +51,13 @@ def run(args: Namespace, task: str, seed: int) -> None:
         rows[:size],
         base=base,
         seed=seed,
+        small=args.recipe == "small",
+        unlabeled=pool if args.recipe == "small" else None,
         layers=12 if args.recipe.startswith("bert") else None,
         lexicon="jieba" if args.recipe.endswith("lexicon") else None,
         source=source if args.recipe.endswith("pcbert") else None,
     )
     if args.taught:
-        unseen = {row["text"] for row in dev + test}
-        pool = [text for row in rows[size:] if (text := row["text"]) not in unseen]
         teacher, out = out, out.with_name(out.name + "-taught")
         student = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher, small=True)
         minutes = round(cost["minutes"] + student["minutes"], 1)

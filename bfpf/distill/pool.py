@@ -134,7 +134,7 @@ def pool_tokens(
 
 def hold_out(real: int, count: int) -> tuple[range, range]:
     """The places of the texts to train on, and of the real ones on which agreement with the teacher is measured."""
-    held_out = min(real // 20, _MOST_HELD_OUT) if real >= 40 else 0  # One text would measure nothing.
+    held_out = min(real // 20, _MOST_HELD_OUT)
     return range(held_out, count), range(held_out)
 
 

@@ -38,7 +38,7 @@ def review_entities(tagger: Tagger, data: Source, reading: ReadOptions, file: Pa
             reason, entity = "probably wrong" if label else "probably missed", example.text[span.start : span.end]
             values = (number, reason, example.text, entity, span.start, span.end, label, likelier, round(score, 4))
             rows.append((-score, dict(zip(_COLUMNS, values, strict=True))))
-    ranked = [row for _, row in sorted(rows, key=lambda own: own[0])]
+    ranked: list[dict[str, object]] = [dict(row) for _, row in sorted(rows, key=lambda own: own[0])]
     if file:
         write_records(file, ranked, _COLUMNS)
     log.info(f"Entities that are probably missed or wrong: {len(ranked):,}.")
@@ -59,9 +59,9 @@ def _inconsistent(examples: list[TaggedExample]) -> Iterator[list[Doubt]]:
                 marks[name][given.get((start, end))] += 1
         mentions.append(own)
     for own in mentions:
-        usual = ((span, label, *marks[name].most_common(1)[0], marks[name].total()) for name, span, label in own)
-        yield [
-            (span, label, best, count / total)
-            for span, label, best, count, total in usual
-            if best != label and 2 * count > total
-        ]
+        doubts: list[Doubt] = []
+        for name, span, label in own:
+            [(usual, count)] = marks[name].most_common(1)
+            if usual != label and 2 * count > marks[name].total():
+                doubts.append((span, label, usual, count / marks[name].total()))
+        yield doubts

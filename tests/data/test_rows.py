@@ -128,6 +128,6 @@ def test_a_title_among_label_words_is_not_taken_for_a_label(tmp_path):
 
 
 def test_a_pool_is_drawn_from_the_whole_file():
-    rows, count = sample_texts([str(number) for number in range(1000)] + [" "], ReadOptions(), 100, seed=0)
+    rows, count = sample_texts([str(number) for number in range(1000)] + [" "], ReadOptions(), 100)
     assert (len(rows), count) == (100, 1000)
     assert 30 < sum(int(row.text) >= 500 for row in rows) < 70

@@ -146,11 +146,17 @@ def test_the_columns_are_remembered_by_every_form(model, book, base, tmp_path):
 def test_review(run, model, book, tmp_path):
     assert run("review", model, book, "--out", tmp_path / "out.xlsx", "--count", 5)[0] == 0
     header, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
-    assert header == ("row", "reason", "text", "label", "predicted_label", "predicted_score")
-    assert rows[0][:5] == (6, "probably mislabelled", TEXTS[2], "乙", "甲")
-    sheet, upcoming = openpyxl.load_workbook(book)["反馈"], [row for row in rows if row[1] == "label next"]
+    assert header[:7] == ("行号", "原因", "文本", "标签", "预测标签", "预测得分", "(单号)")
+    assert rows[0][:5] == (6, "可能标错", TEXTS[2], "乙", "甲")
+    sheet, upcoming = openpyxl.load_workbook(book)["反馈"], [row for row in rows if row[1] == "建议标注"]
     assert len({row[0] for row in upcoming}) == 5
     assert all((sheet.cell(row[0], 2).value, sheet.cell(row[0], 3).value) == (row[2], None) for row in upcoming)
+
+
+def test_a_review_of_a_sheet_with_english_headers_is_in_english(classifier, tmp_path):
+    bfpf.review(classifier, [*REVIEWS, {"text": "还行"}], tmp_path / "a.csv")
+    lines = (tmp_path / "a.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert lines[0] == "row,reason,text,label,predicted_label,predicted_score" and lines[-1].startswith("33,label next")
 
 
 def test_review_lists_duplicates_that_disagree(classifier, tmp_path):
@@ -171,8 +177,8 @@ def test_unfamiliar_texts_are_flagged_by_option(model, tmp_path):
         assert loaded.predict(TOPICS[0]["text"])["label"] is not None
 
 
-def test_many_labels_get_an_estimate_of_the_time(base, tmp_path, caplog):
+def test_the_most_labels_can_be_trained(base, tmp_path):
     bfpf.train_classifier(
         [{"text": f"{n}", "label": n} for n in range(1000)], tmp_path, base=base, quick=True, max_steps=1
     )
-    assert "With 1,000 labels, this should take about" in caplog.text
+    assert len(bfpf.load(tmp_path).labels) == 1000

@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from helpers import ROOT, TEXTS, python_without_package, scores
+from helpers import ROOT, TEXTS, TOPICS, python_without_package, scores, write_rows
 from safetensors.torch import load_file
 
 import bfpf
@@ -25,6 +25,7 @@ def test_examples(base, classifier, adapters, tagger, tmp_path):
         ["fill_mask.py", classifier],
         ["feature_extraction.py", classifier],
         ["token_classification.py", tagger],
+        ["add_a_class.py", classifier, write_rows(tmp_path / "a.jsonl", TOPICS[:3]), "grown"],
         ["plain_trainer.py", base, "tuned"],
         ["text_classification.py", "tuned"],
         ["switch_adapters.py", base, *adapters],

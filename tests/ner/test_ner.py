@@ -145,7 +145,7 @@ def test_finished_stages_are_kept_and_pcbert_teaches_a_plain_student(base, lexic
 
 def test_the_deep_teacher_teaches_with_the_default_lexicon(base, tmp_path):
     out = bfpf.train_ner(ENTITIES, tmp_path, base=base, lexicon="jieba", unlabeled=DATA / "unlabeled.txt", max_steps=1)
-    assert json.loads((out / "metrics.json").read_text()) == {"examples": 20, "unlabeled": 20}
+    assert json.loads((out / "metrics.json").read_text()).items() >= {"examples": 20, "unlabeled": 20}.items()
 
 
 def test_a_trained_teacher_gives_the_student_of_one_whole_run(bert, tmp_path):

@@ -46,6 +46,7 @@ _RATE_FACTORS: RateFactors = (
     ("fusion.", 5.0),
     ("lora_", 6.0),
 )
+_STATE_FACTOR = 4.0  # A narrow tagger learns more from its teacher's states than from its few entities.
 _CERTAIN = 8.0  # the emission that a new output layer is fitted to give the right tag
 
 
@@ -91,7 +92,7 @@ def train_tagger(
     own, states = to_sentences(examples, labels, tokenizer, limit), None
     if pool.hidden_states and setting.width and recipe.state_weight:  # A full-width tagger gains nothing from them.
         # The CRF's loss is a sum over a sentence's tokens, and the squared error is a mean.
-        factor = (recipe.state_weight * np.mean(list(map(len, pool.hidden_states))) / COMPONENTS) ** 0.5
+        factor = (_STATE_FACTOR * recipe.state_weight * np.mean(list(map(len, pool.hidden_states))) / COMPONENTS) ** 0.5
         states = [factor * own for own in principal_components(pool.hidden_states, COMPONENTS)]
     sentences = own + to_sentences(pool.tagged, labels, tokenizer, limit, states)
     data = TrainingSet(
