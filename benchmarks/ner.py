@@ -62,7 +62,9 @@ def run(args: Namespace, task: str, seed: int) -> None:
         student = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher, small=True)
         minutes = round(cost["minutes"] + student["minutes"], 1)
         cost = {"minutes": minutes, "peak_gb": max(cost["peak_gb"], student["peak_gb"])}
-    tagger = bfpf.load(bfpf.export(out, out.with_name(out.name + "-int8")) if args.exported else out)
+    if args.exported:
+        bfpf.export(out, out := out.with_name(f"{out.name}-int8"))
+    tagger = bfpf.load(out)
     for part, gold in {"dev": dev, **({} if args.dev else {"test": test})}.items():
         start = time.perf_counter()
         scores = tagger.evaluate(gold)

@@ -77,7 +77,8 @@ def train_classifier_student(
     if ngrams:
         texts, sample = [*examples, *pool.texts], first_rows(data, _MIXING_TOKENS)
         logits = torch.from_numpy(Classifier(student).logits([texts[index] for index in sample])).float()
-        add_ngram_scores(model, ngrams[0], ngrams[1][sample], logits, link, recipe.ngram_share)
+        wanted = torch.cat(list(map(data.logits, sample)))
+        add_ngram_scores(model, ngrams[0], ngrams[1][sample], logits, wanted, link, recipe.ngram_share)
     if len(pool):  # The teacher's scores were calibrated, and the student learned from sharper ones.
         _scale_logits(student.model, 1 / recipe.sharpness)
     return model

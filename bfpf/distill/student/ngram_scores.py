@@ -42,11 +42,20 @@ def fit_ngram_scores(rows: Sequence[Encoded], targets: Tensor, weights: np.ndarr
 
 @torch.no_grad()
 def add_ngram_scores(
-    model: BfpfForSequenceClassification, module: NgramScores, scores: Tensor, logits: Tensor, link: Link, share: float
+    model: BfpfForSequenceClassification,
+    module: NgramScores,
+    scores: Tensor,
+    logits: Tensor,
+    wanted: Tensor,
+    link: Link,
+    share: float,
 ) -> None:
-    """Mixes the table into the model's `logits`, and keeps their confidence and how often each label is given."""
-    spreads = [link.centred(own - own.mean(0)).std().clamp(min=1e-9) for own in (logits, scores)]
-    factor = share * spreads[0] / spreads[1]
+    """Mixes the table into the model's `logits`, and keeps their confidence and how often each label is given.
+
+    Where the encoder has learned little, as from a few words in long texts, the `wanted` logits set the table's scale.
+    """
+    spreads = [link.centred(own - own.mean(0)).std().clamp(min=1e-9) for own in (logits, wanted, scores)]
+    factor = share * torch.maximum(spreads[0], spreads[1] / 3) / spreads[2]
     mixed = (1 - share) * logits + factor * scores
     bias = link.shift_to_shares(mixed, link.probabilities(logits).mean(0).clamp(min=1e-6))
     module.table.weight.mul_(factor)
