@@ -14,7 +14,7 @@ def wilson(right: float, count: float) -> list[float]:
         return [0.0, 1.0]
     centre = (right + Z**2 / 2) / (count + Z**2)
     reach = Z * math.sqrt(max(0.0, right * (count - right) / count) + Z**2 / 4) / (count + Z**2)
-    return [max(0.0, centre - reach), min(1.0, centre + reach)]
+    return [max(0.0, centre - reach) if right else 0.0, min(1.0, centre + reach) if right < count else 1.0]
 
 
 def f1_interval(counts: np.ndarray) -> list[float]:

@@ -5,9 +5,12 @@ import runpy
 
 import numpy as np
 import pytest
+import torch
 from helpers import ENTITIES, REVIEWS, ROOT, keyword_texts, python, python_without_package, scores, write_rows
 
 import bfpf
+from bfpf.distill.head import Link
+from bfpf.distill.student.ngram_scores import add_ngram_scores
 from tokenization_bfpf import BfpfTokenizer
 
 PIPELINE = """
@@ -78,3 +81,12 @@ def test_the_example_adds_a_class_and_keeps_the_others(small, tmp_path):
 def test_it_can_be_pruned_further(small, tmp_path):
     assert bfpf.prune(small, keyword_texts("山水", 60, seed=3), tmp_path, width=8)["agreement"] > 0.8
     assert scores(tmp_path, LONG[:2]).argmax(1).tolist() == [0, 1]
+
+
+def test_the_table_decides_where_the_encoder_has_learned_nothing(small):
+    model, wanted = bfpf.load(small).backend.model, torch.eye(2).repeat(50, 1) * 4 - 2
+    table, flat = model.prompt.ngrams, torch.tensor([0.3, 0.0]).expand(100, 2)
+    before, bias = table.table.weight.norm().item(), model.prompt.answers.bias.clone()
+    add_ngram_scores(model, table, wanted / 10, flat, wanted, Link(False), 0.6)
+    mixed = 0.4 * flat + wanted / 10 * table.table.weight.norm() / before + model.prompt.answers.bias - 0.4 * bias
+    assert (mixed - mixed.mean(1, keepdim=True)).detach().numpy() == pytest.approx(0.6 * wanted.numpy(), abs=0.01)

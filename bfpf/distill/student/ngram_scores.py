@@ -52,12 +52,16 @@ def add_ngram_scores(
 ) -> None:
     """Mixes the table into the model's `logits`, and keeps their confidence and how often each label is given.
 
-    Where the encoder has learned little, as from a few words in long texts, the `wanted` logits set the table's scale.
+    Where the encoder has learned little, as from a few words in long texts, the `wanted` logits set both instead.
     """
-    spreads = [link.centred(own - own.mean(0)).std().clamp(min=1e-9) for own in (logits, wanted, scores)]
-    factor = share * torch.maximum(spreads[0], spreads[1] / 3) / spreads[2]
+
+    def spread(own: Tensor) -> Tensor:
+        return link.centred(own - own.mean(0)).std().clamp(min=1e-9)
+
+    usual = logits if spread(logits) > spread(wanted) / 3 else wanted
+    factor = share * spread(usual) / spread(scores)
     mixed = (1 - share) * logits + factor * scores
-    bias = link.shift_to_shares(mixed, link.probabilities(logits).mean(0).clamp(min=1e-6))
+    bias = link.shift_to_shares(mixed, link.probabilities(usual).mean(0).clamp(min=1e-6))
     module.table.weight.mul_(factor)
     answers = model.prompt.answers
     answers.weight.mul_(1 - share)
