@@ -106,8 +106,9 @@ def train_student(model: BfpfPreTrainedModel, data: TrainingSet, plan: Plan, set
             model, data, _FITTING_TOKENS if setting.width else _CALIBRATION_TOKENS * 2
         )
         states = torch.cat([data.states[index] for index in sample])
-        to_states = least_squares(inputs, states, states.any(1).float(), _RIDGE if setting.width else _WIDE_RIDGE)
-        plan = replace(plan, loss=_WithStates(output_layer(model), *to_states))
+        if states.any():  # A teacher that gives every text the same answer has none to match.
+            to_states = least_squares(inputs, states, states.any(1).float(), _RIDGE if setting.width else _WIDE_RIDGE)
+            plan = replace(plan, loss=_WithStates(output_layer(model), *to_states))
 
     _fit(trained, data, replace(plan, cpu_bfloat16=cpu_gains_from_bfloat16(model.config.hidden_size)), setting)
     if setting.width:
