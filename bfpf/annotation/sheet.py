@@ -10,7 +10,7 @@ from ..data.checks import check_labels
 from ..data.columns import PREDICTED, normalised
 from ..data.examples import Example
 from ..data.formats.document import Cell
-from ..data.labels.cells import NONE_OF_THE_LABELS
+from ..data.labels.cells import label_cell
 from ..data.labels.reading import read_training
 from ..data.options import ReadOptions, Source, Want, is_path
 from ..data.rows import Reader, Row
@@ -83,7 +83,7 @@ class Sheet:
                 labels = tuple(dict.fromkeys(renamed.get(label, label) for label in self._own[row.number]))
             if self.multi_label and out.suffix.lower() == ".jsonl":
                 return [None if labels is None else list(labels), source, score]
-            return [None if labels is None else "、".join(labels) or NONE_OF_THE_LABELS, source, score]
+            return [None if labels is None else label_cell(labels), source, score]
 
         check_copy(self.source, out)
         with new_file(out, [self.source]) as file:

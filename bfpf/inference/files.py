@@ -6,7 +6,7 @@ from itertools import tee
 from pathlib import Path
 
 from ..data.formats.document import Cell
-from ..data.labels.cells import NONE_OF_THE_LABELS
+from ..data.labels.cells import label_cell
 from ..data.labels.reading import read_training
 from ..data.labels.review_sheet import Reviewed, with_answers
 from ..data.options import ReadOptions, Source, Want
@@ -102,7 +102,7 @@ class _Finals:
         if labels is None:
             return [None, None]
         self._counts.update((label, source) for label in labels)
-        return [list(labels) if self._as_list else "、".join(labels) or NONE_OF_THE_LABELS, source]
+        return [list(labels) if self._as_list else label_cell(labels), source]
 
     def counted(self, cells: Added) -> Added:
         """The table is whole once the last row has been given."""
@@ -142,7 +142,7 @@ class _Columns:
                 for label in self._types
             }
         elif not self._as_json and (labels := result.get("labels")) is not None:
-            found["labels"] = "、".join(labels) or NONE_OF_THE_LABELS
+            found["labels"] = label_cell(labels)
         elif not self._as_json and "score" in result:
             found["score"] = round(result["score"], 4)
         if not (self._as_json or self._types) and "evidence" in result:

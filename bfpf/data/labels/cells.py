@@ -147,3 +147,8 @@ def _named_by_path(values: list[Value], known: Collection[str]) -> list[Value]:
         return own.path if own.path in known or (counts[own] > 1 and own not in known) else own[:]
 
     return [tuple(dict.fromkeys(map(name, value))) if isinstance(value, tuple) else value for value in values]
+
+
+def label_cell(labels: Sequence[str]) -> str:
+    """A text's labels as one cell of a table."""
+    return "、".join(labels) or NONE_OF_THE_LABELS

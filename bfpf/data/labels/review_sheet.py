@@ -9,7 +9,7 @@ from ...messages import InputError, log
 from ..examples import Example
 from ..options import ReadOptions, Source, is_path
 from ..writing.records import write_records
-from .cells import NONE_OF_THE_LABELS
+from .cells import label_cell
 from .reading import Labelled, read_training
 
 _CHINESE = {
@@ -38,9 +38,7 @@ def write_review_sheet(file: Path, rows: Sequence[Mapping[str, object]], found: 
     def record(row: Mapping[str, object]) -> dict[str, object]:
         own = {**row, "reason": words.get(str(row["reason"]), row["reason"])}
         cells = {
-            words.get(key, key): "、".join(value) or NONE_OF_THE_LABELS
-            if isinstance(value, list) and is_table
-            else value
+            words.get(key, key): label_cell(value) if isinstance(value, list) and is_table else value
             for key, value in own.items()
         }
         others = records[int(str(row["row"]))].items()
