@@ -8,6 +8,7 @@ from ..data.examples import Example
 from ..inference.batching import encode
 from ..inference.classifier import Classifier
 from ..inference.tagger import Tagger
+from ..messages import silenced
 from ..storage.folders import write_json
 
 _PREDICTING = (
@@ -46,7 +47,10 @@ def write_deployment_files(folder: Path, model: Classifier | Tagger) -> None:
     backend = model.backend
     rows = [Example(text, _TEXTS[0] if backend.needs_pair else None) for text in _TEXTS]
     encoded = encode(backend.tokenizer, rows, 10**6 if isinstance(model, Tagger) else backend.max_length)
-    cases = [{"input_ids": own.ids, "result": model.predict([row])[0]} for row, own in zip(rows, encoded, strict=True)]
+    with silenced():  # The long text is cut on purpose.
+        cases = [
+            {"input_ids": own.ids, "result": model.predict([row])[0]} for row, own in zip(rows, encoded, strict=True)
+        ]
     write_json(folder / "expected.json", {"format_version": 1, "cases": cases})
 
 

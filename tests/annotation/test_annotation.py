@@ -35,6 +35,8 @@ def test_every_row_is_labelled_and_a_persons_answer_wins(sheet, bert, tmp_path):
     before = sheet.read_bytes()
     with bfpf.Annotation(sheet, "甲,乙", base=bert) as work:
         label(work, 40)
+        for number, text in enumerate(TEXTS[:100]):  # Chosen rows alone are all hard, and vary with the machine.
+            work.answer(number, gold(text))
         [odd] = work.search("好", count=1)
         work.answer(odd["id"], "乙")
         assert odd["id"] in [row["id"] for row in work.mistakes(3)]
