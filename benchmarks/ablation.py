@@ -2,7 +2,7 @@
 
     python benchmarks/ablation.py head shopping tnews massive csldcp cars
     python benchmarks/ablation.py student shopping tnews weibo --jobs 8
-    python benchmarks/ablation.py student csldcp --only ngram_share=0 width=256 pool=150000
+    python benchmarks/ablation.py student csldcp --only muon=False width=256 pool=150000
 
 The head is scored as the mean of three splits. `seed=1` shows a student's noise, and `pool` is the teacher's budget.
 """
@@ -24,7 +24,7 @@ CHANGES = {
     "head": "alignment_power=0 ngram_weight=0 penalty=0.2 penalty=3 word_weight=0.001 intercept=0 "
     "rounds=0 rounds=1 pool_ngram_weight=0 pool_penalty=30 pool_weight=0.5 gap_examples=0",
     "student": "seed=1 tokens=3000000 learning_rate=0.001 logit_weight=0.001 state_weight=0 sharpness=1 dropped=0 "
-    "balance=0 ngram_share=0 made_per_text=0 pool=100000 pool=700000",
+    "balance=0 muon=False ngram_powers=() ngram_powers=[0] made_weight=1 made_per_text=0 pool=100000 pool=700000",
 }
 
 

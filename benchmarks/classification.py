@@ -6,7 +6,8 @@ Modes: small (--unlabeled --small, scored as its int8 export), taught (the same 
 text), quick, zero (no examples), adapter (taught, as an adapter), and, where the pool has gold labels: clean (those as
 --teacher), flipped (the same with 10% of them changed, as a simulated LLM), and prose (clean and --small, with each
 text placed in 600 characters of prose). Features are cached, so run `bfpf cache --clear` before timing a first run.
-With --dev, scores are on the development texts.
+The mode finetuned is stock 12-layer BERT on the examples, for use with --more. With --dev, scores are on the
+development texts.
 """
 
 import json
@@ -16,6 +17,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from common import BERT, arguments, isolated, json_lines, report, runs_folder
+from finetuned import finetuned_scores
 
 import bfpf
 from bfpf.classification.baselines import one_vs_rest
@@ -23,7 +25,7 @@ from bfpf.data.examples import Example
 from bfpf.distill.head import one_hot
 from bfpf.evaluation.metrics import label_scores
 
-MODES = ["small", "prose", "taught", "alone", "quick", "adapter", "zero", "clean", "flipped"]
+MODES = ["small", "prose", "taught", "alone", "quick", "adapter", "zero", "clean", "flipped", "finetuned"]
 TASKS = ["eprstmt", "tnews", "csldcp", "bustm", "massive", "shopping", "cars"]
 
 
@@ -102,6 +104,10 @@ def run(args: Namespace, task: str, split: int) -> None:
     test = random.Random(0).sample(test, args.first) if args.first else test
     pool = thinned(pool, args.thin, args.share) if args.thin else pool
     examples += random.Random(split).sample(pool, args.more)
+    if args.mode == "finetuned":
+        found = finetuned_scores(args.base, examples, test)
+        bert = [round(100 * found[key], 1) for key in ("accuracy", "macro_f1")]
+        return report(task=task, mode=args.mode, split=split, bert=bert, examples=len(examples))
     if args.mode == "prose":
         examples, pool, test = (in_prose(args.data, rows, seed) for seed, rows in enumerate((examples, pool, test)))
     out, zero = args.out / f"{task}-{args.mode}-{split}{'-thinned' * bool(args.thin)}", args.mode == "zero"

@@ -36,6 +36,13 @@ def trained(out: Path, examples: list[dict] | Path, **options) -> dict[str, floa
     return json.loads(record.read_text())
 
 
+def source_tagger(args: Namespace) -> Path:
+    """12 layers trained on CLUENER. Every seed, and both ways of using it, share this one."""
+    out = args.out / "cluener"
+    trained(out, args.data / "cluener/train.json", base=args.base, layers=12, epochs=1, batch_size=32)
+    return out
+
+
 def run(args: Namespace, task: str, seed: int) -> None:
     rows, dev, test = (sentences(args.data, task, part) for part in ("train", "dev", "test"))
     random.Random(seed).shuffle(rows)
@@ -45,7 +52,9 @@ def run(args: Namespace, task: str, seed: int) -> None:
     pool = [text for row in rows[size:] if (text := row["text"]) not in unseen]
     base, source = args.base, args.data / "cluener/train.json"
     if args.recipe == "bert-cluener":
-        trained(base := args.out / f"cluener-{seed}", source, base=args.base, seed=seed, layers=12, epochs=1)
+        base = source_tagger(args)
+    elif args.recipe == "bert-pcbert":
+        source = source_tagger(args)
     cost = trained(
         out,
         rows[:size],

@@ -29,6 +29,7 @@ def main() -> None:
     )
     parser.add_argument("--converge", action="store_true")
     parser.add_argument("--minutes", type=float, default=60, help="the most for each model, with --converge")
+    parser.add_argument("--batches", type=int, default=3, help="with --converge, the batch as a multiple of the usual")
     parser.add_argument("--only", nargs="+", help="with --converge, these runs alone, such as bfpf-long")
     args = parser.parse_args()
     corpus = args.data / "lol/biographies.txt"
@@ -36,7 +37,8 @@ def main() -> None:
         parser.error(f"{corpus} is missing. Give the data folder in --data.")
     width = args.width or (96 if args.quick else 192)
     if args.converge:
-        return show(paper_converge.main(corpus, width, args.minutes, args.out, args.only, 16 if args.quick else 1000))
+        size = paper_converge.Size(width, args.minutes, args.batches, 32 if args.quick else 2000)
+        return show(paper_converge.main(corpus, size, args.out, args.only))
     tokens = args.tokens or (120_000 if args.quick else 1_000_000)
     measured_tokens = 12_000 if args.quick else 48_000
     out = args.out / f"paper-{width}-{tokens}-{measured_tokens}"

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from paper_report import draw
@@ -10,37 +11,57 @@ from paper_runs import TEXTS, Entry, new_model
 from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
 from bfpf.inference.masked_lm import measure
-from bfpf.inference.masking import TRAINING, Batches
-from bfpf.pretraining.recipe import RECIPE
+from bfpf.inference.masking import Batches, Masking
 from bfpf.storage.checkpoints import save
 from bfpf.training.options import Hyperparameters
 from bfpf.training.trainer import Plan, fit
 
 PAPER = {"long": (0.719, 0.992), "short": (0.825, 0.995)}  # masked-LM and next-sentence accuracy
 MODELS = {"bfpf": {}, "bfpf-no-prompt": {"prompt_length": 0}, "bert": {}}
-ROUNDS, BATCHES, LEVEL = 2, 4, 0.005  # A step has `BATCHES` times the pairs of the short comparison's.
+ROUNDS, LEVEL = 2, 0.005
+# These settings are for learning a small text by heart, so `bfpf pretrain` does not share them.
+RATES = 4  # times the short comparison's learning rate
+RATE_FACTORS = (("word_embeddings", 2.0), ("seq_match", 30.0))
+MASKING, NEXT_SENTENCE_GRADIENT = Masking(0.3), 0.5
 
 
-def converge(model_name: str, texts: str, corpus: Path, width: int, minutes: float, out: Path, pairs: int) -> dict:
+@dataclass(frozen=True)
+class Size:
+    width: int
+    minutes: float  # the most for a model
+    batches: int = 3  # A step has this many times the pairs of the short comparison's.
+    pairs: int = 2000  # of each text, on which a model is measured
+
+
+def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -> dict:
     """Each round warms up and decays its rate, so that the model can be judged, and the run ended, after any."""
     limit, batch_size = TEXTS[texts]
     with tempfile.TemporaryDirectory() as folder:
         text = Segments([corpus], ReadOptions(), limit // 2, Path(folder, "lore.arrow"))
         train, held_out = text.split()
-        model, tokenizer, rate = new_model(Entry(model_name, texts, **MODELS[model_name]), text, width, 1)
+        entry = Entry(model_name, texts, next_sentence_gradient=NEXT_SENTENCE_GRADIENT, **MODELS[model_name])
+        model, tokenizer, rate = new_model(entry, text, size.width, 1)
 
-        def observe(count: int = pairs // 8) -> dict:
+        def observe(count: int = size.pairs // 16) -> dict:
             """The masks are not those of any training step."""
             parts = {"train": train, "held_out": held_out}
             return {name: measure(model, tokenizer, own, count) for name, own in parts.items()}
 
         row, before = {"model": model_name, "texts": texts, "steps": 0, "train_seconds": 0, "curve": []}, (0, 0)
         for number in range(ROUNDS):
-            plan = Plan(model_name, None, BATCHES * batch_size, rate, minutes / ROUNDS, RECIPE.rate_factors)
-            batches = Batches(train, tokenizer, TRAINING, limit, seed=number)
+            plan = Plan(
+                model_name,
+                None,
+                size.batches * batch_size,
+                RATES * rate,
+                size.minutes / ROUNDS,
+                RATE_FACTORS,
+                muon=True,
+            )
+            batches = Batches(train, tokenizer, MASKING, limit, seed=number)
             record = fit(model, tokenizer, batches, plan, Hyperparameters(), Path(folder, str(number)), observe)
             row["curve"] += [{**point, "step": point["step"] + row["steps"]} for point in record["curve"]]
-            row.update(observe(pairs), steps=row["steps"] + record["steps"])
+            row.update(observe(size.pairs), steps=row["steps"] + record["steps"])
             row["train_seconds"] += round(record["seconds"])
             now = (row["train"]["mlm_acc"], row["train"]["nsp_acc"])
             row["reached"] = all(own >= theirs for own, theirs in zip(now, PAPER[texts], strict=True))
@@ -54,7 +75,7 @@ def converge(model_name: str, texts: str, corpus: Path, width: int, minutes: flo
     return row
 
 
-def main(corpus: Path, width: int, minutes: float, out: Path, only: list[str] | None, pairs: int = 1000) -> list[dict]:
+def main(corpus: Path, size: Size, out: Path, only: list[str] | None) -> list[dict]:
     """Finished rows are kept. 12-layer BERT gets the minutes that BFPF took, if BFPF has run."""
     out.mkdir(parents=True, exist_ok=True)
     rows = {}
@@ -62,7 +83,7 @@ def main(corpus: Path, width: int, minutes: float, out: Path, only: list[str] | 
         kept = out / f"{model}-{texts}.json"
         if not kept.exists() and (not only or kept.stem in only):
             own = rows["bfpf", texts]["train_seconds"] / 60 if model == "bert" and ("bfpf", texts) in rows else 0
-            kept.write_text(json.dumps(converge(model, texts, corpus, width, own or minutes, out, pairs)))
+            kept.write_text(json.dumps(converge(model, texts, corpus, replace(size, minutes=own or size.minutes), out)))
         if kept.exists():
             rows[model, texts] = json.loads(kept.read_text())
     draw(list(rows.values()), out / "curves.png")

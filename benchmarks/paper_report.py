@@ -49,5 +49,5 @@ def draw(rows: list[dict], file: Path) -> None:
             axes.set(title=title, xlabel="step")
             axes.grid(alpha=0.3)
         panels[0].set_ylabel(f"{texts}, {PARTS[part]}")
-    figure.axes[0].legend()
+    next((axes for axes in figure.axes if axes.lines), figure.axes[0]).legend()
     figure.savefig(file, dpi=70)

@@ -30,6 +30,7 @@ class Entry:
     prompt_length: int = 2
     budgets: int = 1
     checkpoint: str | None = None
+    next_sentence_gradient: float = 0.05
 
 
 CLAIMS = [
@@ -50,7 +51,7 @@ def new_model(entry: Entry, text: Segments, width: int, passes: int) -> tuple:
     model, tokenizer = from_scratch(text.characters, 12 if is_baseline else entry.layers, width)
     model.config.prompt_length = entry.prompt_length
     restart_next_sentence_head(model)
-    damp_next_sentence(model)
+    damp_next_sentence(model, entry.next_sentence_gradient)
     if is_baseline:
         seconds = text.split()[0].seconds
         segments = text.table[sorted({*seconds.tolist(), *(seconds - 1).tolist()})]["text"]

@@ -34,7 +34,8 @@ class BfpfConfig(PreTrainedConfig):
         prompt_length: Slots that the backbone inserts after `[CLS]`. With 0 the model is a plain BERT.
         prompt_width: Width of one slot inside the MLP that links the slots.
         template_ids: The classifier's compiled template (see `template.py`); `None` is slots, mask, text.
-        max_text_length: The classifier cuts a text, or a pair, to this many tokens.
+        max_text_length: The classifier cuts a text, or a pair, to this many tokens. An n-gram table reads at least
+            as many as there are positions.
         text_window: If set, the classifier reads a text in overlapping windows of this many tokens, and pools them.
         ngram_buckets: Rows in the classifier's table of scores for hashed n-grams; with 0 it has none.
         spelled_tokens: Pairs of a special token's id and the ids that spell its name. A classifier reads

@@ -282,10 +282,18 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
             self.bert.prompt_encoder.ngrams = NgramScores(config.ngram_buckets, config.num_labels)
 
     def _text_limit(self) -> int:
+        """An n-gram table costs almost nothing for a token, so it reads on where the encoder stops."""
+        has_table = self._task()["ngram_buckets"] > 1  # One bucket only holds a place for PEFT.
+        return max(self._encoder_limit(), self._room() * has_table)
+
+    def _encoder_limit(self) -> int:
         task = self._task()
-        template = task["template_ids"] or default_template(self.config)
-        room = self.config.max_position_embeddings - len(template) - 2
-        return task["max_text_length"] if task["text_window"] else min(task["max_text_length"], room)
+        return task["max_text_length"] if task["text_window"] else min(task["max_text_length"], self._room())
+
+    def _room(self) -> int:
+        """How many tokens of text have a position, beside the template."""
+        template = self._task()["template_ids"] or default_template(self.config)
+        return self.config.max_position_embeddings - len(template) - 2
 
     def _tokens(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         return own_tokens(self._text_limit(), self.config, ids, mask, spell=not torch.jit.is_tracing())
@@ -296,7 +304,7 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         Over windows, each feature takes its largest value, since one sentence may decide the label.
         """
         if not (width := self._task()["text_window"]):
-            return self._window_features(ids, mask, types, self._text_limit())
+            return self._window_features(ids, mask, types, self._encoder_limit())
         ids, mask, has = in_text_windows(width, self.config, *self._tokens(ids, mask))
         windows = Packing(has)
         features = windows.rows(self._window_features(ids, mask, ids * 0, width))

@@ -26,6 +26,7 @@ _TASK_SETTINGS = (
     "problem_type",
     "columns",
 )
+_COUNTED_TOKENS = 8191  # Tokens are counted by their ids modulo this, which keeps Chinese BERT's characters apart.
 
 
 class Verbalizer(nn.Module):
@@ -54,8 +55,11 @@ class NgramScores(nn.Module):
     def places(self, ids: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
         """For left-aligned rows (B, L): each n-gram's row in the table and its weight, both (B, 2L - 1)."""
         pairs = (ids[:, :-1] * 104_729 + ids[:, 1:]) * 7_919 % 2_147_483_647
-        counted = torch.cat([valid, valid[:, 1:]], 1).float()
-        return torch.cat([ids, pairs], 1) % self.buckets, counted / counted.sum(1, keepdim=True).sqrt()
+        tokens, slots = valid.float(), ids % _COUNTED_TOKENS
+        # A token counts once however often it stands in a text, or the commonest ones would drown the rest.
+        counts = tokens.new_zeros(ids.shape[0], _COUNTED_TOKENS).scatter_add(1, slots, tokens).gather(1, slots)
+        weights = torch.cat([tokens / counts.clamp(min=1), tokens[:, 1:]], 1)
+        return torch.cat([ids, pairs], 1) % self.buckets, weights / (2 * tokens.sum(1, keepdim=True) - 1).sqrt()
 
     def forward(self, ids: Tensor, valid: Tensor) -> Tensor:
         places, weights = self.places(ids, valid)

@@ -201,7 +201,9 @@ def train(
     allowance = Allowance(budget, rows_after=len(held_out) + len(task.test)) if budget else None
     setting, student = Setting(tokenizer, chosen, run.folder, width, adapter, allowance), TorchBackend(model, tokenizer)
     fit_verbalizer(student, setting, task.examples, trained, recipe)
-    model = train_classifier_student(student, setting, task.examples, trained, recipe.student)
+    model = train_classifier_student(
+        student, setting, task.examples, trained, recipe.student, held_out, len(pool) - real
+    )
 
     closing_report = partial(report, task, teacher, pool.select(range(real)), held_out, on_test)
     return save_task(run, "classifier", model, tokenizer, options.base, adapter, task.examples, closing_report)

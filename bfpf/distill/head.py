@@ -117,7 +117,7 @@ class Head:
         # A label's only example cannot be predicted from the others.
         known = torch.ones(len(targets), dtype=torch.bool) if self.link.multi_label else counts[targets.argmax(1)] > 1
         usual = torch.tensor([_USUAL_SPREAD, recipe.word_weight, recipe.word_weight])
-        factors, shift = _weighed(parts[:, known] / spreads[:, None, None], prior, targets[known], usual, self.link)
+        factors, shift = weighed(parts[:, known] / spreads[:, None, None], prior, targets[known], usual, self.link)
         factors /= spreads
         logits = torch.einsum("p,pnc->nc", factors, parts) + prior + shift
         self._threshold = _best_threshold(logits, targets) if self.link.multi_label else 0.0
@@ -224,7 +224,7 @@ def _aligned(blocks: Sequence[Tensor], targets: Tensor, power: float) -> list[fl
     return (weights / weights.sum()).tolist()
 
 
-def _weighed(parts: Tensor, prior: Tensor, targets: Tensor, usual: Tensor, link: Link) -> tuple[Tensor, Tensor]:
+def weighed(parts: Tensor, prior: Tensor, targets: Tensor, usual: Tensor, link: Link) -> tuple[Tensor, Tensor]:
     """The positive factors on `parts` (P, N, C), and the shift, with the least log loss, near the usual ones."""
 
     @torch.enable_grad()

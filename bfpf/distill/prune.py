@@ -203,7 +203,7 @@ def _student(
     """The student of `train --small`, narrowed from the trained model and not from the base."""
     if isinstance(pool, SoftLabels):
         # The aim is this very model's answers, so its texts stay whole and no n-gram table is added.
-        recipe = replace(RECIPE.student, dropped=0, ngram_share=0)
+        recipe = replace(RECIPE.student, dropped=0, ngram_powers=())
         return train_classifier_student(TorchBackend(model, setting.tokenizer), setting, [], pool, recipe)
     tags = tag_names(labels)  # A plain Trainer may have given the model tags of another scheme.
     model.config.update({"id2label": dict(enumerate(tags)), "label2id": {tag: n for n, tag in enumerate(tags)}})

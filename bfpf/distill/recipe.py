@@ -29,7 +29,9 @@ class StudentRecipe:
     sharpness: float = 2.0  # A rare label's soft scores barely pass the others', and the student's would not.
     dropped: float = 0.1  # of a classifier's tokens
     balance: float = 0.5  # A text is drawn in proportion to its label's rarity in the pool, to this power.
-    ngram_share: float = 0.6  # of a classifier's logits
+    muon: bool = True  # With AdamW alone, so narrow an encoder is still far from fitting its pool when the run ends.
+    ngram_powers: tuple[float, ...] = (0.0, 1.25)  # A classifier's n-gram table mixes a regression for each.
+    made_weight: float = 0.1  # of a made text in those regressions, where it counts for less than a real one
 
 
 @dataclass(frozen=True)

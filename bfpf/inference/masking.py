@@ -37,9 +37,10 @@ class Batches:
         rows = [Example(first, second) for first, second in zip(firsts, seconds, strict=True)]
         batch = collate(encode(self.tokenizer, rows, self.limit))
         labels = np.full_like(batch["input_ids"], IGNORE)
-        for number, ids, mask, target in zip(draws, batch["input_ids"], batch["attention_mask"], labels, strict=True):
+        maskable = batch["attention_mask"] & ~np.isin(batch["input_ids"], self.special)
+        for number, ids, mask, target in zip(draws, batch["input_ids"], maskable, labels, strict=True):
             generator = np.random.default_rng([self.seed, number, 1])
-            text = np.flatnonzero(mask & ~np.isin(ids, self.special))
+            text = np.flatnonzero(mask)
             chosen = generator.permutation(text)[: max(1, round(len(text) * self.masking.rate))]
             target[chosen] = ids[chosen]
             luck = generator.random(len(chosen))

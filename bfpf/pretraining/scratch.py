@@ -16,7 +16,6 @@ _HEAD_SIZE = 32
 _MOST_CHARACTERS = 20_000
 _OFFSETS = (-1, 1, -2, 2)  # of the tokens that the first heads start by reading
 _EMBEDDING_STD, _PEAK_SCORE = 0.05, 8.0
-_NEXT_SENTENCE_GRADIENT = 0.05
 
 
 def from_scratch(characters: Counter[str], layers: int, width: int) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
@@ -84,7 +83,7 @@ def _leave_the_plateau(model: BfpfForPreTraining, frequencies: torch.Tensor) -> 
             key[own, own] = gain * torch.eye(2 * waves)
 
 
-def damp_next_sentence(model: BfpfForPreTraining) -> None:
+def damp_next_sentence(model: BfpfForPreTraining, fraction: float = 0.05) -> None:
     """Lets only a fraction of the next-sentence gradient into the encoder. The losses and the heads' gradients stay.
 
     It comes from a few pairs a step, where the masked LM's comes from hundreds of tokens, and at full strength its
@@ -92,7 +91,7 @@ def damp_next_sentence(model: BfpfForPreTraining) -> None:
     """
 
     def damp(head: torch.nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
-        return inputs[0].detach().lerp(inputs[0], _NEXT_SENTENCE_GRADIENT)
+        return inputs[0].detach().lerp(inputs[0], fraction)
 
     for head in (model.cls.seq_relationship, model.cls.seq_match):
         head.register_forward_pre_hook(damp)

@@ -28,6 +28,7 @@ from ..inference.torch_backend import supports_bfloat16
 from ..messages import InputError, progress_bar
 from ..storage.checkpoints import quiet
 from ..storage.folders import Json
+from .muon import MuonAndAdamW
 from .options import Hyperparameters
 from .processes import processes
 
@@ -51,6 +52,7 @@ class Plan:
     rate_factors: RateFactors = ()
     loss: Loss | None = None  # by default, the model's own
     cpu_bfloat16: bool = False  # a GPU uses it wherever it can
+    muon: bool = False  # for the matrices of the encoder
 
 
 class TrainingRecord(TypedDict):
@@ -186,15 +188,17 @@ class _Trainer(Trainer):
         return self.tracker.plan.loss(model, inputs)
 
     def create_optimizer(self, model: PreTrainedModel | None = None) -> torch.optim.Optimizer:
-        groups: dict[tuple[float, bool], list[torch.Tensor]] = {}
+        plan = self.tracker.plan
+        groups: dict[tuple[float, bool, bool], list[torch.Tensor]] = {}
         for name, parameter in self.model.named_parameters():
             if parameter.requires_grad:
-                factor = next((own for part, own in self.tracker.plan.rate_factors if part in name), 1.0)
-                groups.setdefault((factor, parameter.ndim > 1), []).append(parameter)
-        self.optimizer = torch.optim.AdamW(
+                factor = next((own for part, own in plan.rate_factors if part in name), 1.0)
+                muon = plan.muon and parameter.ndim == 2 and ".encoder.layer." in name
+                groups.setdefault((factor, parameter.ndim > 1, muon), []).append(parameter)
+        self.optimizer = (MuonAndAdamW if plan.muon else torch.optim.AdamW)(
             [
-                {"params": parameters, "lr": self.args.learning_rate * factor, "weight_decay": 0.01 * is_matrix}
-                for (factor, is_matrix), parameters in groups.items()
+                {"params": own, "lr": self.args.learning_rate * factor, "weight_decay": 0.01 * is_matrix, "muon": muon}
+                for (factor, is_matrix, muon), own in groups.items()
             ],
             betas=(0.9, 0.98),
             eps=1e-6,

@@ -66,6 +66,7 @@ def test_baselines_read_both_sides_and_no_padding(paper, name, tmp_path):
 
 
 def test_a_run_to_convergence_saves_an_ordinary_checkpoint(paper, tmp_path):
-    [row] = paper.paper_converge.main(DATA / "corpus.txt", 16, 0.01, tmp_path, ["bfpf-short"], pairs=16)
+    size = paper.paper_converge.Size(width=16, minutes=0.01, pairs=32)
+    [row] = paper.paper_converge.main(DATA / "corpus.txt", size, tmp_path, ["bfpf-short"])
     assert not row["reached"] and row["train"] != row["held_out"]
     assert bfpf.load(tmp_path / "short").predict("[MASK]好")["masks"]

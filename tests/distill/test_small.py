@@ -5,12 +5,9 @@ import runpy
 
 import numpy as np
 import pytest
-import torch
 from helpers import ENTITIES, REVIEWS, ROOT, keyword_texts, python, python_without_package, scores, write_rows
 
 import bfpf
-from bfpf.distill.head import Link
-from bfpf.distill.student.ngram_scores import add_ngram_scores
 from tokenization_bfpf import BfpfTokenizer
 
 PIPELINE = """
@@ -83,10 +80,12 @@ def test_it_can_be_pruned_further(small, tmp_path):
     assert scores(tmp_path, LONG[:2]).argmax(1).tolist() == [0, 1]
 
 
-def test_the_table_decides_where_the_encoder_has_learned_nothing(small):
-    model, wanted = bfpf.load(small).backend.model, torch.eye(2).repeat(50, 1) * 4 - 2
-    table, flat = model.prompt.ngrams, torch.tensor([0.3, 0.0]).expand(100, 2)
-    before, bias = table.table.weight.norm().item(), model.prompt.answers.bias.clone()
-    add_ngram_scores(model, table, wanted / 10, flat, wanted, Link(False), 0.6)
-    mixed = 0.4 * flat + wanted / 10 * table.table.weight.norm() / before + model.prompt.answers.bias - 0.4 * bias
-    assert (mixed - mixed.mean(1, keepdim=True)).detach().numpy() == pytest.approx(0.6 * wanted.numpy(), abs=0.01)
+def test_the_table_reads_on_where_the_encoder_stops(base, tmp_path):
+    filler = "今天的是在了很一" * 5
+    rows = [{"text": filler + text, "label": "ab"[n % 2]} for n, text in enumerate(keyword_texts("山水", 500, seed=0))]
+    out = bfpf.train_classifier(None, tmp_path / "m", teacher=rows, base=base, width=16, max_length=16, max_steps=5)
+    texts = [filler + word for word in "山水"]
+    first, second = scores(out, texts)[:, 0]
+    assert first > second + 0.3
+    bfpf.export(out, tmp_path / "export", float32=True)
+    np.testing.assert_allclose(scores(tmp_path / "export", texts), scores(out, texts), atol=1e-4)

@@ -56,6 +56,23 @@ def test_from_a_raw_sheet_to_a_model(page, served, tmp_path):
     assert bfpf.load(tmp_path / "model-int8").labels == [MARKUP, "好"]
 
 
+def test_a_text_that_can_no_longer_be_answered_leaves_the_screen_at_once(page, served):
+    work, address = served
+    work.add_label("好")
+    page.goto(f"{address}/#token")
+    expect(page.locator("#texts p")).to_have_count(1)
+    held = []
+    page.route("**/step", lambda route: held.append(route))
+    with page.expect_request("**/step"):
+        page.press("[data-tab=audit]", "Enter")
+    expect(page.locator("#texts")).to_have_text("Working…")
+    page.keyboard.press("1")
+    [route] = held
+    route.continue_()
+    expect(page.locator("#texts p")).to_have_count(1)
+    assert work.status()["answered"] == 0
+
+
 def test_only_its_own_page_may_call_it(served):
     (work, address), token = served, {"Authorization": "Bearer token"}
     step = {"action": "add", "labels": ["甲"]}

@@ -8,8 +8,6 @@ from torch import Tensor
 from torch.nn import functional as F
 from transformers import PreTrainedModel
 
-from modeling_bfpf import BfpfForSequenceClassification
-
 from ...data.examples import Example
 from ...inference.batching import Batch, Encoded, collate, encode
 from ...inference.classifier import MULTI_LABEL, Classifier
@@ -24,12 +22,13 @@ from ..pool import affordable
 from ..recipe import Recipe, StudentRecipe
 from ..soft_labels import SoftLabels
 from .linear import principal_components
-from .ngram_scores import MOST_LABELS, add_ngram_scores, fit_ngram_scores
+from .mixing import mix
+from .ngram_scores import MOST_LABELS, empty_table, fit_tables, ngram_counts
 from .training import COMPONENTS, Setting, TrainingSet, first_rows, narrow_plan, train_student
 
 _RATE_FACTORS = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))  # These parts start from nothing.
 _WIDE_TOKENS, _WIDE_RATE, _MOST_WIDE_EPOCHS, _FEWEST_STEPS = 250_000, 3e-4, 1.5, 12
-_SHORT_TEXT, _ENOUGH_TOKENS, _MIXING_TOKENS = 40, 100_000, 100_000
+_SHORT_TEXT, _ENOUGH_TOKENS, _MIXING_TOKENS = 40, 100_000, 20_000
 _INITIAL_TOKENS, _INITIAL_ROWS = 20_000, 2500
 
 
@@ -62,25 +61,47 @@ def fit_verbalizer(
 
 
 def train_classifier_student(
-    backend: TorchBackend, setting: Setting, examples: Sequence[Example], pool: SoftLabels, recipe: StudentRecipe
+    backend: TorchBackend,
+    setting: Setting,
+    examples: Sequence[Example],
+    pool: SoftLabels,
+    recipe: StudentRecipe,
+    held_out: SoftLabels | None = None,
+    made: int = 0,
 ) -> PreTrainedModel:
-    """Trains the back end's model, whose verbalizer is fitted already, or a narrow one that is made from it."""
+    """Trains the back end's model, whose verbalizer is fitted already, or a narrow one that is made from it.
+
+    The last `made` texts of the pool were made from others. Those `held_out` weigh and calibrate the model's parts.
+    """
     link = Link(backend.problem_type == MULTI_LABEL)
     data, targets = _training_set(backend, examples, pool, setting, link, recipe)
-    weights = np.concatenate([np.ones(len(examples)), [] if data.repeats is None else data.repeats])
-    has_ngrams = setting.width and recipe.ngram_share and not backend.needs_pair and len(backend.labels) <= MOST_LABELS
-    ngrams = fit_ngram_scores(data.rows, targets, weights) if has_ngrams else None
-
     model = train_student(backend.model, data, _plan(data, setting, recipe), setting)
+    if not len(pool):
+        return model
 
-    student = backend_for(model, setting.tokenizer)
-    if ngrams:
-        texts, sample = [*examples, *pool.texts], first_rows(data, _MIXING_TOKENS)
-        logits = torch.from_numpy(Classifier(student).logits([texts[index] for index in sample])).float()
-        wanted = torch.cat(list(map(data.logits, sample)))
-        add_ngram_scores(model, ngrams[0], ngrams[1][sample], logits, wanted, link, recipe.ngram_share)
-    if len(pool):  # The teacher's scores were calibrated, and the student learned from sharper ones.
-        _scale_logits(student.model, 1 / recipe.sharpness)
+    student, held_out = backend_for(model, setting.tokenizer), held_out or pool.select([])
+    texts = [*examples, *pool.texts]
+    sample = [texts[index] for index in first_rows(data, _MIXING_TOKENS)]
+    logits = torch.from_numpy(Classifier(student).logits(sample + held_out.texts)).float()
+    parts = [logits.tensor_split([len(sample)])]
+    has_table = setting.width and recipe.ngram_powers and not backend.needs_pair and len(backend.labels) <= MOST_LABELS
+    if has_table:
+        table = empty_table(len(backend.labels))
+        student.model.prompt.ngrams, student.model.config.ngram_buckets = table, table.buckets
+        counts = ngram_counts(table, encode(backend.tokenizer, texts + held_out.texts, student.model._text_limit()))
+        weights = np.concatenate([np.ones(len(examples)), [] if data.repeats is None else data.repeats])
+        weights[len(weights) - made :] *= recipe.made_weight
+        tables = fit_tables(counts[: len(texts)], targets, weights, recipe.ngram_powers)
+        parts += [torch.from_numpy(counts @ own).tensor_split([len(texts)]) for own in tables]
+
+    on_trained, on_held_out = zip(*parts, strict=True)
+    factors, bias = mix(on_trained, on_held_out, held_out.logits, link, recipe.sharpness)
+    with torch.no_grad():
+        answers = student.model.prompt.answers
+        answers.weight.mul_(factors[0].item())
+        answers.bias.mul_(factors[0].item()).add_(bias.to(answers.bias))
+        if has_table:  # The tables are linear, so their mix is one table.
+            table.to(student.model.device).table.weight.copy_(torch.tensordot(factors[1:], torch.from_numpy(tables), 1))
     return model
 
 
@@ -94,13 +115,6 @@ def _plan(data: TrainingSet, setting: Setting, recipe: StudentRecipe) -> Plan:
     return Plan(
         "Training the student", setting.chosen.steps(rows, size, epochs, _FEWEST_STEPS), size, rate, None, _RATE_FACTORS
     )
-
-
-@torch.no_grad()
-def _scale_logits(model: BfpfForSequenceClassification, factor: float) -> None:
-    for part in (model.prompt.answers, *([model.prompt.ngrams] if model.config.ngram_buckets else ())):
-        for parameter in part.parameters():
-            parameter *= factor
 
 
 def _training_set(

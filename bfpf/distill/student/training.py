@@ -38,7 +38,7 @@ from .surgery import narrowed
 
 _CALIBRATION_TOKENS, _FITTING_TOKENS = 12_000, 40_000  # These are several times the rows that the regressions need.
 _RIDGE, _WIDE_RIDGE = 0.01, 0.3
-_SORTED_ROWS, _BATCH_TOKENS, _MOST_EPOCHS, _FEWEST_STEPS = 400, 800, 20, 80
+_SORTED_ROWS, _BATCH_TOKENS, _MOST_EPOCHS, _FEWEST_STEPS = 400, 1600, 20, 80
 COMPONENTS = 96  # of the teacher's hidden states, which say more of each text than its answer does
 
 
@@ -121,7 +121,8 @@ def narrow_plan(data: TrainingSet, setting: Setting, recipe: StudentRecipe, fact
     size = max(8, min(rows // 8, round(_BATCH_TOKENS * rows / tokens)))
     steps = setting.chosen.steps(rows, size, min(_MOST_EPOCHS, max(1, recipe.tokens / tokens)), _FEWEST_STEPS)
     # The projection of the word embeddings moves every character at once.
-    return Plan("Training the student", steps, size, recipe.learning_rate, None, (("projection", 0.3), *factors))
+    factors = (("projection", 0.3), *factors)
+    return Plan("Training the student", steps, size, recipe.learning_rate, None, factors, muon=recipe.muon)
 
 
 def first_rows(data: TrainingSet, tokens: int) -> list[int]:
