@@ -22,7 +22,7 @@ from bfpf.messages import silenced
 
 CHANGES = {
     "head": "alignment_power=0 ngram_weight=0 penalty=0.2 penalty=3 word_weight=0.001 intercept=0 "
-    "rounds=0 rounds=1 pool_ngram_weight=0 pool_penalty=30 pool_weight=0.5 gap_examples=0",
+    "rounds=0 rounds=1 pool_ngram_weight=0 pool_ngram_power=0 pool_penalty=30 pool_weight=0.5 gap_examples=0",
     "student": "seed=1 tokens=3000000 learning_rate=0.001 logit_weight=0.001 state_weight=0 sharpness=1 dropped=0 "
     "balance=0 muon=False ngram_powers=() ngram_powers=[0] made_weight=1 made_per_text=0 pool=100000 pool=700000",
 }
@@ -39,7 +39,7 @@ def run(args, job: tuple[str, str]) -> dict:
         RECIPE, head=head, student=student, made_per_text=values.pop("made_per_text", RECIPE.made_per_text)
     )
     if "pool" in values:
-        recipe = replace(recipe, pool_tokens=((0, values.pop("pool")),))
+        recipe = replace(recipe, pool_tokens=((0, values["pool"]),), tagger_pool_tokens=values.pop("pool"))
     started = time.perf_counter()
     with silenced():
         if args.part == "head":

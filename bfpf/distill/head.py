@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..data.examples import Example
-from .ngrams import Ngrams, joined
+from .ngrams import Ngrams, evidence_scales, joined
 from .recipe import HeadRecipe
 from .ridge import Blocks, Linear, Ridge
 
@@ -146,12 +146,16 @@ class Head:
         self._centre(self(texts, rows), examples)
         start = link.centred(self(texts, rows)) + self._threshold
         shares = link.probabilities(start).mean(0).clamp(min=1e-6)
-        ridge = Ridge(rows, self.weights, recipe.pool_ngram_weight, recipe.pool_penalty)
+        answers = link.probabilities(_SHARPNESS * (start - self._threshold))
+        scales = evidence_scales(rows.ngrams, answers.numpy(), np.ones(len(rows), np.float32), recipe.pool_ngram_power)
+        scaled = Blocks(rows.dense, rows.ngrams @ sparse.diags(scales))
+        ridge = Ridge(scaled, self.weights, recipe.pool_ngram_weight, recipe.pool_penalty)
         weight, terms = recipe.pool_weight * len(rows) / (len(rows) + examples) * bool(recipe.rounds), []
         logits, bias = start, torch.zeros_like(shares)
         for _ in range(recipe.rounds):
             answers = link.probabilities(_SHARPNESS * (logits - self._threshold))
             regression, left_out = ridge.fit((answers - answers.mean(0)) / (answers.mean(0) + 1 / len(rows)))
+            regression = regression._replace(ngrams=regression.ngrams * scales[:, None])
             factor = weight * (start - start.mean(0)).std() / link.centred(left_out).std().clamp(min=1e-9)
             logits, terms = (1 - weight) * start + factor * left_out, [(factor, regression)]
             logits += (bias := link.shift_to_shares(logits, shares))

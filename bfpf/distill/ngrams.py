@@ -10,6 +10,7 @@ from ..data.examples import Example
 
 _LONGEST, _MOST_NGRAMS = 2000, 100_000
 _CODE_BITS = 21
+_LEAST_EVIDENCE = 0.3
 
 
 def joined(rows: Sequence[Example]) -> list[str]:
@@ -44,3 +45,16 @@ def _keys(texts: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
     within = rows[:-1] == rows[1:]
     pairs = (codes[:-1] + 1) << _CODE_BITS | codes[1:]
     return np.concatenate([rows, rows[1:][within]]), np.concatenate([codes, pairs[within]])
+
+
+def evidence_scales(counts: sparse.csr_matrix, targets: np.ndarray, weights: np.ndarray, power: float) -> np.ndarray:
+    """A factor for each n-gram, by how strongly it goes with the `targets`, which keeps the rows' mean squared length.
+
+    A ridge regression on the scaled n-grams trusts telling words more, and those that fit by chance less. A high
+    `power` suits texts in which a few words decide.
+    """
+    present, centred = counts.sign().T, targets - np.average(targets, 0, weights)
+    standard = centred / np.sqrt(np.average(centred**2, 0, weights)).clip(1e-6)
+    z_scores = np.sqrt(((present @ (standard * weights[:, None])) ** 2).mean(1) / (1 + present @ weights))
+    scales, squares = (z_scores + _LEAST_EVIDENCE) ** power, counts.power(2).T @ weights
+    return (scales * np.sqrt(squares.sum() / max(squares @ scales**2, 1e-9))).astype(np.float32)

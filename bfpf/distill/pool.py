@@ -1,9 +1,10 @@
 """The pool: the unlabelled texts that a teacher may label, and those that are made when they are few."""
 
+import operator
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, cycle, islice
 from pathlib import Path
 
 from ..data.examples import Example
@@ -18,7 +19,8 @@ MOST_ROWS = 20_000
 ENOUGH_TEXTS = 1000
 _TEACHERS_PART = 0.55  # of the time that --minutes leaves
 _MOST_HELD_OUT = 200
-_SHORTEST_PIECE, _LONGEST_PIECE = 3, 24
+_PIECE, _BETWEEN_WORDS = (3, 24), (2, 10)  # the fewest and the most characters
+_WORDS = 4  # in a made text
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,11 @@ def choose_pool(
     teacher: Teacher[object],
     tokens: int,
     made_per_text: int,
+    words: Sequence[str] = (),
 ) -> Pool:
     """As many texts as `tokens` allow. If those are all that there are, more are made from those not held out.
+
+    Made texts take in the `words`, in their order, so that the student meets words that the user's texts lack.
 
     The examples and the test's texts are set aside only after the choice. So labelling a row, or another test, brings
     in no text that the deep model has not read.
@@ -90,7 +95,7 @@ def choose_pool(
 
     made = []
     if not unlabelled.most and tokens > sum(costs) > 0:
-        spliced = list(_spliced(every, made_per_text, tokens - sum(costs)))
+        spliced = list(_spliced(every, made_per_text, tokens - sum(costs), words))
         spliced = spliced[: affordable(teacher.cost([row for row, _ in spliced]), tokens - sum(costs))]
         unseen = held_out | {(row.text, row.pair) for row in real[: len(hold_out(len(real), 0)[1])]}
         made = [row for row, sources in spliced if unseen.isdisjoint((own.text, own.pair) for own in sources)]
@@ -98,21 +103,27 @@ def choose_pool(
     return Pool(real, [row for row in dict.fromkeys(made) if (row.text, row.pair) not in taken and not row.is_blank])
 
 
-def _spliced(texts: Sequence[Example], rounds: int, most: int) -> Iterator[tuple[Example, tuple[Example, Example]]]:
+def _spliced(
+    texts: Sequence[Example], rounds: int, most: int, words: Sequence[str]
+) -> Iterator[tuple[Example, tuple[Example, Example]]]:
     """Texts that join a piece of one text to a piece of a later one, each with the two that it came from."""
     for number in range(min(rounds * len(texts), most // 12)):
         turn, place = divmod(number, len(texts))
         first, second = texts[place], texts[(place + turn + 1) % len(texts)]
         generator = random.Random(text_hash(first) + bytes([turn]))
-        if first.pair is None:
+        if words:
+            pieces = [_piece(own.text, generator, _BETWEEN_WORDS) for own in islice(cycle((first, second)), _WORDS + 1)]
+            between = (words[(_WORDS * number + gap) % len(words)] for gap in range(_WORDS))
+            yield Example("".join(map(operator.add, pieces, between)) + pieces[-1]), (first, second)
+        elif first.pair is None:
             yield Example(_piece(first.text, generator) + _piece(second.text, generator)), (first, second)
         else:
             pairs = (second.pair, _piece(first.pair, generator), _piece(first.text, generator))
             yield Example(first.text, pairs[turn % 3] or first.pair), (first, second)
 
 
-def _piece(text: str, generator: random.Random) -> str:
-    length = min(len(text), generator.randint(_SHORTEST_PIECE, _LONGEST_PIECE))
+def _piece(text: str, generator: random.Random, lengths: tuple[int, int] = _PIECE) -> str:
+    length = min(len(text), generator.randint(*lengths))
     start = generator.randint(0, len(text) - length)
     return text[start : start + length]
 

@@ -13,6 +13,7 @@ class HeadRecipe:
     # Self-training, in which the head is fitted again to its own answers on the pool:
     rounds: int = 3
     pool_ngram_weight: float = 6.0
+    pool_ngram_power: float = 0.5  # An n-gram counts by how strongly it goes with the labels, to this power.
     pool_penalty: float = 5.0
     pool_weight: float = 0.8
     gap_examples: int = 200  # With this many examples, they and the pool have an equal say in where two labels part.
@@ -40,6 +41,7 @@ class Recipe:
     student: StudentRecipe = StudentRecipe()
     # The teacher's budget from each number of labels up. The steps are few, so that a new label seldom changes it.
     pool_tokens: tuple[tuple[int, int], ...] = ((0, 170_000), (6, 300_000), (30, 480_000))
+    tagger_pool_tokens: int = 300_000
     made_per_text: int = 30  # Where the pool is smaller than the budget, up to this many texts are made of each.
 
     def budget(self, labels: int) -> int:

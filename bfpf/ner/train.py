@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from ..data.entities.lexicon import common_nouns
 from ..data.options import ReadOptions, Source
 from ..distill.pool import Unlabelled, choose_pool, hold_out, pool_tokens, read_unlabelled, report_pool
 from ..distill.recipe import RECIPE, Recipe
@@ -191,9 +192,9 @@ def train(
     pool, on_test, real, examples, test = SoftTags([]), None, 0, texts_of(task.examples), texts_of(task.test)
     if teacher:
         # Made texts teach a narrow student much, and a full-width one little for the time that they take it.
-        usual, made = (recipe.budget(0), recipe.made_per_text) if width else (_WIDE_POOL_TOKENS, 0)
+        usual, made = (recipe.tagger_pool_tokens, recipe.made_per_text) if width else (_WIDE_POOL_TOKENS, 0)
         tokens = pool_tokens(usual, budget, teacher, test, run.folder)
-        texts = choose_pool(task.unlabelled, examples, test, teacher, tokens, made)
+        texts = choose_pool(task.unlabelled, examples, test, teacher, tokens, made, common_nouns() if made else ())
         pool, real = teacher.label_pool(texts.texts), len(texts.real)
         on_test = teacher.label(test) if test and teacher.can_label(test) else None
     report_pool(real, len(pool) - real, task.unlabelled, is_narrow=bool(width))

@@ -23,12 +23,23 @@ class Lexicon:
     vectors: np.ndarray  # (words, width); the width is 0 for a word list
 
 
+def _jieba_dictionary() -> Path:
+    spec = importlib.util.find_spec("jieba")  # only its dictionary is wanted, so it is not imported
+    assert spec and spec.origin
+    return Path(spec.origin).with_name("dict.txt")
+
+
+def common_nouns() -> list[str]:
+    """The nouns and names in jieba's dictionary, the most frequent first."""
+    entries = map(str.split, _jieba_dictionary().read_text(encoding="utf-8").splitlines())
+    counts = {word: int(count) for word, count, kind in entries if kind.startswith("n") and len(word) > 1}
+    return sorted(counts, key=lambda word: -counts[word])
+
+
 def read_lexicon(name: str | PathLike[str], longest_word: int) -> Lexicon:
     """Lines of `word`, `word type`, `word frequency type`, or `word 0.1 0.2 …` under an optional size line."""
     if str(name) == DEFAULT and not Path(name).exists():
-        spec = importlib.util.find_spec("jieba")  # only its dictionary is wanted, so it is not imported
-        assert spec and spec.origin
-        name = Path(spec.origin).with_name("dict.txt")
+        name = _jieba_dictionary()
     words: list[str] = []
     types: list[str] = []
     vectors: list[np.ndarray] = []

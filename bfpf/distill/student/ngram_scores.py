@@ -11,10 +11,11 @@ from torch import Tensor
 from modeling_bfpf.prompt import NgramScores
 
 from ...inference.batching import Encoded, by_length, pad
+from ..ngrams import evidence_scales
 
 _MOST_BUCKETS, _MOST_WEIGHTS = 65_521, 2_200_000  # The table adds at most this many bytes to an int8 export.
 MOST_LABELS = 200  # With more, so few buckets would fit that the table would be noise.
-_PENALTY, _LEAST_EVIDENCE = 0.5, 0.3
+_PENALTY = 0.5
 
 
 def empty_table(labels: int) -> NgramScores:
@@ -34,22 +35,15 @@ def ngram_counts(table: NgramScores, rows: Sequence[Encoded]) -> sparse.csr_matr
 
 
 def fit_tables(counts: sparse.csr_matrix, targets: Tensor, weights: np.ndarray, powers: Sequence[float]) -> np.ndarray:
-    """(powers, buckets, C): weighted ridge regressions on TF-IDF.
-
-    Each n-gram is also scaled by how strongly it goes with the labels, to one of the `powers`. A high power suits
-    texts in which a few words decide, and 0 those in which every word counts.
-    """
+    """(powers, buckets, C): weighted ridge regressions on TF-IDF, under the `evidence_scales` of each power."""
     wanted, weights = targets.numpy(), weights.astype(np.float32)
-    present = counts.sign().T
-    texts = present @ weights
-    centred = wanted - np.average(wanted, 0, weights)
-    standard = centred / np.sqrt(np.average(centred**2, 0, weights)).clip(1e-6)
-    evidence = np.sqrt(((present @ (standard * weights[:, None])) ** 2).mean(1) / (1 + texts))  # a z-score
-    rarity, squares = 1 + np.log((1 + weights.sum()) / (1 + texts)), counts.power(2).T @ weights / weights.sum()
+    rarity = 1 + np.log((1 + weights.sum()) / (1 + counts.sign().T @ weights))
+    rarity /= np.sqrt(counts.power(2).T @ weights @ rarity**2 / weights.sum())
+    tfidf = counts @ sparse.diags(rarity)
 
-    def fitted(scales: np.ndarray) -> np.ndarray:
-        scales = scales / np.sqrt(squares @ scales**2)
-        regression = Ridge(_PENALTY, tol=3e-3).fit(counts @ sparse.diags(scales), wanted, weights)
-        return (regression.coef_.reshape(wanted.shape[1], -1) * scales).T
+    def fitted(power: float) -> np.ndarray:
+        scales = evidence_scales(tfidf, wanted, weights, power)
+        regression = Ridge(_PENALTY, tol=3e-3).fit(tfidf @ sparse.diags(scales), wanted, weights)
+        return (regression.coef_.reshape(wanted.shape[1], -1) * scales * rarity).T
 
-    return np.stack([fitted(rarity * (evidence + _LEAST_EVIDENCE) ** power) for power in powers]).astype(np.float32)
+    return np.stack(list(map(fitted, powers))).astype(np.float32)
