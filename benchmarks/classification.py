@@ -5,9 +5,9 @@
 Modes: small (--unlabeled --small, scored as its int8 export), taught (the same at full width), alone (no unlabelled
 text), quick, zero (no examples), adapter (taught, as an adapter), and, where the pool has gold labels: clean (those as
 --teacher), flipped (the same with 10% of them changed, as a simulated LLM), and prose (clean and --small, with each
-text placed in 600 characters of prose). Features are cached, so run `bfpf cache --clear` before timing a first run.
-The mode finetuned is stock 12-layer BERT on the examples, for use with --more. With --dev, scores are on the
-development texts.
+text placed in 600 characters of prose; no-prose is its control). The mode finetuned is stock 12-layer BERT on the
+examples, for use with --more. Features are cached, so run `bfpf cache --clear` before timing a first run. With --dev,
+scores are on the development texts.
 """
 
 import json
@@ -25,7 +25,8 @@ from bfpf.data.examples import Example
 from bfpf.distill.head import one_hot
 from bfpf.evaluation.metrics import label_scores
 
-MODES = ["small", "prose", "taught", "alone", "quick", "adapter", "zero", "clean", "flipped", "finetuned"]
+MODES = ["small", "prose", "no-prose", "taught", "alone", "quick", "adapter", "zero", "clean", "flipped", "finetuned"]
+GOLD_TAUGHT = ("clean", "prose", "no-prose")
 TASKS = ["eprstmt", "tnews", "csldcp", "bustm", "massive", "shopping", "cars"]
 
 
@@ -117,8 +118,8 @@ def run(args: Namespace, task: str, split: int) -> None:
         out,
         base=args.base,
         unlabeled=pool if args.mode in ("small", "taught", "adapter", "zero") else None,
-        teacher=pool if args.mode in ("clean", "prose") else flipped(pool, split) if args.mode == "flipped" else None,
-        small=(small := args.mode in ("small", "prose")),
+        teacher=pool if args.mode in GOLD_TAUGHT else flipped(pool, split) if args.mode == "flipped" else None,
+        small=(small := args.mode in ("small", "prose", "no-prose")),
         max_length=1024 if args.mode == "prose" else 128,
         parent=args.parent,
         minutes=args.minutes,

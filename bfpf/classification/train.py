@@ -100,7 +100,8 @@ def train_classifier(
         adapter: Save a PEFT adapter instead of a whole model.
         lora_rank: The adapter's LoRA rank. With 0, only the prompt and the verbalizer are trained.
         eval: Labelled texts for the closing report. They never steer training.
-        max_length: Texts are cut to this many tokens. Above about 500, they are read in windows.
+        max_length: Texts are cut to this many tokens. Above about 500, they are read in windows. A narrow student's
+            n-gram table reads about 500 in any case.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         label_column: The header of the labels.

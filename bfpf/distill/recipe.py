@@ -24,7 +24,7 @@ class StudentRecipe:
     """A narrow student's. A wide one differs in its budget and its rate alone."""
 
     tokens: int = 1_400_000  # in all the epochs
-    learning_rate: float = 2e-3
+    learning_rate: float = 1e-3
     logit_weight: float = 3.0  # of the squared error on the teacher's logits, beside the task's own loss
     state_weight: float = 1.0  # of that on its hidden states
     sharpness: float = 2.0  # A rare label's soft scores barely pass the others', and the student's would not.

@@ -5,8 +5,11 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
+from scipy.stats import zscore
 
 from bfpf.distill.head import Link
+from bfpf.distill.ngrams import evidence_scales
 from bfpf.distill.student.mixing import mix
 from bfpf.distill.student.ngram_scores import empty_table, fit_tables, ngram_counts
 from bfpf.inference.batching import Encoded
@@ -51,3 +54,13 @@ def test_with_too_few_held_out_texts_only_the_sharpness_is_undone(count):
     scores = torch.arange(30.0).view(10, 3)
     factors, bias = mix([scores], [scores[:count]], -scores[:count], Link(True), 2)
     assert factors.tolist() == [0.5] and not bias.any()
+
+
+def test_evidence_is_each_ngrams_z_score_and_keeps_the_rows_length():
+    generator = np.random.default_rng(0)
+    counts, targets = generator.poisson(0.5, (60, 7)).astype(float), generator.random((60, 3))
+    sums = [zscore(targets)[column > 0].sum(0) / (1 + (column > 0).sum()) ** 0.5 for column in counts.T]
+    expected = np.sqrt(np.square(sums).mean(1)) + 0.3
+    scales = evidence_scales(sparse.csr_matrix(counts), targets, np.ones(60), 1.0)
+    assert scales / scales[0] == pytest.approx(expected / expected[0], rel=1e-4)
+    assert np.linalg.norm(counts * scales) == pytest.approx(np.linalg.norm(counts), rel=1e-4)
