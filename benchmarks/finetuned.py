@@ -1,8 +1,7 @@
-"""The usual way with many examples: stock 12-layer BERT, with all of its weights tuned. It wants a GPU."""
+"""The usual way with many examples: stock 12-layer BERT, with all of its weights tuned."""
 
 import tempfile
 
-import numpy as np
 import torch
 from transformers import (
     AutoTokenizer,
@@ -16,7 +15,7 @@ from transformers import (
 from bfpf.data.examples import Example
 from bfpf.evaluation.metrics import label_scores
 
-ROWS_SEEN = 15_000  # 15 epochs of 1,000 examples, or 3 of 5,000
+TOKENS, FEWEST_EPOCHS = 90_000, 2  # This many tokens take about ten minutes on a core.
 
 
 def finetuned_scores(base: str, examples: list[dict], test: list[dict]) -> dict:
@@ -28,23 +27,28 @@ def finetuned_scores(base: str, examples: list[dict], test: list[dict]) -> dict:
     def encoded(row: dict) -> dict:
         return dict(tokenizer(row["text"], truncation=True, max_length=130))
 
+    rows = [{**encoded(row), "label": labels.index(row["label"])} for row in examples]
+    test = sorted(test, key=lambda row: len(row["text"]))
     with tempfile.TemporaryDirectory() as folder:
         settings = TrainingArguments(
             folder,
-            num_train_epochs=min(15, ROWS_SEEN / len(examples)),
-            per_device_train_batch_size=32,
-            per_device_eval_batch_size=128,
-            learning_rate=4e-5,
+            num_train_epochs=max(FEWEST_EPOCHS, round(TOKENS / sum(len(row["input_ids"]) for row in rows))),
+            per_device_train_batch_size=16,
+            train_sampling_strategy="group_by_length",
+            learning_rate=5e-5,
             warmup_steps=0.1,
             bf16=torch.cuda.is_available(),
             save_strategy="no",
             logging_strategy="no",
             disable_tqdm=True,
         )
-        rows = [{**encoded(row), "label": labels.index(row["label"])} for row in examples]
         trainer = Trainer(model, settings, train_dataset=rows, processing_class=tokenizer)
         trainer.remove_callback(PrinterCallback)
         trainer.train()
-        logits = np.asarray(trainer.predict(list(map(encoded, test))).predictions)
+    # Trainer would predict in the sampler's order, which is not the rows' own.
+    with torch.inference_mode():
+        parts = (test[start : start + 32] for start in range(0, len(test), 32))
+        batches = (tokenizer.pad(list(map(encoded, part)), return_tensors="pt") for part in parts)
+        logits = torch.cat([model.eval()(**batch.to(model.device)).logits.float().cpu() for batch in batches])
     gold = [Example(row["text"], label=row["label"]) for row in test]
-    return label_scores(gold, torch.from_numpy(logits).softmax(1).numpy(), labels)
+    return label_scores(gold, logits.softmax(1).numpy(), labels)
