@@ -1,4 +1,4 @@
-"""`paper.py --converge`: BFPF on the lore, until it has the paper's figures on its training text or levels off."""
+"""`paper.py --converge`: BFPF on the lore, until it has the paper's figures on its training text or its time is up."""
 
 import json
 import tempfile
@@ -12,15 +12,16 @@ from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.masking import Batches, Masking
+from bfpf.inference.torch_backend import cpu_gains_from_bfloat16
 from bfpf.storage.checkpoints import save
 from bfpf.training.options import Hyperparameters
 from bfpf.training.trainer import Plan, fit
 
 PAPER = {"long": (0.719, 0.992), "short": (0.825, 0.995)}  # masked-LM and next-sentence accuracy
 MODELS = {"bfpf": {}, "bfpf-no-prompt": {"prompt_length": 0}, "bert": {}}
-ROUNDS, LEVEL = 2, 0.005
+LEVEL = 0.005  # A run has levelled off if its last fifth adds less than this to both accuracies.
 # These settings are for learning a small text by heart, so `bfpf pretrain` does not share them.
-RATES = 4  # times the short comparison's learning rate
+RATES = 3  # times the short comparison's learning rate
 RATE_FACTORS = (("word_embeddings", 2.0), ("seq_match", 30.0))
 MASKING, NEXT_SENTENCE_GRADIENT = Masking(0.3), 0.5
 
@@ -33,8 +34,12 @@ class Size:
     pairs: int = 2000  # of each text, on which a model is measured
 
 
+def accuracies(scores: dict) -> tuple[float, float]:
+    return scores["train"]["mlm_acc"], scores["train"]["nsp_acc"]
+
+
 def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -> dict:
-    """Each round warms up and decays its rate, so that the model can be judged, and the run ended, after any."""
+    """The rate decays once, over the whole time. A run that restarts it spends most of each round recovering."""
     limit, batch_size = TEXTS[texts]
     with tempfile.TemporaryDirectory() as folder:
         text = Segments([corpus], ReadOptions(), limit // 2, Path(folder, "lore.arrow"))
@@ -47,29 +52,35 @@ def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -
             parts = {"train": train, "held_out": held_out}
             return {name: measure(model, tokenizer, own, count) for name, own in parts.items()}
 
-        row, before = {"model": model_name, "texts": texts, "steps": 0, "train_seconds": 0, "curve": []}, (0, 0)
-        for number in range(ROUNDS):
-            plan = Plan(
-                model_name,
-                None,
-                size.batches * batch_size,
-                RATES * rate,
-                size.minutes / ROUNDS,
-                RATE_FACTORS,
-                muon=True,
-            )
-            batches = Batches(train, tokenizer, MASKING, limit, seed=number)
-            record = fit(model, tokenizer, batches, plan, Hyperparameters(), Path(folder, str(number)), observe)
-            row["curve"] += [{**point, "step": point["step"] + row["steps"]} for point in record["curve"]]
-            row.update(observe(size.pairs), steps=row["steps"] + record["steps"])
-            row["train_seconds"] += round(record["seconds"])
-            now = (row["train"]["mlm_acc"], row["train"]["nsp_acc"])
-            row["reached"] = all(own >= theirs for own, theirs in zip(now, PAPER[texts], strict=True))
-            row["levelled_off"] = all(own - earlier < LEVEL for own, earlier in zip(now, before, strict=True))
-            if row["reached"] or row["levelled_off"]:
-                break
-            before = now
-        row["passes"] = round(row["steps"] * plan.batch_size / len(train))
+        def reached(scores: dict) -> bool:
+            return all(own >= theirs for own, theirs in zip(accuracies(scores), PAPER[texts], strict=True))
+
+        plan = Plan(
+            model_name,
+            None,
+            size.batches * batch_size,
+            RATES * rate,
+            size.minutes,
+            RATE_FACTORS,
+            cpu_bfloat16=cpu_gains_from_bfloat16(768),  # With so large a batch, it pays at any width.
+            muon=True,
+            until=lambda point: reached(point) and reached(observe(size.pairs)),
+        )
+        batches = Batches(train, tokenizer, MASKING, limit, seed=0)
+        record = fit(model, tokenizer, batches, plan, Hyperparameters(), Path(folder, "run"), observe)
+        scores, curve = observe(size.pairs), record["curve"]
+        gains = (now - before for now, before in zip(accuracies(curve[-1]), accuracies(curve[-3:][0]), strict=True))
+        row = {
+            "model": model_name,
+            "texts": texts,
+            "steps": record["steps"],
+            "passes": round(record["steps"] * plan.batch_size / len(train)),
+            "train_seconds": round(record["seconds"]),
+            **scores,
+            "reached": reached(scores),
+            "levelled_off": all(gain < LEVEL for gain in gains),
+            "curve": curve,
+        }
     if model_name == "bfpf":
         save(model, tokenizer, out / texts)
     return row

@@ -15,7 +15,7 @@ _ADAMS_SIZE = 0.2  # An update is as large as AdamW's usually are, so the two ca
 
 
 class MuonAndAdamW(torch.optim.AdamW):
-    """The groups with `muon=True` hold matrices, which take Muon's step."""
+    """The groups with `muon=True` hold matrices, which take Muon's step, in `bfloat16` if the group says so."""
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -24,7 +24,8 @@ class MuonAndAdamW(torch.optim.AdamW):
             for matrix in (own for own in group["params"] if own.grad is not None):
                 by_shape[matrix.shape].append(matrix)
             for shape, matrices in by_shape.items():
-                updates = orthogonalised(torch.stack(list(map(self._take_gradient, matrices))))
+                gradients = torch.stack(list(map(self._take_gradient, matrices)))
+                updates = orthogonalised(gradients.bfloat16() if group.get("bfloat16") else gradients)
                 for matrix, update in zip(matrices, updates, strict=True):
                     matrix.mul_(1 - group["lr"] * group["weight_decay"])
                     matrix.sub_(update, alpha=group["lr"] * _ADAMS_SIZE * max(shape) ** 0.5)

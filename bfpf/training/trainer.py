@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
@@ -53,6 +53,7 @@ class Plan:
     loss: Loss | None = None  # by default, the model's own
     cpu_bfloat16: bool = False  # a GPU uses it wherever it can
     muon: bool = False  # for the matrices of the encoder
+    until: Callable[[Json], bool] | None = None  # An observation for which this holds ends the stage early.
 
 
 class TrainingRecord(TypedDict):
@@ -105,9 +106,7 @@ def fit(
     )
     arguments._n_gpu = min(arguments._n_gpu, 1)  # several GPUs are for `accelerate launch`, not DataParallel
     tracker = _Progress(plan, observe)
-    # On a CPU, fused attention in bfloat16 has a backward pass so slow that it costs a fifth of each step.
-    plain_attention = plan.cpu_bfloat16 and not torch.cuda.is_available()
-    with quiet(), sdpa_kernel(SDPBackend.MATH) if plain_attention else nullcontext():
+    with quiet(), _plain_attention() if plan.cpu_bfloat16 and not torch.cuda.is_available() else nullcontext():
         trainer = _Trainer(
             model=model,
             args=arguments,
@@ -124,6 +123,19 @@ def fit(
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise InputError("Training diverged. Lower --learning-rate.")
     return tracker.record
+
+
+@contextmanager
+def _plain_attention() -> Iterator[None]:
+    """On a CPU, fused attention in bfloat16 has a slow backward pass, and the plain kind would go back to float32."""
+    settings = torch.backends.cuda  # It governs the CPU too.
+    before = settings.fp16_bf16_reduction_math_sdp_allowed()
+    settings.allow_fp16_bf16_reduction_math_sdp(True)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        settings.allow_fp16_bf16_reduction_math_sdp(before)
 
 
 class _Progress(TrainerCallback):
@@ -158,8 +170,7 @@ class _Progress(TrainerCallback):
         self.record.update({"steps": state.global_step, "seconds": round(seconds, 2)})
         done = self.done(state.global_step)
         self.bar.update(done - self.bar.n)
-        self._observe(kwargs["model"])
-        if done >= 1:
+        if self._observe(kwargs["model"]) or done >= 1:
             control.should_training_stop, control.should_save = True, False
         elif args.save_strategy == "no" and seconds - self.saved_at > _SAVE_SECONDS:
             control.should_save, self.saved_at = True, seconds
@@ -169,12 +180,15 @@ class _Progress(TrainerCallback):
     ) -> None:
         self.bar.close()
 
-    def _observe(self, model: PreTrainedModel) -> None:
+    def _observe(self, model: PreTrainedModel) -> bool:
+        """Returns whether there is a new observation that ends the stage."""
         curve, done = self.record["curve"], self.done(self.record["steps"])
         if self.observe and (not curve or int(done * 10) > int(curve[-1]["done"] * 10)):
             model.eval()
             curve.append({"step": self.record["steps"], "done": done, **self.observe()})
             model.train()
+            return bool(self.plan.until and self.plan.until(curve[-1]))
+        return False
 
 
 class _Trainer(Trainer):
@@ -197,7 +211,13 @@ class _Trainer(Trainer):
                 groups.setdefault((factor, parameter.ndim > 1, muon), []).append(parameter)
         self.optimizer = (MuonAndAdamW if plan.muon else torch.optim.AdamW)(
             [
-                {"params": own, "lr": self.args.learning_rate * factor, "weight_decay": 0.01 * is_matrix, "muon": muon}
+                {
+                    "params": own,
+                    "lr": self.args.learning_rate * factor,
+                    "weight_decay": 0.01 * is_matrix,
+                    "muon": muon,
+                    "bfloat16": self.args.bf16,
+                }
                 for (factor, is_matrix, muon), own in groups.items()
             ],
             betas=(0.9, 0.98),
