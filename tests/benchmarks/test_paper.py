@@ -70,3 +70,10 @@ def test_a_run_to_convergence_saves_an_ordinary_checkpoint(paper, tmp_path):
     [row] = paper.paper_converge.main(DATA / "corpus.txt", size, tmp_path, ["bfpf-short"])
     assert not row["reached"] and row["train"] != row["held_out"]
     assert bfpf.load(tmp_path / "short").predict("[MASK]好")["masks"]
+
+
+def test_a_run_stops_as_soon_as_it_has_the_papers_figures(paper, tmp_path, monkeypatch):
+    monkeypatch.setitem(paper.paper_converge.PAPER, "short", (0, 0))
+    size = paper.paper_converge.Size(width=16, minutes=0.2, pairs=32)
+    row = paper.paper_converge.converge("bfpf-no-prompt", "short", DATA / "corpus.txt", size, tmp_path)
+    assert row["reached"] and len(row["curve"]) <= 2

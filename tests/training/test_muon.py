@@ -11,9 +11,10 @@ def network():
     return torch.nn.Sequential(torch.nn.Linear(8, 24), torch.nn.Tanh(), torch.nn.Linear(24, 8))
 
 
-def ours(model):
+def ours(model, bfloat16=False):
     matrices, biases = ([own for own in model.parameters() if own.ndim == ndim] for ndim in (2, 1))
-    return MuonAndAdamW([{"params": matrices, "muon": True}, {"params": biases}], lr=0.01, weight_decay=0.1)
+    groups = [{"params": matrices, "muon": True, "bfloat16": bfloat16}, {"params": biases}]
+    return MuonAndAdamW(groups, lr=0.01, weight_decay=0.1)
 
 
 def train(model, optimisers, steps):
@@ -36,7 +37,8 @@ def test_singular_vectors_stay_and_singular_values_come_near_one(shape):
     assert not orthogonalised(torch.zeros(shape)).any()
 
 
-def test_it_moves_as_torchs_own_two_optimisers_do():
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_it_moves_as_torchs_own_two_optimisers_do(bfloat16):
     model, other = network(), network()
     start = train(model, [], [])
     matrices, biases = ([own for own in other.parameters() if own.ndim == ndim] for ndim in (2, 1))
@@ -44,7 +46,7 @@ def test_it_moves_as_torchs_own_two_optimisers_do():
         torch.optim.Muon(matrices, lr=0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(biases, lr=0.01, weight_decay=0.1),
     ]
-    found, expected = train(model, [ours(model)], range(5)), train(other, stock, range(5))
+    found, expected = train(model, [ours(model, bfloat16)], range(5)), train(other, stock, range(5))
     assert (found - expected).norm() < 0.03 * (expected - start).norm()  # The stock one rounds to bfloat16.
 
 
