@@ -17,6 +17,8 @@ from pathlib import Path
 from common import BERT, arguments, isolated, report, runs_folder
 
 import bfpf
+from bfpf.data.entities.reading import read_tagged
+from bfpf.data.options import ReadOptions
 from bfpf.messages import silenced
 
 FILES = {"weibo": "weibo/weiboNER_2nd_conll.{}", "resume": "resume/{}.char.bmes"}
@@ -28,7 +30,7 @@ def sentences(data: Path, task: str, part: str) -> list[dict]:
         return bfpf.inspect(data / FILES[task].format(part), entities=True)
 
 
-def trained(out: Path, examples: list[dict] | Path, **options) -> dict[str, float]:
+def trained(out: Path, examples: list[dict], **options) -> dict[str, float]:
     """The cost of the model in `out`, which is trained if it is not there."""
     record = out.with_name(out.name + ".json")
     if not (out.exists() and record.exists()):
@@ -39,7 +41,10 @@ def trained(out: Path, examples: list[dict] | Path, **options) -> dict[str, floa
 def source_tagger(args: Namespace) -> Path:
     """12 layers trained on CLUENER. Every seed, and both ways of using it, share this one."""
     out = args.out / "cluener"
-    trained(out, args.data / "cluener/train.json", base=args.base, layers=12, epochs=1, batch_size=32)
+    with silenced():  # A few of its sentences have nested entities, which `--source` skips too.
+        source = read_tagged(args.data / "cluener/train.json", ReadOptions(), skip_nested=True)
+    rows = [{"text": row.text, "entities": [span._asdict() for span in row.spans]} for row in source]
+    trained(out, rows, base=args.base, layers=12, epochs=1, batch_size=32)
     return out
 
 
