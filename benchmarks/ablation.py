@@ -22,7 +22,8 @@ from bfpf.messages import silenced
 
 CHANGES = {
     "head": "alignment_power=0 ngram_weight=0 penalty=0.2 penalty=3 word_weight=0.001 intercept=0 "
-    "rounds=0 rounds=1 pool_ngram_weight=0 pool_ngram_power=0 pool_penalty=30 pool_weight=0.5 gap_examples=0",
+    "rounds=0 rounds=1 pool_ngram_weight=0 pool_ngram_power=0 pool_penalty=30 pool_weight=0.5 pool_examples=9999 "
+    "gap_examples=0",
     "student": "seed=1 tokens=3000000 learning_rate=0.001 logit_weight=0.001 state_weight=0 sharpness=1 dropped=0 "
     "balance=0 muon=False ngram_powers=() ngram_powers=[0] made_weight=1 made_per_text=0 pool=100000 pool=700000",
 }

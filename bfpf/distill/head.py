@@ -140,7 +140,7 @@ class Head:
         Each text's answer moves toward those of texts like it, so chance mistakes cancel, and the n-grams that go with
         each label are found. A regression would also move answers from rare labels to common ones, so each label is
         held to the share of the pool that it had at the start.
-        The more examples the head had, the less it moves.
+        The more examples the head had, the less it moves: hundreds of them draw finer lines than the pool does.
         """
         recipe, link = self._recipe, self.link
         self._centre(self(texts, rows), examples)
@@ -150,8 +150,9 @@ class Head:
         scales = evidence_scales(rows.ngrams, answers.numpy(), np.ones(len(rows), np.float32), recipe.pool_ngram_power)
         scaled = Blocks(rows.dense, rows.ngrams @ sparse.diags(scales))
         ridge = Ridge(scaled, self.weights, recipe.pool_ngram_weight, recipe.pool_penalty)
-        weight, terms = recipe.pool_weight * len(rows) / (len(rows) + examples) * bool(recipe.rounds), []
-        logits, bias = start, torch.zeros_like(shares)
+        weight = recipe.pool_weight * len(rows) / (len(rows) + examples) * bool(recipe.rounds)
+        weight /= max(1, examples / recipe.pool_examples)
+        logits, bias, terms = start, torch.zeros_like(shares), []
         for _ in range(recipe.rounds):
             answers = link.probabilities(_SHARPNESS * (logits - self._threshold))
             regression, left_out = ridge.fit((answers - answers.mean(0)) / (answers.mean(0) + 1 / len(rows)))

@@ -16,6 +16,7 @@ class HeadRecipe:
     pool_ngram_power: float = 0.5  # An n-gram counts by how strongly it goes with the labels, to this power.
     pool_penalty: float = 5.0
     pool_weight: float = 0.8
+    pool_examples: int = 100  # With more examples than this, that weight falls in proportion.
     gap_examples: int = 200  # With this many examples, they and the pool have an equal say in where two labels part.
 
 

@@ -24,8 +24,8 @@ def test_ridge_and_its_left_out_predictions_match_scikit_learn():
     np.testing.assert_allclose(left_out, expected, atol=1e-3)
 
 
-def accuracies(shares, each, recipe=RECIPE.head, seed=0):
-    """Of a head on clusters, before self-training and after it."""
+def self_trained(shares, each, recipe, seed=0):
+    """The labels of new points in clusters, and a head's logits for them before self-training and after it."""
     generator, count = torch.Generator().manual_seed(seed), len(shares) * each
     gold = torch.cat(
         [torch.arange(count) % len(shares), torch.tensor(shares).multinomial(900, True, generator=generator)]
@@ -37,13 +37,28 @@ def accuracies(shares, each, recipe=RECIPE.head, seed=0):
     head.fit(texts[:count], rows[:count], torch.eye(len(shares))[gold[:count]])
     before = head(texts, rows)[-300:]
     head.self_train(texts[count:-300], rows[count:-300], count)
-    return [(own.argmax(1) == gold[-300:]).float().mean().item() for own in (before, head(texts, rows)[-300:])]
+    return gold[-300:], before, head(texts, rows)[-300:]
+
+
+def accuracies(shares, each, recipe=RECIPE.head, seed=0):
+    gold, *logits = self_trained(shares, each, recipe, seed)
+    return [(own.argmax(1) == gold).float().mean().item() for own in logits]
 
 
 @pytest.mark.parametrize("shares", [[0.5, 0.5], [0.8, 0.2], [1 / 6] * 6])
 def test_self_training_finds_the_clusters(shares):
     before, after = np.mean([accuracies(shares, 3, seed=seed) for seed in range(3)], 0)
     assert after > before + 0.03
+
+
+def test_self_training_changes_little_once_there_are_hundreds_of_examples():
+    def moved(each, recipe):
+        _, before, after = self_trained([1 / 3] * 3, each, recipe)
+        return (after - before).std().item()
+
+    constant = replace(RECIPE.head, pool_examples=10**6)
+    assert moved(10, RECIPE.head) == moved(10, constant)
+    assert moved(200, RECIPE.head) == pytest.approx(moved(200, constant) / 6, rel=0.2)
 
 
 def test_the_boundary_moves_to_the_gap_between_two_labels():
