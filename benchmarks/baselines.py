@@ -48,7 +48,8 @@ class Baseline(nn.Module):
     ) -> dict[str, Tensor]:
         masked = labels != IGNORE
         _, words, following = self._pretraining(input_ids, attention_mask.bool(), token_type_ids, None, masked)
-        return {"loss": F.cross_entropy(words, labels[masked]) + F.cross_entropy(following, next_sentence_label)}
+        loss = F.cross_entropy(words, labels[masked]) + F.cross_entropy(following, next_sentence_label)
+        return {"loss": loss, "prediction_logits": words}
 
 
 class Convolution(nn.Module):

@@ -22,7 +22,7 @@ from paper_runs import CLAIMS, MODELS, TEXTS, Entry, run
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--width", type=int, help="of every model (192; 96 with --quick)")
+    parser.add_argument("--width", type=int, help="of every model (192; 96 with --quick; 224 with --converge)")
     parser.add_argument("--tokens", type=int, help="that each model trains on (1,000,000; 120,000 with --quick)")
     parser.add_argument(
         "--checkpoint", nargs="+", default=[], help="further BERTs, such as ChpoBERT, to go on training"
@@ -35,8 +35,9 @@ def main() -> None:
     corpus = args.data / "lol/biographies.txt"
     if not corpus.is_file():
         parser.error(f"{corpus} is missing. Give the data folder in --data.")
-    width = args.width or (96 if args.quick else 192)
+    width = args.width or (96 if args.quick else 224 if args.converge else 192)
     if args.converge:
+        paper_converge.keep_freed_memory()
         size = paper_converge.Size(width, args.minutes, args.batches, 32 if args.quick else 2000)
         return show(paper_converge.main(corpus, size, args.out, args.only))
     tokens = args.tokens or (120_000 if args.quick else 1_000_000)

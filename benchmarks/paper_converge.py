@@ -1,17 +1,22 @@
 """`paper.py --converge`: BFPF on the lore, until it has the paper's figures on its training text or its time is up."""
 
+import ctypes
 import json
+import platform
+import sys
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
+from paper_objective import Objective
 from paper_report import draw
 from paper_runs import TEXTS, Entry, new_model
+from soap import Soap
 
 from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
 from bfpf.inference.masked_lm import measure
-from bfpf.inference.masking import Batches, Masking
 from bfpf.inference.torch_backend import cpu_gains_from_bfloat16
 from bfpf.storage.checkpoints import save
 from bfpf.training.options import Hyperparameters
@@ -21,9 +26,8 @@ PAPER = {"long": (0.719, 0.992), "short": (0.825, 0.995)}  # masked-LM and next-
 MODELS = {"bfpf": {}, "bfpf-no-prompt": {"prompt_length": 0}, "bert": {}}
 LEVEL = 0.005  # A run has levelled off if its last fifth adds less than this to both accuracies.
 # These settings are for learning a small text by heart, so `bfpf pretrain` does not share them.
-RATES = 3  # times the short comparison's learning rate
-RATE_FACTORS = (("word_embeddings", 2.0), ("seq_match", 30.0))
-MASKING, NEXT_SENTENCE_GRADIENT = Masking(0.3), 0.5
+RATES = 2  # times the short comparison's learning rate
+NEXT_SENTENCE_GRADIENT = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,27 @@ def accuracies(scores: dict) -> tuple[float, float]:
     return scores["train"]["mlm_acc"], scores["train"]["nsp_acc"]
 
 
+def optimizer(model: torch.nn.Module, rate: float) -> Soap:
+    groups = []
+    for name, parameter in model.named_parameters():
+        if parameter.ndim == 2 and (".encoder.layer." in name or ".transform." in name):
+            factor, sides = 1, (0, 1)
+        elif "word_embeddings" in name:
+            factor, sides = 6, (1,)  # The vocabulary is too large for a basis of its own.
+        else:
+            factor, sides = 30 if "seq_match" in name else 3, ()
+        groups.append({"params": [parameter], "lr": factor * rate, "sides": sides})
+    return Soap(groups)
+
+
+def keep_freed_memory() -> None:
+    """glibc returns a step's tensors to the system, and the next step spends a tenth of its time getting them back."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+
+
 def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -> dict:
     """The rate decays once, over the whole time. A run that restarts it spends most of each round recovering."""
     limit, batch_size = TEXTS[texts]
@@ -47,33 +72,37 @@ def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -
         entry = Entry(model_name, texts, next_sentence_gradient=NEXT_SENTENCE_GRADIENT, **MODELS[model_name])
         model, tokenizer, rate = new_model(entry, text, size.width, 1)
 
-        def observe(count: int = size.pairs // 16) -> dict:
+        def observe(count: int = size.pairs * 12 // limit) -> dict:
             """The masks are not those of any training step."""
             parts = {"train": train, "held_out": held_out}
-            return {name: measure(model, tokenizer, own, count) for name, own in parts.items()}
+            scores = {name: measure(model, tokenizer, own, count) for name, own in parts.items()}
+            print(json.dumps({"model": model_name, "texts": texts, **scores}), file=sys.stderr)
+            return scores
 
         def reached(scores: dict) -> bool:
             return all(own >= theirs for own, theirs in zip(accuracies(scores), PAPER[texts], strict=True))
 
+        objective = Objective(model, tokenizer, train)
         plan = Plan(
             model_name,
             None,
             size.batches * batch_size,
             RATES * rate,
             size.minutes,
-            RATE_FACTORS,
+            loss=objective.loss,
             cpu_bfloat16=cpu_gains_from_bfloat16(768),  # With so large a batch, it pays at any width.
-            muon=True,
             until=lambda point: reached(point) and reached(observe(size.pairs)),
+            optimizer=optimizer,
         )
-        batches = Batches(train, tokenizer, MASKING, limit, seed=0)
-        record = fit(model, tokenizer, batches, plan, Hyperparameters(), Path(folder, "run"), observe)
+        unsaved = Hyperparameters(save_steps=10**9)  # The folder does not outlast the run.
+        record = fit(model, tokenizer, objective.batch, plan, unsaved, Path(folder, "run"), observe)
         scores, curve = observe(size.pairs), record["curve"]
         gains = (now - before for now, before in zip(accuracies(curve[-1]), accuracies(curve[-3:][0]), strict=True))
         row = {
             "model": model_name,
             "texts": texts,
             "steps": record["steps"],
+            "pairs": {"train": min(size.pairs, len(train)), "held_out": min(size.pairs, len(held_out))},
             "passes": round(record["steps"] * plan.batch_size / len(train)),
             "train_seconds": round(record["seconds"]),
             **scores,

@@ -54,6 +54,7 @@ class Plan:
     cpu_bfloat16: bool = False  # a GPU uses it wherever it can
     muon: bool = False  # for the matrices of the encoder
     until: Callable[[Json], bool] | None = None  # An observation for which this holds ends the stage early.
+    optimizer: Callable[[PreTrainedModel, float], torch.optim.Optimizer] | None = None  # of the model and the rate
 
 
 class TrainingRecord(TypedDict):
@@ -203,6 +204,9 @@ class _Trainer(Trainer):
 
     def create_optimizer(self, model: PreTrainedModel | None = None) -> torch.optim.Optimizer:
         plan = self.tracker.plan
+        if plan.optimizer:
+            self.optimizer = plan.optimizer(self.model, self.args.learning_rate)
+            return self.optimizer
         groups: dict[tuple[float, bool, bool], list[torch.Tensor]] = {}
         for name, parameter in self.model.named_parameters():
             if parameter.requires_grad:

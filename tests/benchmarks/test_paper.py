@@ -2,6 +2,7 @@ import importlib
 import json
 import sys
 
+import numpy as np
 import pytest
 import torch
 from helpers import DATA, ROOT
@@ -77,3 +78,48 @@ def test_a_run_stops_as_soon_as_it_has_the_papers_figures(paper, tmp_path, monke
     size = paper.paper_converge.Size(width=16, minutes=0.2, pairs=32)
     row = paper.paper_converge.converge("bfpf-no-prompt", "short", DATA / "corpus.txt", size, tmp_path)
     assert row["reached"] and len(row["curve"]) <= 2
+
+
+@pytest.fixture
+def objective(paper, tmp_path):
+    text = Segments([DATA / "corpus.txt"], ReadOptions(), 24, tmp_path / "a.arrow")
+    model, tokenizer, _ = paper.paper_converge.new_model(paper.Entry("bfpf", "short"), text, 16, passes=1)
+    return paper.paper_converge.Objective(model, tokenizer, text.split()[0]), model
+
+
+def test_a_batch_is_the_tokenizers_own_pairs_of_training_text_with_their_true_labels(objective):
+    objective, _ = objective
+    texts, tokenizer = objective.pairs.source.table["text"], objective.tokenizer
+    for draws in (range(9), range(9, 21)):
+        batch = objective.batch(draws)
+        firsts = [objective.pairs.draw(number, 0)[0] for number in draws]
+        seconds = dict(zip(batch["successors"].tolist(), (first + 1 for first in firsts), strict=True))
+        assert set(seconds.values()) <= set(objective.pairs.seconds.tolist())
+        expected = tokenizer([texts[n] for n in firsts], [texts[n] for _, n in sorted(seconds.items())], padding=True)
+        masked = batch["labels"] >= 0
+        assert np.where(masked, batch["labels"], batch["input_ids"]).tolist() == expected.input_ids
+        assert batch["token_type_ids"].tolist() == expected.token_type_ids
+        assert batch["attention_mask"].tolist() == expected.attention_mask
+        assert (batch["input_ids"][masked] == tokenizer.mask_token_id).all() and masked.any(1).all()
+        assert batch["next_sentence_label"].tolist() == [row % 2 for row in range(len(draws))]
+
+
+def test_a_token_that_the_model_knows_is_masked_less_often(objective):
+    objective, model = objective
+    first = objective.batch(range(8))
+    known = np.bincount(first["labels"][first["labels"] >= 0]).argmax()
+    model.cls.predictions.bias.data[known] = 50
+    objective.loss(model.train(), tensors(first, model))
+    is_known = objective.tokens[first["places"]] == known
+    np.testing.assert_allclose(objective.weights[first["places"]], np.where(is_known, 0.1, 1), atol=1e-4)
+    again = np.isin(first["places"], objective.batch(range(8))["places"])  # the same draw, under the new weights
+    assert again[~is_known].all() and again[is_known].mean() < 0.5
+
+
+def test_bert_gets_the_minutes_that_bfpf_took(paper, tmp_path):
+    size = paper.paper_converge.Size(width=16, minutes=60, pairs=8)
+    (tmp_path / "bfpf-short.json").write_text(
+        json.dumps({"model": "bfpf", "texts": "short", "train_seconds": 0.001, "curve": []})
+    )
+    _, row = paper.paper_converge.main(DATA / "corpus.txt", size, tmp_path, ["bert-short"])
+    assert (row["model"], row["steps"]) == ("bert", 1)
