@@ -28,7 +28,8 @@ def main() -> None:
         "--checkpoint", nargs="+", default=[], help="further BERTs, such as ChpoBERT, to go on training"
     )
     parser.add_argument("--converge", action="store_true")
-    parser.add_argument("--minutes", type=float, default=60, help="the most for each model, with --converge")
+    parser.add_argument("--minutes", type=float, default=50, help="the most for each model, with --converge")
+    parser.add_argument("--second-minutes", type=float, default=10, help="the most for BFPF's second stage")
     parser.add_argument("--batches", type=int, default=3, help="with --converge, the batch as a multiple of the usual")
     parser.add_argument("--only", nargs="+", help="with --converge, these runs alone, such as bfpf-long")
     args = parser.parse_args()
@@ -38,7 +39,7 @@ def main() -> None:
     width = args.width or (96 if args.quick else 224 if args.converge else 192)
     if args.converge:
         paper_converge.keep_freed_memory()
-        size = paper_converge.Size(width, args.minutes, args.batches, 32 if args.quick else 2000)
+        size = paper_converge.Size(width, args.minutes, args.batches, 32 if args.quick else 2000, args.second_minutes)
         return show(paper_converge.main(corpus, size, args.out, args.only))
     tokens = args.tokens or (120_000 if args.quick else 1_000_000)
     measured_tokens = 12_000 if args.quick else 48_000

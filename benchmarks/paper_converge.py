@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from paper_objective import Objective
-from paper_report import draw
+from paper_objective import Emphasis, Objective
+from paper_report import draw_convergence
 from paper_runs import TEXTS, Entry, new_model
 from soap import Soap
 
@@ -18,16 +18,29 @@ from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.torch_backend import cpu_gains_from_bfloat16
-from bfpf.storage.checkpoints import save
+from bfpf.pretraining.scratch import scratch_rate
+from bfpf.storage.checkpoints import load_base, save
 from bfpf.training.options import Hyperparameters
 from bfpf.training.trainer import Plan, fit
 
 PAPER = {"long": (0.719, 0.992), "short": (0.825, 0.995)}  # masked-LM and next-sentence accuracy
-MODELS = {"bfpf": {}, "bfpf-no-prompt": {"prompt_length": 0}, "bert": {}}
+SECOND_STAGE = "bfpf-second-stage"
+MODELS = {"bfpf": {}, SECOND_STAGE: {}, "bfpf-no-prompt": {"prompt_length": 0}, "bert": {}}
 LEVEL = 0.005  # A run has levelled off if its last fifth adds less than this to both accuracies.
+NEXT_SENTENCE_GRADIENT = 0.5  # in the first stage
+
+
+@dataclass(frozen=True)
+class Stage:
+    emphasis: Emphasis
+    rates: float  # times the short comparison's learning rate
+    batches: int  # times `Size.batches`
+
+
 # These settings are for learning a small text by heart, so `bfpf pretrain` does not share them.
-RATES = 2  # times the short comparison's learning rate
-NEXT_SENTENCE_GRADIENT = 0.5
+FIRST = Stage(Emphasis(masked=0.3, known_weight=0.1, in_batch_weight=0.1), rates=2, batches=1)
+# After so many masks, a model takes too many false pairs for true when it sees BERT's 15%, so it ends on those.
+SECOND = Stage(Emphasis(masked=0.15, known_weight=1, in_batch_weight=0.5), rates=0.5, batches=2)
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,7 @@ class Size:
     minutes: float  # the most for a model
     batches: int = 3  # A step has this many times the pairs of the short comparison's.
     pairs: int = 2000  # of each text, on which a model is measured
+    second_minutes: float = 0  # the most for BFPF's second stage
 
 
 def accuracies(scores: dict) -> tuple[float, float]:
@@ -64,13 +78,17 @@ def keep_freed_memory() -> None:
 
 
 def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -> dict:
-    """The rate decays once, over the whole time. A run that restarts it spends most of each round recovering."""
+    """The rate decays once, over the whole time. A run that restarts it at full height spends long recovering."""
     limit, batch_size = TEXTS[texts]
     with tempfile.TemporaryDirectory() as folder:
         text = Segments([corpus], ReadOptions(), limit // 2, Path(folder, "lore.arrow"))
         train, held_out = text.split()
-        entry = Entry(model_name, texts, next_sentence_gradient=NEXT_SENTENCE_GRADIENT, **MODELS[model_name])
-        model, tokenizer, rate = new_model(entry, text, size.width, 1)
+        if model_name == SECOND_STAGE:
+            model, tokenizer = load_base(out / texts, whole=True)
+            stage, rate = SECOND, scratch_rate(model.config.hidden_size, model.config.num_hidden_layers)
+        else:
+            entry = Entry(model_name, texts, next_sentence_gradient=NEXT_SENTENCE_GRADIENT, **MODELS[model_name])
+            stage, (model, tokenizer, rate) = FIRST, new_model(entry, text, size.width, 1)
 
         def observe(count: int = size.pairs * 12 // limit) -> dict:
             """The masks are not those of any training step."""
@@ -82,12 +100,12 @@ def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -
         def reached(scores: dict) -> bool:
             return all(own >= theirs for own, theirs in zip(accuracies(scores), PAPER[texts], strict=True))
 
-        objective = Objective(model, tokenizer, train)
+        objective = Objective(model, tokenizer, train, stage.emphasis)
         plan = Plan(
             model_name,
             None,
-            size.batches * batch_size,
-            RATES * rate,
+            stage.batches * size.batches * batch_size,
+            stage.rates * rate,
             size.minutes,
             loss=objective.loss,
             cpu_bfloat16=cpu_gains_from_bfloat16(768),  # With so large a batch, it pays at any width.
@@ -110,21 +128,27 @@ def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -
             "levelled_off": all(gain < LEVEL for gain in gains),
             "curve": curve,
         }
-    if model_name == "bfpf":
+    if model_name in ("bfpf", SECOND_STAGE):
         save(model, tokenizer, out / texts)
     return row
 
 
+def minutes(model: str, size: Size, first: dict | None) -> float:
+    """`first` is the row of BFPF's first stage on the same texts, if it has run. With 0, the model is passed over."""
+    if model == SECOND_STAGE:
+        return size.second_minutes if first and not first["reached"] else 0
+    return first["train_seconds"] / 60 if model == "bert" and first else size.minutes
+
+
 def main(corpus: Path, size: Size, out: Path, only: list[str] | None) -> list[dict]:
-    """Finished rows are kept. 12-layer BERT gets the minutes that BFPF took, if BFPF has run."""
+    """Finished rows are kept."""
     out.mkdir(parents=True, exist_ok=True)
     rows = {}
     for texts, model in ((texts, model) for texts in TEXTS for model in MODELS):
-        kept = out / f"{model}-{texts}.json"
-        if not kept.exists() and (not only or kept.stem in only):
-            own = rows["bfpf", texts]["train_seconds"] / 60 if model == "bert" and ("bfpf", texts) in rows else 0
-            kept.write_text(json.dumps(converge(model, texts, corpus, replace(size, minutes=own or size.minutes), out)))
+        kept, own = out / f"{model}-{texts}.json", minutes(model, size, rows.get(("bfpf", texts)))
+        if own and not kept.exists() and (not only or kept.stem in only):
+            kept.write_text(json.dumps(converge(model, texts, corpus, replace(size, minutes=own), out)))
         if kept.exists():
             rows[model, texts] = json.loads(kept.read_text())
-    draw(list(rows.values()), out / "curves.png")
+    draw_convergence(list(rows.values()), PAPER, out / "curves.png")
     return list(rows.values())

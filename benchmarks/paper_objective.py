@@ -5,6 +5,7 @@ from all the second segments of the batch, where one false pair would teach it a
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -16,14 +17,19 @@ from bfpf.inference.batching import IGNORE, Batch
 from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
-MASKED = 0.3  # of each pair's tokens
-KNOWN_WEIGHT = 0.1  # A token that the model is sure of has this weight in the draw of masks, and an unknown one has 1.
-IN_BATCH_WEIGHT, IN_BATCH_SCALE = 0.1, 10.0  # the loss's weight, and the factor on its cosines
+_IN_BATCH_SCALE = 10.0  # the factor on the cosines
+
+
+@dataclass(frozen=True)
+class Emphasis:
+    masked: float  # the fraction of each pair's tokens
+    known_weight: float  # in the draw of masks, of a token that the model is sure of. An unknown one has 1.
+    in_batch_weight: float  # of the loss for picking the successor
 
 
 class Objective:
-    def __init__(self, model: BfpfForPreTraining, tokenizer: BfpfTokenizer, pairs: Pairs) -> None:
-        self.pairs, self.tokenizer = pairs, tokenizer
+    def __init__(self, model: BfpfForPreTraining, tokenizer: BfpfTokenizer, pairs: Pairs, emphasis: Emphasis) -> None:
+        self.pairs, self.tokenizer, self.emphasis = pairs, tokenizer, emphasis
         segments = tokenizer(list(pairs.source.table["text"]), add_special_tokens=False).input_ids
         # The text is one array of tokens, which begins with the special ones. A batch is made of places in it.
         special = [tokenizer.pad_token_id, tokenizer.cls_token_id, tokenizer.sep_token_id]
@@ -52,7 +58,7 @@ class Objective:
             row[: len(own)] = own
             text = np.flatnonzero(own >= self.starts[0])
             keys = generator.exponential(size=len(text)) / self.weights[own[text]]  # a weighted draw, by the smallest
-            mask[text[keys.argsort()[: max(1, round(MASKED * len(text)))]]] = True
+            mask[text[keys.argsort()[: max(1, round(self.emphasis.masked * len(text)))]]] = True
         ids, real = self.tokens[places], places > 0
         return {
             "input_ids": np.where(masked, self.tokenizer.mask_token_id, ids),
@@ -71,6 +77,7 @@ class Objective:
         places, successors = batch.pop("places"), batch.pop("successors")
         output, labels = model(**batch), batch["labels"]
         surprise = F.cross_entropy(output["prediction_logits"].detach(), labels[labels != IGNORE], reduction="none")
-        self.weights[places.cpu().numpy()] = 1 - (1 - KNOWN_WEIGHT) * surprise.neg().exp().cpu().numpy()
+        self.weights[places.cpu().numpy()] = 1 - (1 - self.emphasis.known_weight) * surprise.neg().exp().cpu().numpy()
         first, second = F.normalize(self.means.float() - self.match.centres, dim=2).unbind(1)
-        return output["loss"] + IN_BATCH_WEIGHT * F.cross_entropy(IN_BATCH_SCALE * first @ second.T, successors)
+        in_batch = F.cross_entropy(_IN_BATCH_SCALE * first @ second.T, successors)
+        return output["loss"] + self.emphasis.in_batch_weight * in_batch

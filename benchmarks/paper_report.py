@@ -51,3 +51,24 @@ def draw(rows: list[dict], file: Path) -> None:
         panels[0].set_ylabel(f"{texts}, {PARTS[part]}")
     next((axes for axes in figure.axes if axes.lines), figure.axes[0]).legend()
     figure.savefig(file, dpi=70)
+
+
+def draw_convergence(rows: list[dict], paper: dict[str, tuple[float, float]], file: Path) -> None:
+    """Accuracies by the minute. A second stage goes on from the end of the row before it."""
+    figure = Figure(figsize=(11, 7), layout="constrained")
+    for (texts, targets), panels in zip(paper.items(), figure.subplots(len(paper), 2), strict=True):
+        for axes, metric, target in zip(panels, ("mlm_acc", "nsp_acc"), targets, strict=True):
+            axes.axhline(100 * target, color="black", linestyle=":", label="the paper")
+            minutes = [0.0]
+            for row in (row for row in rows if row["texts"] == texts):
+                start = minutes[-1] if row["model"].endswith("second-stage") else 0
+                whole = row["train_seconds"] / 60 / row["curve"][-1]["done"]
+                minutes = [start + whole * point["done"] for point in row["curve"]]
+                train, held_out = ([100 * point[part][metric] for point in row["curve"]] for part in PARTS)
+                [line] = axes.plot(minutes, train, label=row["model"])
+                axes.plot(minutes, held_out, color=line.get_color(), linestyle="--")
+            axes.set(title=f"{METRIC_TITLES[metric]}, {texts} texts", xlabel="minutes", ylabel="%")
+            axes.grid(alpha=0.3)
+    figure.axes[0].legend()
+    figure.suptitle("Solid lines: training text. Dashed lines: held-out documents.")
+    figure.savefig(file, dpi=70)

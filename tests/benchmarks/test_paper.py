@@ -1,6 +1,7 @@
 import importlib
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -84,7 +85,7 @@ def test_a_run_stops_as_soon_as_it_has_the_papers_figures(paper, tmp_path, monke
 def objective(paper, tmp_path):
     text = Segments([DATA / "corpus.txt"], ReadOptions(), 24, tmp_path / "a.arrow")
     model, tokenizer, _ = paper.paper_converge.new_model(paper.Entry("bfpf", "short"), text, 16, passes=1)
-    return paper.paper_converge.Objective(model, tokenizer, text.split()[0]), model
+    return paper.paper_converge.Objective(model, tokenizer, text.split()[0], paper.paper_converge.FIRST.emphasis), model
 
 
 def test_a_batch_is_the_tokenizers_own_pairs_of_training_text_with_their_true_labels(objective):
@@ -116,10 +117,15 @@ def test_a_token_that_the_model_knows_is_masked_less_often(objective):
     assert again[~is_known].all() and again[is_known].mean() < 0.5
 
 
-def test_bert_gets_the_minutes_that_bfpf_took(paper, tmp_path):
-    size = paper.paper_converge.Size(width=16, minutes=60, pairs=8)
-    (tmp_path / "bfpf-short.json").write_text(
-        json.dumps({"model": "bfpf", "texts": "short", "train_seconds": 0.001, "curve": []})
-    )
-    _, row = paper.paper_converge.main(DATA / "corpus.txt", size, tmp_path, ["bert-short"])
-    assert (row["model"], row["steps"]) == ("bert", 1)
+def test_the_second_stage_goes_on_from_the_first_and_bert_gets_the_first_ones_minutes(paper, tmp_path):
+    module, corpus = paper.paper_converge, DATA / "corpus.txt"
+    size = module.Size(width=16, minutes=0.02, pairs=16, second_minutes=0.001)
+    assert module.main(corpus, size, tmp_path, ["bfpf-second-stage-short"]) == []
+    module.main(corpus, size, tmp_path, ["bfpf-short"])
+    saved = (tmp_path / "short/model.safetensors").read_bytes()
+    size = replace(size, minutes=60)
+    first, second, bert = module.main(corpus, size, tmp_path, ["bfpf-second-stage-short", "bert-short"])
+    assert second["curve"][0]["train"] == pytest.approx(first["curve"][-1]["train"])
+    assert (tmp_path / "short/model.safetensors").read_bytes() != saved
+    assert module.minutes("bert", size, first) == first["train_seconds"] / 60 and bert["steps"] > 0
+    assert module.minutes(module.SECOND_STAGE, size, {"reached": True}) == 0

@@ -1,3 +1,4 @@
+import copy
 import json
 import random
 
@@ -10,6 +11,7 @@ from transformers import AutoModelForTokenClassification, DataCollatorForTokenCl
 import bfpf
 from bfpf.cli.display import show_entities
 from bfpf.data.options import ReadOptions
+from bfpf.ner import teacher
 from bfpf.ner.pcbert import cbert
 from bfpf.ner.pcbert import source as stages
 from modeling_bfpf.pcbert import _COVERS
@@ -184,3 +186,22 @@ def test_highlighting_keeps_text_as_text(capsys):
     entity = {"start": 7, "end": 9, "label": "PER", "text": "张三"}
     show_entities({"text": "[bold]\x1b张三来了", "entities": [entity]})
     assert capsys.readouterr().out == "[bold] [张三 PER]来了\n"
+
+
+def test_a_tagger_of_other_types_is_the_start_of_a_small_students_teacher(run, bert, tmp_path, monkeypatch):
+    """The manual's route for a source set."""
+    other = [{**row, "entities": [{**own, "label": "别的"} for own in row["entities"]]} for row in ENTITIES]
+    source, pool = tmp_path / "source", tmp_path / "pool.txt"
+    pool.write_text("".join(f"{FILLER}{row['text']}\n" for row in ENTITIES), encoding="utf-8")
+    train = ["train", "ner", "--base", bert, "--max-steps", 3]
+    assert run(*train, write_rows(tmp_path / "other.jsonl", other), "--layers", 4, "--out", source)[0] == 0
+
+    starts = []
+    monkeypatch.setattr(
+        teacher, "train_tagger", lambda _, model, *rest: starts.append(copy.deepcopy(model.state_dict()))
+    )
+    taught = ["--parent", source, "--unlabeled", pool, "--width", 16, "--out", tmp_path / "small"]
+    assert run(*train, DATA / "entities.jsonl", *taught)[0] == 0
+    last = "bert.encoder.layer.3.output.dense.weight"
+    assert torch.equal(starts[0][last], load_file(source / "model.safetensors")[last])
+    assert "别的" not in bfpf.load(tmp_path / "small").labels
