@@ -18,7 +18,7 @@ from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
 from bfpf.inference.masked_lm import measure
 from bfpf.inference.torch_backend import cpu_gains_from_bfloat16
-from bfpf.pretraining.scratch import scratch_rate
+from bfpf.pretraining.scratch import damp_next_sentence, scratch_rate
 from bfpf.storage.checkpoints import load_base, save
 from bfpf.training.options import Hyperparameters
 from bfpf.training.trainer import Plan, fit
@@ -27,7 +27,6 @@ PAPER = {"long": (0.719, 0.992), "short": (0.825, 0.995)}  # masked-LM and next-
 SECOND_STAGE = "bfpf-second-stage"
 MODELS = {"bfpf": {}, SECOND_STAGE: {}, "bfpf-no-prompt": {"prompt_length": 0}, "bert": {}}
 LEVEL = 0.005  # A run has levelled off if its last fifth adds less than this to both accuracies.
-NEXT_SENTENCE_GRADIENT = 0.5  # in the first stage
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,15 @@ class Stage:
     emphasis: Emphasis
     rates: float  # times the short comparison's learning rate
     batches: int  # times `Size.batches`
+    next_sentence_gradient: float  # the factor on what reaches the encoder
 
 
 # These settings are for learning a small text by heart, so `bfpf pretrain` does not share them.
-FIRST = Stage(Emphasis(masked=0.3, known_weight=0.1, in_batch_weight=0.1), rates=2, batches=1)
+FIRST = Stage(
+    Emphasis(masked=0.3, known_weight=0.1, in_batch_weight=0.1), rates=2, batches=1, next_sentence_gradient=0.5
+)
 # After so many masks, a model takes too many false pairs for true when it sees BERT's 15%, so it ends on those.
-SECOND = Stage(Emphasis(masked=0.15, known_weight=1, in_batch_weight=0.5), rates=0.5, batches=2)
+SECOND = Stage(Emphasis(masked=0.15, known_weight=1, in_batch_weight=0.3), rates=1, batches=2, next_sentence_gradient=3)
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,9 @@ def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -
         if model_name == SECOND_STAGE:
             model, tokenizer = load_base(out / texts, whole=True)
             stage, rate = SECOND, scratch_rate(model.config.hidden_size, model.config.num_hidden_layers)
+            damp_next_sentence(model, stage.next_sentence_gradient)
         else:
-            entry = Entry(model_name, texts, next_sentence_gradient=NEXT_SENTENCE_GRADIENT, **MODELS[model_name])
+            entry = Entry(model_name, texts, next_sentence_gradient=FIRST.next_sentence_gradient, **MODELS[model_name])
             stage, (model, tokenizer, rate) = FIRST, new_model(entry, text, size.width, 1)
 
         def observe(count: int = size.pairs * 12 // limit) -> dict:
@@ -109,7 +112,8 @@ def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -
             size.minutes,
             loss=objective.loss,
             cpu_bfloat16=cpu_gains_from_bfloat16(768),  # With so large a batch, it pays at any width.
-            until=lambda point: reached(point) and reached(observe(size.pairs)),
+            # The second stage is always close to the figures, and checking them would take half of its time.
+            until=(lambda point: reached(point) and reached(observe(size.pairs))) if stage is FIRST else None,
             optimizer=optimizer,
         )
         unsaved = Hyperparameters(save_steps=10**9)  # The folder does not outlast the run.
