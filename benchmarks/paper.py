@@ -3,7 +3,7 @@
     python benchmarks/paper.py --quick                          # six models, briefly
     python benchmarks/paper.py                                  # longer, and with the runs that test the claims
     python benchmarks/paper.py --width 768 --tokens 20000000    # full size, for a GPU
-    python benchmarks/paper.py --converge --out DIR             # for the paper's figures, saved as DIR/long and DIR/short
+    python benchmarks/paper.py --converge --out DIR             # at length, saved as DIR/long and DIR/short
 
 Every model starts from scratch and sees the same pairs under the same masks. Prints a JSON list, and writes table.md
 and curves.png. Finished rows are kept, so a stopped run goes on when the command is repeated.
