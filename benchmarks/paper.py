@@ -5,8 +5,9 @@
     python benchmarks/paper.py --width 768 --tokens 20000000    # full size, for a GPU
     python benchmarks/paper.py --converge --out DIR             # at length, saved as DIR/long and DIR/short
 
-Every model starts from scratch and sees the same pairs under the same masks. Prints a JSON list, and writes table.md
-and curves.png. Finished rows are kept, so a stopped run goes on when the command is repeated.
+Every model starts from scratch. In the comparison, all see the same pairs under the same masks, and table.md is
+written. With --converge, each is given minutes, and its masks follow its own mistakes. Either way, it prints a JSON
+list and writes curves.png. Finished rows are kept, so a stopped run goes on when the command is repeated.
 """
 
 import json

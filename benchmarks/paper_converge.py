@@ -39,10 +39,19 @@ class Stage:
 
 # These settings are for learning a small text by heart, so `bfpf pretrain` does not share them.
 FIRST = Stage(
-    Emphasis(masked=0.3, known_weight=0.1, in_batch_weight=0.1), rates=2, batches=1, next_sentence_gradient=0.5
+    Emphasis(masked=0.3, true_every=2, successor_weight=0.1, predecessor_weight=0),
+    rates=2,
+    batches=1,
+    next_sentence_gradient=0.5,
 )
-# After so many masks, a model takes too many false pairs for true when it sees BERT's 15%, so it ends on those.
-SECOND = Stage(Emphasis(masked=0.15, known_weight=1, in_batch_weight=0.3), rates=1, batches=2, next_sentence_gradient=3)
+# After so many masks, a model takes too many false pairs for true when it sees BERT's 15%, so it ends on that share.
+# Only now can it bear heavy in-batch losses: from scratch, they keep it from learning the words.
+SECOND = Stage(
+    Emphasis(masked=0.15, true_every=4, successor_weight=0.7, predecessor_weight=0.7),
+    rates=1.5,
+    batches=2,
+    next_sentence_gradient=3,
+)
 
 
 @dataclass(frozen=True)
@@ -154,5 +163,5 @@ def main(corpus: Path, size: Size, out: Path, only: list[str] | None) -> list[di
             kept.write_text(json.dumps(converge(model, texts, corpus, replace(size, minutes=own), out)))
         if kept.exists():
             rows[model, texts] = json.loads(kept.read_text())
-    draw_convergence(list(rows.values()), PAPER, out / "curves.png")
+    draw_convergence(list(rows.values()), PAPER, SECOND_STAGE, out / "curves.png")
     return list(rows.values())

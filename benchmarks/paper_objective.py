@@ -1,7 +1,7 @@
 """The masked-LM and next-sentence losses of `paper.py --converge`, arranged to learn a small text by heart.
 
-Masks fall mostly on the tokens that the model last got wrong, and each first segment must also pick its successor
-from all the second segments of the batch, where one false pair would teach it a single bit.
+Masks fall mostly on the tokens that the model last got wrong, and each segment must also pick its neighbour
+from all the segments of the batch, where one false pair would teach it a single bit.
 """
 
 from collections.abc import Sequence
@@ -18,13 +18,15 @@ from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
 _IN_BATCH_SCALE = 10.0  # the factor on the cosines
+_KNOWN_WEIGHT = 0.1  # in the draw of masks, of a token that the model is sure of. An unknown one has 1.
 
 
 @dataclass(frozen=True)
 class Emphasis:
     masked: float  # the fraction of each pair's tokens
-    known_weight: float  # in the draw of masks, of a token that the model is sure of. An unknown one has 1.
-    in_batch_weight: float  # of the loss for picking the successor
+    true_every: int  # One pair in this many is true. The true pairs weigh as much as the false ones all the same.
+    successor_weight: float  # of the loss for picking, in the batch, each first segment's successor
+    predecessor_weight: float  # and for picking each second segment's predecessor
 
 
 class Objective:
@@ -43,10 +45,11 @@ class Objective:
         self.means = inputs[0]
 
     def batch(self, draws: Sequence[int]) -> Batch:
-        """Half the pairs pass their second segments round. `successors` has the row that holds each one's own."""
+        """The false pairs pass their second segments round. `successors` has the row that holds each one's own."""
         generator = np.random.default_rng([0, draws[0]])
         firsts = np.array([self.pairs.draw(number, 0)[0] for number in draws])
-        successors, false = np.arange(len(firsts)), np.arange(1, len(firsts), 2)
+        successors = np.arange(len(firsts))
+        false = np.flatnonzero(successors % self.emphasis.true_every)
         successors[false] = np.roll(false, 1)
         seconds = (firsts + 1)[successors.argsort()]
 
@@ -75,9 +78,16 @@ class Objective:
 
     def loss(self, model: BfpfForPreTraining, batch: dict[str, Tensor]) -> Tensor:
         places, successors = batch.pop("places"), batch.pop("successors")
+        is_false = batch.pop("next_sentence_label")
         output, labels = model(**batch), batch["labels"]
         surprise = F.cross_entropy(output["prediction_logits"].detach(), labels[labels != IGNORE], reduction="none")
-        self.weights[places.cpu().numpy()] = 1 - (1 - self.emphasis.known_weight) * surprise.neg().exp().cpu().numpy()
+        self.weights[places.cpu().numpy()] = 1 - (1 - _KNOWN_WEIGHT) * surprise.neg().exp().cpu().numpy()
         first, second = F.normalize(self.means.float() - self.match.centres, dim=2).unbind(1)
-        in_batch = F.cross_entropy(_IN_BATCH_SCALE * first @ second.T, successors)
-        return output["loss"] + self.emphasis.in_batch_weight * in_batch
+        likeness, emphasis = _IN_BATCH_SCALE * first @ second.T, self.emphasis
+        following = output["seq_relationship_logits"].float()
+        return (
+            output["loss"]
+            + F.cross_entropy(following, is_false, weight=following.new_tensor([emphasis.true_every - 1, 1]))
+            + emphasis.successor_weight * F.cross_entropy(likeness, successors)
+            + emphasis.predecessor_weight * F.cross_entropy(likeness.T, successors.argsort())
+        )

@@ -53,15 +53,15 @@ def draw(rows: list[dict], file: Path) -> None:
     figure.savefig(file, dpi=70)
 
 
-def draw_convergence(rows: list[dict], paper: dict[str, tuple[float, float]], file: Path) -> None:
-    """Accuracies by the minute. A second stage goes on from the end of the row before it."""
+def draw_convergence(rows: list[dict], paper: dict[str, tuple[float, float]], second_stage: str, file: Path) -> None:
+    """Accuracies by the minute. The model named `second_stage` goes on from the end of the row before it."""
     figure = Figure(figsize=(11, 7), layout="constrained")
     for (texts, targets), panels in zip(paper.items(), figure.subplots(len(paper), 2), strict=True):
         for axes, metric, target in zip(panels, ("mlm_acc", "nsp_acc"), targets, strict=True):
             axes.axhline(100 * target, color="black", linestyle=":", label="the paper")
             minutes = [0.0]
             for row in (row for row in rows if row["texts"] == texts):
-                start = minutes[-1] if row["model"].endswith("second-stage") else 0
+                start = minutes[-1] if row["model"] == second_stage else 0
                 whole = row["train_seconds"] / 60 / row["curve"][-1]["done"]
                 minutes = [start + whole * point["done"] for point in row["curve"]]
                 train, held_out = ([100 * point[part][metric] for point in row["curve"]] for part in PARTS)

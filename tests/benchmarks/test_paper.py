@@ -88,8 +88,10 @@ def objective(paper, tmp_path):
     return paper.paper_converge.Objective(model, tokenizer, text.split()[0], paper.paper_converge.FIRST.emphasis), model
 
 
-def test_a_batch_is_the_tokenizers_own_pairs_of_training_text_with_their_true_labels(objective):
+@pytest.mark.parametrize("every", [2, 4])
+def test_a_batch_is_the_tokenizers_own_pairs_of_training_text_with_their_true_labels(objective, every):
     objective, _ = objective
+    objective.emphasis = replace(objective.emphasis, true_every=every)
     texts, tokenizer = objective.pairs.source.table["text"], objective.tokenizer
     for draws in (range(9), range(9, 21)):
         batch = objective.batch(draws)
@@ -102,7 +104,26 @@ def test_a_batch_is_the_tokenizers_own_pairs_of_training_text_with_their_true_la
         assert batch["token_type_ids"].tolist() == expected.token_type_ids
         assert batch["attention_mask"].tolist() == expected.attention_mask
         assert (batch["input_ids"][masked] == tokenizer.mask_token_id).all() and masked.any(1).all()
-        assert batch["next_sentence_label"].tolist() == [row % 2 for row in range(len(draws))]
+        assert batch["next_sentence_label"].tolist() == [int(row % every > 0) for row in range(len(draws))]
+
+
+def test_the_loss_weighs_true_and_false_pairs_alike_and_picks_neighbours_both_ways(objective):
+    objective, model = objective
+    objective.emphasis = replace(objective.emphasis, true_every=4, successor_weight=2, predecessor_weight=3)
+    batch = tensors(objective.batch(range(12)), model.train())
+    model(batch["input_ids"], batch["attention_mask"], batch["token_type_ids"])  # This settles the running means.
+    model.cls.seq_relationship.bias.data[0] = 2  # so that the two kinds of pair have unlike losses
+    loss = objective.loss(model, dict(batch)).item()
+
+    with torch.no_grad():
+        output = model(batch["input_ids"], batch["attention_mask"], batch["token_type_ids"], batch["labels"])
+    following, is_true = output.seq_relationship_logits.log_softmax(1), batch["next_sentence_label"] == 0
+    expected = output.loss - (following[is_true, 0].mean() + following[~is_true, 1].mean()) / 2
+    firsts, seconds = (objective.means - objective.match.centres).unbind(1)
+    for first, second in enumerate(batch["successors"].tolist()):
+        expected -= 2 * (10 * torch.cosine_similarity(firsts[first, None], seconds)).log_softmax(0)[second] / 12
+        expected -= 3 * (10 * torch.cosine_similarity(seconds[second, None], firsts)).log_softmax(0)[first] / 12
+    assert loss == pytest.approx(expected.item(), rel=1e-4)
 
 
 def test_a_token_that_the_model_knows_is_masked_less_often(objective):
