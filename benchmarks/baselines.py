@@ -44,12 +44,14 @@ class Baseline(nn.Module):
         attention_mask: Tensor,
         token_type_ids: Tensor,
         labels: Tensor,
-        next_sentence_label: Tensor,
+        next_sentence_label: Tensor | None = None,
     ) -> dict[str, Tensor]:
         masked = labels != IGNORE
         _, words, following = self._pretraining(input_ids, attention_mask.bool(), token_type_ids, None, masked)
-        loss = F.cross_entropy(words, labels[masked]) + F.cross_entropy(following, next_sentence_label)
-        return {"loss": loss, "prediction_logits": words}
+        loss = F.cross_entropy(words, labels[masked])
+        if next_sentence_label is not None:
+            loss = loss + F.cross_entropy(following, next_sentence_label)
+        return {"loss": loss, "prediction_logits": words, "seq_relationship_logits": following}
 
 
 class Convolution(nn.Module):

@@ -30,7 +30,7 @@ def main() -> None:
     )
     parser.add_argument("--converge", action="store_true")
     parser.add_argument("--minutes", type=float, default=50, help="the most for each model, with --converge")
-    parser.add_argument("--second-minutes", type=float, default=10, help="the most for BFPF's second stage")
+    parser.add_argument("--second-minutes", type=float, default=30, help="the most for BFPF's second stage")
     parser.add_argument("--batches", type=int, default=3, help="with --converge, the batch as a multiple of the usual")
     parser.add_argument("--only", nargs="+", help="with --converge, these runs alone, such as bfpf-long")
     args = parser.parse_args()
