@@ -26,6 +26,7 @@ from bfpf.training.trainer import Plan, fit
 PAPER = {"long": (0.719, 0.992), "short": (0.825, 0.995)}  # masked-LM and next-sentence accuracy
 SECOND_STAGE = "bfpf-second-stage"
 MODELS = {"bfpf": {}, SECOND_STAGE: {}, "bfpf-no-prompt": {"prompt_length": 0}, "bert": {}}
+FIRST_STAGE_SHARE = 0.1  # of the final weights. It wins back 2 points of masked-LM accuracy for 0.1 of the other.
 LEVEL = 0.005  # A run has levelled off if its last fifth adds less than this to both accuracies.
 
 
@@ -80,6 +81,11 @@ def optimizer(model: torch.nn.Module, rate: float) -> Soap:
     return Soap(groups)
 
 
+def average_in(model: torch.nn.Module, other: torch.nn.Module, share: float) -> None:
+    theirs = other.state_dict()
+    model.load_state_dict({name: own.lerp(theirs[name].to(own), share) for name, own in model.state_dict().items()})
+
+
 def keep_freed_memory() -> None:
     """glibc returns a step's tensors to the system, and the next step spends a tenth of its time getting them back."""
     if platform.libc_ver()[0] == "glibc":
@@ -127,6 +133,8 @@ def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -
         )
         unsaved = Hyperparameters(save_steps=10**9)  # The folder does not outlast the run.
         record = fit(model, tokenizer, objective.batch, plan, unsaved, Path(folder, "run"), observe)
+        if stage is SECOND:
+            average_in(model, load_base(out / texts, whole=True)[0], FIRST_STAGE_SHARE)
         scores, curve = observe(size.pairs), record["curve"]
         gains = (now - before for now, before in zip(accuracies(curve[-1]), accuracies(curve[-3:][0]), strict=True))
         row = {

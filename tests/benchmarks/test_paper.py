@@ -1,3 +1,4 @@
+import copy
 import importlib
 import json
 import sys
@@ -124,6 +125,16 @@ def test_the_loss_weighs_true_and_false_pairs_alike_and_picks_neighbours_both_wa
         expected -= 2 * (10 * torch.cosine_similarity(firsts[first, None], seconds)).log_softmax(0)[second] / 12
         expected -= 3 * (10 * torch.cosine_similarity(seconds[second, None], firsts)).log_softmax(0)[first] / 12
     assert loss == pytest.approx(expected.item(), rel=1e-4)
+
+
+def test_averaging_moves_every_weight_once_even_a_tied_one(paper, objective):
+    _, model = objective
+    before, other = copy.deepcopy(model.state_dict()), copy.deepcopy(model)
+    for parameter in other.parameters():
+        parameter.data += 1
+    paper.paper_converge.average_in(model, other, 0.1)
+    for name, parameter in model.named_parameters():
+        torch.testing.assert_close(parameter.data, before[name] + 0.1)
 
 
 def test_a_token_that_the_model_knows_is_masked_less_often(objective):
