@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from ..messages import listed, log
-from .corpora.documents import size
 from .examples import Example
+from .texts import token_count
 
 _MOST_SHOWN = 5
 
@@ -16,13 +16,17 @@ def canonical(label: str) -> str:
     """What two spellings of one label have in common."""
     plain = re.sub(r"[\s_\-\u200b-\u200f\u2060\ufeff]+(?!\d)", "", unicodedata.normalize("NFKC", label).casefold())
     plain = plain.rstrip(".。") or plain
-    return re.sub(r"^0+(?=\d)|\.0+$", "", plain) if re.fullmatch(r"\d+(\.0+)?", plain) else plain
+    return (
+        str(int(number[1])) if (number := re.fullmatch(r"([-+]?\d{1,200})(\.0+)?", plain.replace("−", "-"))) else plain
+    )
 
 
 def warn_of_twins(name: str, labels: Iterable[str]) -> None:
-    spellings = defaultdict(list)
+    from opencc import OpenCC  # An export's small install does without it.
+
+    spellings, simplified = defaultdict(list), OpenCC("t2s").convert
     for label in dict.fromkeys(labels):
-        spellings[canonical(label)].append(label)
+        spellings[simplified(canonical(label))].append(label)
     for twins in [group for group in spellings.values() if len(group) > 1][:_MOST_SHOWN]:
         log.warning(f"{name}: {listed(twins)} are likely twins, but are kept as different labels. Spell them alike.")
 
@@ -64,13 +68,9 @@ def check_labels(name: str, rows: Sequence[Example]) -> None:
 def check_examples(name: str, rows: Sequence[Example], max_length: int) -> None:
     """The warnings that `bfpf inspect` and training both give."""
     check_labels(name, rows)
-    long = [row for row in rows if len(row.text) + len(row.pair or "") > max_length]
-    sizes = [size(f"{row.text[: 24 * max_length]} {(row.pair or '')[: 24 * max_length]}") for row in long]
-    if cut := [row for row, own in zip(long, sizes, strict=True) if own > max_length]:
-        lost = sum(own - max_length for own in sizes if own > max_length)
-        whole = sum(sizes) + sum(n for row in rows if (n := len(row.text) + len(row.pair or "")) <= max_length)
-        enough = 64 * (1 + max(max_length, sorted(sizes)[len(sizes) * 9 // 10]) // 64)
+    long = (row for row in rows if 3 * (len(row.text) + len(row.pair or "")) > max_length)
+    if cut := [row for row in long if token_count(row, max_length + 1) > max_length]:
         log.warning(
-            f"{cut[0].where}: will be cut to {max_length} tokens (about {len(cut):,} such texts, which loses about "
-            f"{lost / whole:.0%} of all the text). --max-length {enough} reads more."
+            f"{cut[0].where}: will be cut to {max_length:,} tokens (about {len(cut):,} such texts). A larger "
+            "--max-length reads more."
         )

@@ -1,6 +1,7 @@
 """Finding the text, the second text and the label among a file's columns."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -20,16 +21,22 @@ _NAMES: dict[Role, tuple[str, ...]] = {
     "pair": ("text_pair", "sentence2 文本2 句子2", "text2 text_b sentence_b question2"),
     "label": (
         "label",
-        "labels category class 标签 类别 分类",
-        "intent sentiment topic topics categories choice 情感 意图 主题 標籤 類別 分類",
+        "labels",
+        "人工标注 人工标签 人工標註 标注结果",
     ),
 }
-# Last come the headers that end in one of these, such as 反馈内容 and 问题类型.
+# Any of these may be what people labelled, as may a header with a label's ending, so two of them are ambiguous.
+_LABEL_NAMES = (
+    "category categories class intent sentiment topic topics choice "
+    "标签 类别 分类 标注 情感 意图 主题 问题类型 反馈类型 投诉类型 標籤 類別 分類"
+)
+# Last come the headers that end in one of these, such as 反馈内容 and 一级分类.
 _ENDINGS: dict[Role, tuple[str, ...]] = {
     "text": ("内容", "文本", "正文", "_text"),
     "pair": (),
-    "label": ("标签", "类别", "分类", "类型", "_label"),
+    "label": ("标签", "类别", "分类", "_label"),
 }
+_SENTENCE_WORDS = re.compile("[未没无不很太,。!?]")  # such as in the default review 此用户未填写评价内容
 _PARTNERS = {"query": "title", "premise": "hypothesis"}  # These are a second text only beside their first.
 PREDICTED = ("predicted_", "预测")  # how the columns that `predict --out` adds begin
 
@@ -51,9 +58,17 @@ def usual(role: Role, names: Iterable[str]) -> list[str]:
     for line in _NAMES[role]:
         if found := [name for name, key in plain if key in line.split()]:
             return found
-    return [
-        name for name, key in plain if key.endswith(_ENDINGS[role]) and len(key) <= 20 and not key.startswith(PREDICTED)
+    found = [
+        name
+        for name, key in plain
+        if (role == "label" and key in _LABEL_NAMES.split())
+        or (key.endswith(_ENDINGS[role]) and len(key) <= 20 and not (key.startswith(PREDICTED) or is_sentence(key)))
     ]
+    return [name for name in found if not normalised(name).startswith("final_")] or found
+
+
+def is_sentence(cell: str) -> bool:
+    return bool(_SENTENCE_WORDS.search(normalised(cell)))
 
 
 def is_named_by_its_ending(name: str) -> bool:
@@ -95,7 +110,11 @@ def find_columns(names: Sequence[str], options: ReadOptions, wants_label: bool, 
     def only(role: Role) -> str | None:
         found = candidates(role, names, options)
         if len(found) > 1:
-            raise InputError(f"{where}: {listed(found)} could each be the {role}. Choose with --{role}-column.")
+            each = ", and for all of them, run the command for each in turn" * (role == "label")
+            raise InputError(
+                f"{where}: {listed(found)} could each be the {role}. Choose one, as in --{role}-column "
+                f"{shlex.quote(found[0].strip()[:40])}{each}."
+            )
         if not found and (role == "text" or (options.named(role) and role in options.required)):
             raise InputError(
                 f"{where}: no {options.named(role) or role!r} among {listed([str(name) for name in names])}. "
@@ -108,3 +127,12 @@ def find_columns(names: Sequence[str], options: ReadOptions, wants_label: bool, 
     partner = next((name for name in names if normalised(name) == _PARTNERS.get(normalised(text))), None)
     has_one_label = wants_label and not label_columns(names, options)
     return Columns(text, only("pair") or partner, only("label") if has_one_label else None)
+
+
+def require_named_columns(options: ReadOptions) -> None:
+    """Each file of a run may have the named columns or the usual ones, but a name that none has is mistyped."""
+    for role in _NAMES:
+        name, seen = options.named(role), sorted(options.columns_seen)
+        is_there = not name or normalised(name) in map(normalised, seen)
+        if seen and not is_there and not (role == "label" and label_columns(seen, options)):
+            raise InputError(f"--{role}-column: no file has {name!r:.40}. Their columns are {listed(seen, 20)}.")

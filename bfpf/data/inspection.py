@@ -10,6 +10,7 @@ from .examples import Example
 from .labels.reading import labels_of, no_label_error, read_training
 from .options import ReadOptions, Source
 from .rows import Reader
+from .texts import length_for
 
 _MOST_COUNTS = 50
 
@@ -34,11 +35,13 @@ def inspect(
     *,
     entities: bool = False,
     multi_label: bool = False,
-    max_length: int = 128,
+    max_length: int | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
+    empty_lists: str | None = None,
     utf16_offsets: bool = False,
 ) -> list[InspectedRow]:
     """Returns the rows exactly as training will read them, and logs a summary. No model is opened.
@@ -47,28 +50,39 @@ def inspect(
         data: A path, a list of rows, a dataset or a data frame.
         entities: Read it as `train_ner` does, and not as `train_classifier` does.
         multi_label: Read several labels from a cell such as `价格、油耗`, or from a 0/1 column for each label.
-        max_length: The length in tokens above which a text is reported as cut.
+        max_length: The length in tokens above which a text is reported as cut. By default, that of training.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         label_column: The header of the labels.
         encoding: The file's encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
+        empty_lists: What an empty list of labels or entities means: `"none"`, or `"unlabelled"`.
         utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
 
     Returns:
         Rows with `text`, `text_pair`, and `label`, `labels` or `entities`. A row that is not labelled has none of
         the last three. They are valid input for training.
     """
-    options = ReadOptions(text_column, pair_column, label_column, encoding, utf16_offsets, multi_label)
+    options = ReadOptions(
+        text_column,
+        pair_column,
+        label_column,
+        encoding,
+        utf16_offsets,
+        multi_label,
+        sheet=sheet,
+        empty_lists=empty_lists,
+    )
     return _entities(data, options) if entities else _labels(data, options, max_length)
 
 
-def _labels(data: Source, options: ReadOptions, max_length: int) -> list[InspectedRow]:
+def _labels(data: Source, options: ReadOptions, max_length: int | None) -> list[InspectedRow]:
     found = read_training(data, options)
     labelled = sum(row.is_labelled for row in found.rows)
     if not found.rows:
         raise no_label_error(found)
     _summarise(found.reader, len(found.rows), labelled, Counter(labels_of(found.rows)))
-    check_examples(found.reader.name, found.rows, max_length)
+    check_examples(found.reader.name, found.rows, max_length or length_for(found.rows))
     return [_as_json(row) for row in found.rows]
 
 

@@ -3,8 +3,9 @@
 import codecs
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from pathlib import Path
 from typing import Literal, Self
 
 from ..messages import InputError
@@ -29,10 +30,17 @@ class ReadOptions:
     encoding: str | None = None
     utf16_offsets: bool = False
     multi_label: bool = False
+    sheet: str | None = None
+    empty_lists: str | None = None  # "none" or "unlabelled"
+    requires_sheet: bool = True
     required: tuple[Role, ...] = ("text", "pair", "label")  # If one of these is named, the file must have that column.
     splits: tuple[str, ...] = ()  # the splits to look for in a `DatasetDict`
+    # The columns of all the files that have been read under these options, or under any that were made from them.
+    columns_seen: set[str] = field(default_factory=set, compare=False)
 
     def __post_init__(self) -> None:
+        if self.empty_lists not in (None, "none", "unlabelled"):
+            raise InputError(f"--empty-lists must be none or unlabelled, not {self.empty_lists!r:.40}.")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
@@ -54,7 +62,7 @@ class ReadOptions:
 
     def for_other_file(self, *splits: str) -> Self:
         """For a further file of a run, which may have the named columns or the usual ones."""
-        return replace(self, required=(), splits=splits)
+        return replace(self, required=(), requires_sheet=False, splits=splits)
 
     def for_test(self) -> Self:
         return self.for_other_file("validation", "dev", "test")
@@ -72,6 +80,13 @@ class ReadOptions:
 
 def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
+
+
+def can_reread(source: Source) -> bool:
+    """Standard input, a pipe and an iterator give their rows once."""
+    if isinstance(source, str | os.PathLike):
+        return str(source) != "-" and not Path(source).is_fifo()
+    return not hasattr(source, "__next__")
 
 
 def source_name(source: object) -> str:

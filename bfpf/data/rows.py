@@ -112,14 +112,6 @@ class Reader:
             ]
             log.info(f"Columns used: {listed(used, 20)}. Unused: {listed(unused, 20) or 'none'}.")
 
-    def warn_of_missing_columns(self) -> None:
-        """A column that the user named and this file lacks may be in another file, or may be mistyped."""
-        present = set(map(normalised, self.seen))
-        label = None if label_columns(list(self.seen), self.options) else self.options.label
-        for name in (self.options.text, self.options.pair, label):
-            if name and present and normalised(name) not in present:
-                log.warning(f"{self.name}: no column {name!r}, so {listed(sorted(self.used))} are read.")
-
     def remembered_columns(self) -> dict[str, str]:
         """The columns that a model should look for first, because their names are not the plain ones."""
         label = self.options.label if label_columns(list(self.seen), self.options) else self.columns.label
@@ -162,6 +154,7 @@ class Reader:
                     columns = columns._replace(label=label_studio.answer_key(record, columns.text))
                 self.columns = columns if self.columns is _NO_COLUMNS or not self.columns.label else self.columns
                 self.seen.update(dict.fromkeys(map(str, names)))
+                self.options.columns_seen.update(self.seen)
                 self.used.update(name for name in columns if name)
             self._layouts[names] = columns
         return self._layouts[names]
@@ -192,6 +185,8 @@ class Reader:
                 return label_studio.flattened(
                     record, self.want, self.options.label, partial(self.leave_out, where=where)
                 )
+            except InputError as error:
+                raise InputError(f"{where}: {error}") from None
             except (AttributeError, KeyError, TypeError, IndexError) as error:
                 raise InputError(
                     f"{where}: `annotations` is not as Label Studio writes it. Export it again."
@@ -203,16 +198,18 @@ class Reader:
         return record
 
 
-def last_annotations(reader: Reader) -> list[Row]:
-    """Where an export has a row for each annotation of a task, only the last is kept."""
+def newest_annotations(reader: Reader) -> list[Row]:
+    """Where an export has a row for each annotation of a task, only the newest is kept, in the place of the first."""
     kept: list[Row] = []
     places: dict[tuple[str, str], int] = {}
     for row in reader:
         task = label_studio.task_id(row.record)
         place = len(kept) if task is None else places.setdefault((str(task), row.text), len(kept))
-        if place < len(kept):
+        if place == len(kept):
+            kept.append(row)
+        else:
             reader.leave_out(label_studio.EARLIER, row.where)
-        kept[place : place + 1] = [row]
+            kept[place] = max(row, kept[place], key=lambda one: label_studio.recency(one.record))
     return kept
 
 

@@ -104,11 +104,10 @@ def test_a_float_made_by_a_missing_value_is_a_whole_number(tmp_path):
     assert [row["label"] for row in bfpf.inspect(frame.assign(label=[1, 1.5, 2]))] == ["1.0", "1.5", "2.0"]
 
 
-def test_a_stray_quotation_mark(tmp_path, caplog):
-    bfpf.inspect(saved(tmp_path, "a.csv", 'text,label\n"第一行\n第二行",好评\n'))
-    assert "look like rows" not in caplog.text
-    bfpf.inspect(CASES / "stray-quote.csv")
-    assert "row 2: a cell holds lines that look like rows" in caplog.text
+def test_a_stray_quotation_mark(tmp_path):
+    assert len(bfpf.inspect(saved(tmp_path, "a.csv", 'text,label\n"第一行, 好\n第二行",好评\n'))) == 1
+    with pytest.raises(bfpf.InputError, match="row 2: a cell holds lines that look like rows"):
+        bfpf.inspect(CASES / "stray-quote.csv")
 
 
 @pytest.mark.parametrize("file", [*sorted(CASES.glob("two-*")), CASES / "positions.conll"], ids=lambda file: file.name)
@@ -132,17 +131,21 @@ def test_empty_cells_at_the_end_of_a_sheet_are_not_annotated_yet(tmp_path):
     assert ["entities" in row for row in bfpf.inspect(file, entities=True)] == [True] + [False] * 6
 
 
-def test_offsets_after_an_emoji(caplog):
-    file = CASES / "emoji-doccano.jsonl"
-    assert bfpf.inspect(file, entities=True, utf16_offsets=True)[0]["entities"][0]["text"] == "王芳"
-    assert "--utf16-offsets" not in caplog.text
-    assert bfpf.inspect(file, entities=True)[0]["entities"][0]["text"] == "芳来"
-    assert "row 1" in caplog.text and "--utf16-offsets" in caplog.text
+def test_offsets_after_an_emoji():
+    def entity(source, **options):
+        return bfpf.inspect(source, entities=True, **options)[0]["entities"][0]["text"]
+
+    bare = [{"text": "😀王芳来了", "label": [[2, 4, "人名"]]}]
+    assert entity(CASES / "emoji-doccano.jsonl") == entity(bare, utf16_offsets=True) == "王芳"
+    assert entity([{"text": "😀王芳来了", "entities": [[1, 3, "人名"]]}]) == "王芳"
+    with pytest.raises(bfpf.InputError, match="row 1: .* follows an emoji.*--utf16-offsets"):
+        entity(bare)
 
 
-def test_a_half_annotated_file(caplog):
-    assert len(bfpf.inspect(CASES / "half-annotated-doccano.jsonl", entities=True)) == 6
-    assert "row 2: the file ends in 5 rows with no entity" in caplog.text
+@pytest.mark.parametrize(("meaning", "annotated"), [(None, 1), ("unlabelled", 1), ("none", 6)])
+def test_a_half_annotated_file(meaning, annotated):
+    rows = bfpf.inspect(CASES / "half-annotated-doccano.jsonl", entities=True, empty_lists=meaning)
+    assert ["entities" in row for row in rows] == [True] * annotated + [False] * (6 - annotated)
 
 
 @pytest.mark.parametrize("label", [None, ["地名"], ""])
@@ -254,7 +257,7 @@ def test_a_workbook_with_broken_xml_gets_a_message(tmp_path):
 
 
 def test_the_summary_and_the_warnings_of_inspect_and_of_training(run, base, tmp_path):
-    rows = [*SIX, {**SIX[0], "label": "差评"}, {"text": "长" * 200, "label": "好评。"}]
+    rows = [*SIX, {**SIX[0], "label": "差评"}, {"text": "长" * 9000, "label": "好评。"}]
     content = "编号,评论,类别\n" + "".join(f"{n},{row['text']},{row['label']}\n" for n, row in enumerate(rows))
     file = saved(tmp_path, "a.csv", content, "gbk")
     code, printed, summary = run("inspect", file)
@@ -299,10 +302,12 @@ def test_several_labels_a_text(tmp_path, name, content, flag):
     assert bfpf.inspect(saved(tmp_path, name, content), multi_label=flag) == expected
 
 
-@pytest.mark.parametrize("content", ["text,label\n甲,价格、油耗\n", "text,价格,油耗\n甲,1,1\n乙,0,1\n"])
-def test_several_labels_in_a_table_suggest_the_flag(tmp_path, caplog, content):
-    bfpf.inspect(saved(tmp_path, "a.csv", content))
+def test_several_labels_in_a_table_suggest_the_flag(tmp_path, caplog):
+    bfpf.inspect(saved(tmp_path, "a.csv", "text,价格,油耗\n甲,1,1\n乙,0,1\n"))
     assert "pass --multi-label" in caplog.text
+    with pytest.raises(bfpf.InputError, match="row 2: .* pass --multi-label"):
+        bfpf.inspect(saved(tmp_path, "a.csv", "text,label\n甲,价格、油耗\n乙,油耗\n"))
+    assert bfpf.inspect(saved(tmp_path, "a.csv", "text,label\n甲,物流、配送\n乙,油耗\n"))[0]["label"] == "物流、配送"
 
 
 def test_a_title_or_a_text_that_ends_like_a_header_is_not_one(tmp_path):
@@ -324,7 +329,9 @@ def test_what_a_chat_model_puts_around_a_file_is_skipped(tmp_path):
     assert bfpf.inspect(saved(tmp_path, "a.jsonl", "\n".join(["```", "// 六行", *map(json.dumps, SIX), "```"]))) == SIX
 
 
-def test_each_file_of_a_run_may_have_its_own_columns(base, tmp_path, caplog):
+def test_each_file_of_a_run_may_have_its_own_columns_but_some_file_must_have_a_named_one(base, tmp_path):
     test = [{"原话": row["text"][::-1], "类别": row["label"]} for row in SIX]
-    bfpf.train_classifier(SIX, tmp_path, base=base, eval=test, text_column="原话", quick=True, max_steps=1)
-    assert "no column '原话', so 'label', 'text' are read" in caplog.text
+    options = {"base": base, "eval": test, "text_column": "原话", "quick": True, "max_steps": 1}
+    assert bfpf.load(bfpf.train_classifier(SIX, tmp_path, **options)).labels == ["好评", "差评"]
+    with pytest.raises(bfpf.InputError, match="--label-column: no file has '类型'"):
+        bfpf.train_classifier(SIX, tmp_path, label_column="类型", **options)

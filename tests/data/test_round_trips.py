@@ -81,7 +81,12 @@ def inline(text, found):
 
 
 TAGGED = {
-    "doccano.jsonl": lambda text, found: {"text": text, "label": found},
+    "doccano.jsonl": lambda text, found: {
+        "id": 1,
+        "text": text,
+        "label": [[utf16(text, a), utf16(text, b), c] for a, b, c in found],
+    },
+    "spans.jsonl": lambda text, found: {"text": text, "entities": found},
     "inclusive.jsonl": lambda text, found: {
         "text": text,
         "entities": [{"start_idx": a, "end_idx": b - 1, "type": c, "entity": text[a:b]} for a, b, c in found],

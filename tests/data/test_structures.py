@@ -5,6 +5,7 @@ import datetime
 import json
 import random
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -114,7 +115,8 @@ def test_a_short_taxonomy_as_csv_and_a_test_file_with_one_of_two_like_leaves(tmp
 def test_several_questions_and_further_label_columns_are_named(caplog):
     answers = [{"from_name": name, "value": {"choices": [own]}} for name, own in (("情感", "好评"), ("话题", "物流"))]
     task = {"data": {"text": "好"}, "annotations": [{"result": answers}]}
-    assert labels([task]) == [["好评", "物流"]] and "--label-column picks one" in caplog.text
+    with pytest.raises(bfpf.InputError, match="row 1: the questions '情感', '话题' .* --label-column"):
+        labels([task])
     assert labels([task], label_column="话题") == ["物流"]
     assert labels([{"text": "好", "标签": "甲", "标签2": "乙"}]) == ["甲"] and "'标签2' are not read" in caplog.text
 
@@ -163,7 +165,6 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
     ("name", "expected", "message"),
     [
         ("csv-crlf-offsets.csv", [[("王芳", "人名")]], None),
-        ("doccano-crlf.jsonl", [[("王", "人名"), ("址在", "地名")]], "CRLF"),
         ("span-white-space.json", [[("星河  科技", "机构")]], None),
         ("per-region.json", [[("杭州", "地名")]], "'code' are not entities"),
         ("uie-relations.jsonl", [[("王芳", "人名"), ("星河科技", "机构")]], "relation"),
@@ -190,11 +191,14 @@ def test_real_dates_are_found_as_the_text_spells_them(tmp_path, caplog):
     assert "most cells of '提交' are not in their texts" in caplog.text
 
 
-@pytest.mark.parametrize(("filled", "warns"), [(range(36, 40), True), (range(4), True), (range(3, 40, 10), False)])
-def test_a_type_that_is_filled_in_at_one_end_only(tmp_path, caplog, filled, warns):
+@pytest.mark.parametrize(("filled", "is_refused"), [(range(36, 40), True), (range(4), True), (range(3, 40, 10), False)])
+def test_a_type_that_is_filled_in_at_one_end_only(tmp_path, filled, is_refused):
     rows = [[f"王芳{n}去杭州", "王芳", "杭州" * (n in filled)] for n in range(40)]
-    entities(table(tmp_path, [["内容", "人名", "地名"], *rows]))
-    assert ("'地名' is filled in only" in caplog.text) == warns
+    with pytest.raises(bfpf.InputError, match="'地名' is filled in only") if is_refused else nullcontext():
+        assert len(entities(table(tmp_path, [["内容", "人名", "地名"], *rows]))) == 40
+    assert (
+        len(entities(table(tmp_path, [["内容", "人名", "地名"], *([*row[:2], row[2] or "无"] for row in rows)]))) == 40
+    )
 
 
 PIECES = [*"物流好，", "😀", "\r\n", "\n", "\r", " ", "\t", "　", "'", '"', "=", "+", "-", "@", "_x000D_", "1", ","]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ...messages import InputError
 from ..examples import Span
+from ..formats.verdicts import is_rejected
 from ..rows import Row, as_text
 
 _SUFFIXES = ("", "_offset", "_idx", "_pos", "_index", "_char", "offset")
@@ -67,6 +68,8 @@ def parse_marks(items: Sequence[Any], where: str, default_type: object = None) -
     """Raises KeyError, TypeError or ValueError if an item is not a span."""
     marks = []
     for item in items:
+        if isinstance(item, Mapping) and is_rejected(item):
+            continue
         if isinstance(item, Mapping):
             marks += _from_mapping({str(key).casefold(): value for key, value in item.items()}, where, default_type)
         elif isinstance(item, str):
@@ -106,17 +109,6 @@ def entity_type(value: object, where: str) -> str:
             f'{where}: an entity has no usable type. Give each one a short string, such as "label": "人名".'
         )
     return label
-
-
-def file_counting(marked: Sequence[tuple[Row, list[Mark]]], utf16: bool) -> tuple[Counting, bool]:
-    """How the file counts, going by the spans that carry their text, and whether those settle UTF-16."""
-    has_crlf = any("\r\n" in row.text for row, _ in marked)
-    possible = sorted((own for own in COUNTINGS if has_crlf or not own.crlf), key=lambda own: own.utf16 != utf16)
-    for row, marks in marked:
-        for mark in marks:
-            if mark.text is not None and mark.start is not None:
-                possible = [counting for counting in possible if counting.fits(row.text, mark)] or possible
-    return possible[0], len({counting.utf16 for counting in possible}) == 1
 
 
 def to_span(row: Row, mark: Mark, usual: Counting) -> Span:

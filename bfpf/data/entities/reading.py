@@ -1,6 +1,7 @@
 """Tagged texts in any supported form, read and checked as spans."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +12,12 @@ from ...messages import InputError, listed, log
 from .. import checks
 from ..columns import normalised
 from ..examples import Example, Span, TaggedExample, entity_types
-from ..formats import conll, label_studio
+from ..formats import conll, label_studio, verdicts
 from ..options import ReadOptions, Source, Want, source_name
-from ..rows import Reader, Row, last_annotations, tokens_of
+from ..rows import Reader, Row, newest_annotations, tokens_of
 from ..texts import as_example
-from . import mentions, offsets
-from .gaps import warn_of_partial_types, with_checked_ending
+from . import countings, mentions, offsets
+from .gaps import Rows, refuse_partial_types, without_gaps
 from .offsets import Mark
 from .tags import BadTag, parse_tag, to_spans
 
@@ -40,46 +41,66 @@ class Tagged:
         return [row for row, spans in self.rows if spans is None]
 
 
-def read_entities(source: Source, options: ReadOptions, skip_nested: bool = False) -> Tagged:
-    """With `skip_nested`, a row whose spans overlap is left out instead of refused."""
+def read_entities(source: Source, options: ReadOptions, keeps_longest: bool = False) -> Tagged:
+    """With `keeps_longest`, spans that overlap are not refused, and the longest of them is kept."""
     reader = Reader(source, Want.ENTITIES, options)
-    rows = last_annotations(reader)
-    marked, by_columns = _marked(reader, rows)
-    counting, settled = offsets.file_counting([(row, marks) for row, marks in marked if marks], options.utf16_offsets)
-    closed = any(parse_tag(tag)[0] in ("E", "S") for row in rows for tag in set(_tags(row) or ()))
+    rows = newest_annotations(reader)
+    marked, types = _marked(reader, rows)
+    marked = countings.from_token_numbers(marked)
+    counting = countings.file_counting(marked, options.utf16_offsets)
+    closed = _has_closed_tags(rows)
 
-    found: list[tuple[Example, list[Span] | None]] = []
-    nested = []
+    found: Rows = []
     for row, marks in marked:
-        if (tags := _tags(row)) is not None:
+        if verdicts.is_rejected(row.record):
+            reader.leave_out("the annotation was rejected, so the row is not annotated", row.where)
+            spans = None
+        elif (tags := _tags(row)) is not None:
             reader.used.update(("tokens", "lines", *_TAG_KEYS))
             spans = _from_tags(row, tags, closed)
         elif marks is not None:
             spans = [offsets.to_span(row, mark, counting) for mark in marks if mark.start is not None]
             spans += mentions.to_spans(reader, row, [mark for mark in marks if mark.start is None])
         else:
-            found += [(as_example(row), None)] if row.text.strip() else []
-            continue
-        if overlap := _overlap(spans := _trimmed(row, spans)):
-            nested.append(f"{row.where}: {overlap}")
-        else:
-            found.append((as_example(row), spans))
-    if nested and not (skip_nested and found):
-        raise InputError(f"{nested[0]}. Keep one; nested entities are not supported.")
-    if nested:
-        log.warning(f"{nested[0]}, so the row is left out ({len(nested):,} such rows).")
-    if not (settled or options.utf16_offsets):
-        _warn_of_emoji(marked)
-    _note_line_ends(reader, marked)
+            spans = None
+        if spans is not None or row.text.strip():
+            found.append((as_example(row), spans and _apart(reader, row, _trimmed(row, spans), keeps_longest)))
     reader.warn_of_unread_annotations()
-    found = with_checked_ending(found, by_columns)
-    if by_columns:
-        warn_of_partial_types(found)
-    return Tagged(found, reader)
+    return Tagged(_annotated_so_far(found, rows, types, options), reader)
 
 
-def read_tagged(source: Source, options: ReadOptions, skip_nested: bool = False) -> list[TaggedExample]:
-    return annotated(read_entities(source, options, skip_nested))
+def _annotated_so_far(found: Rows, rows: list[Row], types: list[str], options: ReadOptions) -> Rows:
+    """A sheet's empty cells and doccano's empty lists may only be untouched. Any other empty list means none."""
+    if options.empty_lists:
+        return found if options.empty_lists == "none" else [(row, spans or None) for row, spans in found]
+    if not types:
+        return without_gaps(found, {row.number for row in rows if verdicts.is_doccanos(row.record)})
+    filled = {name: [row.number for row in rows if str(row.record.get(name) or "").strip()] for name in types}
+    found = without_gaps(found, {row.number for row in rows}.difference(*filled.values()))
+    refuse_partial_types(found, filled)
+    return found
+
+
+def _has_closed_tags(rows: list[Row]) -> bool:
+    """Whether entities end with a tag of their own. A file in which every tag begins one is refused."""
+    tagged = [(row, tags) for row in rows if (tags := _tags(row))]
+    roles = Counter(parse_tag(tag)[0] for _, tags in tagged for tag in tags)
+    repeated = [
+        row
+        for row, tags in tagged
+        for first, second in pairwise(tags)
+        if first == second and parse_tag(first)[0] == "B"
+    ]
+    if roles.keys() <= {"B", "O"} and len(repeated) > max(1, roles["B"] / 4):
+        raise InputError(
+            f"{repeated[0].where}: every tag of an entity is B-, and none is I-, so each token would be an entity of "
+            "its own. Write I- on all but an entity's first token."
+        )
+    return bool(roles.keys() & {"E", "S"})
+
+
+def read_tagged(source: Source, options: ReadOptions, keeps_longest: bool = False) -> list[TaggedExample]:
+    return annotated(read_entities(source, options, keeps_longest))
 
 
 def annotated(found: Tagged) -> list[TaggedExample]:
@@ -117,8 +138,8 @@ def check_entities(found: Tagged) -> None:
     checks.warn_of_disagreement(found.reader.name, [row for row, _ in rows], [spans for _, spans in rows])
 
 
-def _marked(reader: Reader, rows: list[Row]) -> tuple[list[tuple[Row, list[Mark] | None]], bool]:
-    """Each row with the entities that it gives, and whether they came from a column a type."""
+def _marked(reader: Reader, rows: list[Row]) -> tuple[list[tuple[Row, list[Mark] | None]], list[str]]:
+    """Each row with the entities that it gives, and the types' columns if they came from a column a type."""
     marked: list[tuple[Row, list[Mark] | None]] = []
     prompted: dict[str, list[Mark]] = {}
     subjects = {
@@ -136,15 +157,15 @@ def _marked(reader: Reader, rows: list[Row]) -> tuple[list[tuple[Row, list[Mark]
             prompted[row.text] = marks
         marked.append((row, marks))
     if any(marks is not None or _tags(row) is not None for row, marks in marked):
-        return marked, False
+        return marked, []
     if not (types := mentions.type_columns(reader, rows)):
-        return marked, False
+        return marked, []
     reader.used.update(types)
     return [
         (row, [mark for name in types for mark in mentions.from_cell(row, name, row.record.get(name))])
         for row in rows
         if row.text.strip() or any(row.record.get(name) for name in types)
-    ], True
+    ], types
 
 
 def _asks_for_no_entity(row: Row, marks: list[Mark], subjects: set[tuple[str, str | None]]) -> bool:
@@ -240,30 +261,14 @@ def _trimmed(row: Row, spans: list[Span]) -> list[Span]:
     return sorted(trimmed)
 
 
-def _overlap(spans: list[Span]) -> str | None:
-    for first, second in pairwise(spans):
-        if second.start < first.end:
-            return f"the spans {first.start} to {first.end} and {second.start} to {second.end} overlap"
-    return None
-
-
-def _warn_of_emoji(marked: Sequence[tuple[Row, list[Mark] | None]]) -> None:
-    for row, marks in marked:
-        for mark in marks or ():
-            if mark.text is None and offsets.follows_emoji(row, mark):
-                log.warning(
-                    f"{row.where}: the span {mark.start} to {mark.end} follows an emoji, and is read as "
-                    f"{row.text[mark.start : mark.end]!r:.40}. If the file is from a tool that counts UTF-16 units, as "
-                    "doccano does, pass --utf16-offsets."
-                )
-                return
-
-
-def _note_line_ends(reader: Reader, marked: Sequence[tuple[Row, list[Mark] | None]]) -> None:
-    for row, marks in marked:
-        if any(mark.text is None and "\r\n" in row.text[: mark.end] for mark in marks or ()):
-            reader.leave_out(
-                "a span follows a Windows line end (CRLF), which is counted as two characters. If the tool counted it "
-                "as one, as doccano may, the span is out of place: replace \\r\\n by \\n in the texts",
-                row.where,
-            )
+def _apart(reader: Reader, row: Row, spans: list[Span], keeps_longest: bool) -> list[Span]:
+    if not (overlap := next(((a, b) for a, b in pairwise(spans) if b.start < a.end), None)):
+        return spans
+    if not keeps_longest:
+        places = " and ".join(f"{span.start} to {span.end}" for span in overlap)
+        raise InputError(f"{row.where}: the spans {places} overlap. Keep one; nested entities are not supported.")
+    reader.leave_out("of the spans that overlap, the longest is kept", row.where)
+    kept: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start - span.end):
+        kept += [span] * all(span.end <= other.start or other.end <= span.start for other in kept)
+    return sorted(kept)

@@ -4,8 +4,9 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
-from ...messages import InputError, log
+from ...messages import InputError
 from ..options import ReadOptions
 from . import table
 from .document import Document
@@ -34,7 +35,8 @@ def read(file: TextFile, options: ReadOptions) -> Document:
     if not (header := header or table.lone_column(top, options)):
         raise table.no_header_error(file.name, top)
     quoted = delimiter != "\t" or _quotes_are_sound(file)
-    cells = _warn_of_merged_rows(file.name, _cells(file, delimiter, quoted), delimiter, len(header.names))
+    _refuse_a_short_header(file.name, top, header)
+    cells = _without_merged_rows(file.name, _cells(file, delimiter, quoted), delimiter, top, len(header.names))
     records = table.records(file.name, cells, header)
     return Document("TSV" if delimiter == "\t" else "CSV", records, header=header.names, header_row=header.row)
 
@@ -57,21 +59,34 @@ def _top(file: TextFile, delimiter: str) -> list[Cells]:
     """The first rows. If a quotation mark is astray, each line on its own is enough to find a header."""
     csv.field_size_limit(max(2 * MAX_TEXT, csv.field_size_limit()))
     lines = [line[:MAX_TEXT] for line in file.head]
+    reader = partial(csv.reader, delimiter=delimiter, skipinitialspace=_is_spaced(file, delimiter))
     with suppress(csv.Error):
-        return list(enumerate(csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True), 1))
-    return [(number, next(csv.reader([line], delimiter=delimiter))) for number, line in enumerate(lines, 1)]
+        return list(enumerate(reader((line + "\n" for line in lines), strict=True), 1))
+    return [(number, next(reader([line]))) for number, line in enumerate(lines, 1)]
+
+
+def _is_spaced(file: TextFile, delimiter: str) -> bool:
+    """Whether a space follows the delimiters, as people type them."""
+    lines = [line.rstrip(delimiter) for line in file.head if delimiter in line.rstrip(delimiter)][:5]
+    return delimiter != "\t" and bool(lines) and all(f"{delimiter} " in line for line in lines)
+
+
+def _refuse_a_short_header(name: str, top: list[Cells], header: Header) -> None:
+    rows = [row for number, row in top if number > header.row and "".join(row).strip()]
+    widths, named = set(map(len, rows)), len(header.names)
+    if len(rows) > 1 and len(widths) == 1 and any("".join(row[named:]).strip() for row in rows):
+        raise InputError(
+            f"{name}, row {header.row}: the header names {named} columns, and every row has {widths.pop()} cells. Add "
+            "the missing name to the header."
+        )
 
 
 def _cells(file: TextFile, delimiter: str, quoted: bool) -> Iterator[Cells]:
-    # Where a space follows every delimiter, a quoted cell opens after it.
-    spaced = all(f"{delimiter} " in line for line in file.head[:5]) and any(
-        f'{delimiter} "' in line for line in file.head
-    )
     reader = csv.reader(
         file.records(keep_ends=True),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-        skipinitialspace=spaced,
+        skipinitialspace=_is_spaced(file, delimiter),
         strict=True,
     )
     number = 0  # Rows are numbered as a spreadsheet shows them, and a cell may hold line breaks.
@@ -93,19 +108,21 @@ def _quotes_are_sound(file: TextFile) -> bool:
         return False
 
 
-def _warn_of_merged_rows(name: str, cells: Iterable[Cells], delimiter: str, width: int) -> Iterator[Cells]:
-    """Two stray quotation marks make one cell of all the rows between them."""
-    warned = width < 2
+def _without_merged_rows(
+    name: str, cells: Iterable[Cells], delimiter: str, top: list[Cells], width: int
+) -> Iterator[Cells]:
+    """Two stray quotation marks make one cell of all the rows between them.
+
+    Its lines are taken for rows if they have a row's cells, and are many or end as another row does.
+    """
+    endings = {row[-1] for _, row in top if len(row) == width and row[-1]}
     for number, row in cells:
-        for cell in row:
-            if (
-                not warned
-                and "\n" in cell
-                and all(line.count(delimiter) == width - 1 for line in cell.split("\n")[1:-1] or cell.split("\n")[:1])
-            ):
-                log.warning(
+        for first, *others, _ in (cell.splitlines() for cell in row if width > 1 and "\n" in cell.strip()):
+            ends_a_row = delimiter in first and first.rpartition(delimiter)[2] in endings
+            are_rows = all(line.count(delimiter) == width - 1 for line in others or [first])
+            if are_rows and (ends_a_row or len(others) > 1):
+                raise InputError(
                     f"{name}, row {number}: a cell holds lines that look like rows. If a quotation mark is astray, "
-                    'remove it, or quote its cell and double each " in it.'
+                    'remove it, or quote its cell and double each " in it. If it is right, save the file as .xlsx.'
                 )
-                warned = True
         yield number, row

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...messages import listed
+from ...messages import InputError, listed
 from ..columns import usual
 from ..options import Want
 
-EARLIER = "the task has several annotations, and only the last is read"
+EARLIER = "the task has several annotations, and only the newest is read"
 _OWN_KEYS = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
 
 
@@ -19,7 +19,7 @@ def is_task(record: Mapping[str, object]) -> bool:
 def flattened(
     task: Mapping[str, Any], want: Want, question: str | None, leave_out: Callable[[str], None]
 ) -> dict[str, object]:
-    """The task's data, with its last annotation in place of any labels that were imported with it.
+    """The task's data, with its newest annotation in place of any labels that were imported with it.
 
     `question` picks one of the labelling form's questions by its name. `leave_out` is told of each unused answer.
     """
@@ -37,7 +37,7 @@ def flattened(
 
     answers: dict[str | None, list[object]] = {}
     is_picked = question not in (None, "label", *record)
-    for result in done[-1]["result"]:
+    for result in max(reversed(done), key=recency)["result"]:
         value, name = result.get("value", {}), result.get("from_name")
         found = _entities(value) if want is Want.ENTITIES else _choices(value)
         if found is None:
@@ -48,7 +48,7 @@ def flattened(
     if want is Want.ENTITIES:
         return {**record, "entities": joined}
     if len(answers) > 1:
-        leave_out(f"the answers to {listed(list(map(str, answers)))} are read as one list. --label-column picks one")
+        raise InputError(f"the questions {listed(list(map(str, answers)))} are answered. Pick one with --label-column.")
     imported = usual("label", record)
     kept = {name: value for name, value in record.items() if name not in imported}
     return {**kept, question if question and question not in kept else "label": joined or None}
@@ -66,8 +66,16 @@ def _choices(value: Mapping[str, Any]) -> list[object] | None:
     return [*value.get("choices", ()), *({"taxonomy": [path]} for path in value.get("taxonomy", ()))]
 
 
+def recency(annotation: Mapping[str, object]) -> tuple[str, int]:
+    """By the time, which is in ISO 8601, and then by the id. An export has them in any order."""
+    number = str(annotation.get("annotation_id", annotation.get("id")))
+    return str(annotation.get("updated_at") or annotation.get("created_at") or ""), int(
+        number
+    ) if number.isdecimal() else 0
+
+
 def task_id(record: Mapping[str, object]) -> object:
-    """In the short forms, the rows of one task share this, and the last of them counts."""
+    """In the short forms, the rows of one task share this, and the newest of them counts."""
     return record.get("id") if "annotation_id" in record else None
 
 

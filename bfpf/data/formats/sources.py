@@ -11,7 +11,21 @@ from .document import Document
 from .textfile import TextFile, open_file
 
 PLAIN_TEXT = "plain text"
-_NOT_READ = (".xls", ".xlsb", ".ods", ".et", ".numbers", ".doc", ".docx", ".pdf", ".zip", ".rar", ".7z", ".tar")
+_NOT_READ: tuple[str, ...] = (
+    ".xls",
+    ".xlsb",
+    ".ods",
+    ".et",
+    ".numbers",
+    ".doc",
+    ".docx",
+    ".pdf",
+    ".zip",
+    ".rar",
+    ".7z",
+    ".tar",
+)
+_NOT_READ += (".yml", ".yaml", ".toml", ".xml", ".html", ".htm", ".rtf", ".db", ".sqlite")  # Their lines are no texts.
 
 
 @contextmanager
@@ -29,6 +43,8 @@ def _read(file: TextFile, want: Want, options: ReadOptions) -> Document:
         from . import workbook
 
         return workbook.read(file, want, options)
+    if options.sheet and options.requires_sheet:
+        raise InputError(f"{file.name}: not a workbook, so it has no sheet {options.sheet!r:.40}. Leave out --sheet.")
     if file.suffix == ".parquet":
         from . import parquet
 

@@ -1,20 +1,19 @@
 """Finding the header of a table, for CSV, TSV and xlsx alike."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from ...messages import InputError, listed, log
-from ..columns import header_score, is_named_by_its_ending
+from ..columns import header_score, is_named_by_its_ending, is_sentence
 from ..options import ReadOptions
 from .document import Skipped
 
 Cells = tuple[int, list[str]]  # a row's number, and its cells
 
 _HEADER_WITHIN = 30
-_SENTENCE = re.compile(r".{12,}|.*[，。！？!?]")
+_LONGEST_NAME = 11
 _LONGEST_LABEL = 30  # characters, on average, in a column that is taken for labels without a header to say so
 
 
@@ -34,6 +33,9 @@ def find_header(top: Sequence[Cells], options: ReadOptions) -> Header | None:
         if not score or ((score == 1 or best) and _has_a_label(row, [other for _, other in rows])):
             continue
         if _filled(row) == 1 < _filled(rows[-1][1]) and is_named_by_its_ending(row[0]):  # a title such as 十月反馈内容
+            continue
+        above = [other for earlier, other in rows if earlier < number and _filled(other) >= _filled(row)]
+        if score == 1 and (len(above) > 1 or any(is_sentence(other[0]) for other in above)):  # Those are data too.
             continue
         # A later row takes over from a title or a note, but not from a header that it only resembles.
         apart = best and (
@@ -88,7 +90,11 @@ def _looks_like_labels(values: list[str]) -> bool:
 def lone_column(top: Sequence[Cells], options: ReadOptions) -> Header | None:
     """One column of texts needs no header, if its first cell is too like a sentence to be a name."""
     rows = [row for _, row in top if _filled(row)]
-    is_lone = rows and all(not _filled(row[1:]) for row in rows) and _SENTENCE.match(rows[0][0])
+    is_lone = (
+        rows
+        and all(not _filled(row[1:]) for row in rows)
+        and (len(rows[0][0]) > _LONGEST_NAME or is_sentence(rows[0][0]))
+    )
     return Header(["text"], 0, 0) if is_lone and not options.demands_text_column else None
 
 

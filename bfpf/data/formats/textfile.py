@@ -66,18 +66,19 @@ class TextFile:
         return self.lines(_MAX_RECORD, keep_ends)
 
     def lines(self, longest: int = MAX_TEXT, keep_ends: bool = False) -> Iterator[str]:
-        """Lines without the byte-order marks that joining files leaves at their starts."""
+        """Lines without the byte-order marks that joining files leaves at their starts, or a stray NUL."""
         with self._decoding():
             self._text.seek(0)
             for number, line in enumerate(iter(lambda: self._text.readline(longest + 2), ""), 1):
                 bare = line.rstrip("\r\n")
                 if len(bare) > longest:
                     raise InputError(f"{self.name}, line {number}: over {longest:,} characters. Split it.")
-                if "\0" in line:
+                if line.count("\0") > 1:
                     raise InputError(
-                        f"{self.name}, line {number}: holds a NUL byte, so it is not plain text. Save it as UTF-8."
+                        f"{self.name}, line {number}: holds NUL bytes, so it is damaged, is not text, or is in "
+                        "another encoding. Export it again, or name its encoding with --encoding."
                     )
-                yield (line if keep_ends else bare).lstrip("\ufeff")
+                yield (line if keep_ends else bare).lstrip("\ufeff").replace("\0", "")
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:

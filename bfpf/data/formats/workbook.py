@@ -15,11 +15,12 @@ from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 from openpyxl.worksheet.cell_range import CellRange
 
-from ...messages import InputError, log
+from ...messages import InputError, listed, log
+from ..columns import normalised
 from ..options import ReadOptions, Want
 from . import table
 from .document import Document, Uncalculated
-from .table import Cells
+from .table import Cells, Header
 from .textfile import TextFile
 
 _TOP_ROWS, _LONG_GAP = 200, 1000
@@ -30,6 +31,11 @@ _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 def read(file: TextFile, want: Want, options: ReadOptions) -> Document:
     book = _Book(file, keeps_returns=want is Want.ENTITIES)
     sheets = sorted(book.formulas.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
+    named = [sheet for sheet in sheets if options.sheet and normalised(sheet.title) == normalised(options.sheet)]
+    if options.sheet and options.requires_sheet and not named:
+        titles = listed([sheet.title for sheet in sheets], 20)
+        raise InputError(f"{file.name}: no sheet {options.sheet!r:.40} among {titles}. Name one with --sheet.")
+    sheets = named or sheets
     tops = [list(islice(book.cells(sheet), _TOP_ROWS)) for sheet in sheets]
     found = [(table.find_header(top, options), sheet) for sheet, top in zip(sheets, tops, strict=True)]
     if not any(header for header, _ in found):
@@ -39,15 +45,30 @@ def read(file: TextFile, want: Want, options: ReadOptions) -> Document:
         if filled := [top for top in tops if any(any(row) for _, row in top)]:
             raise table.no_header_error(file.name, filled[0])
         return Document("xlsx", [])
-    header, sheet = max(headed, key=lambda pair: (pair[1].sheet_state == "visible", pair[0].score))
-    if sum(bool(other.row) for other, _ in headed) > 1:
-        log.warning(f"{file.name}: several sheets hold texts. Only {sheet.title!r} is read.")
+    lengths = {sheet.title: top[-1][0] for sheet, top in zip(sheets, tops, strict=True) if top}
+    header, sheet = _best(file.name, headed, lengths)
     with opening(file.name), sheet._get_source() as xml:
         blocks = [block for block in _merged_blocks(xml) if block.min_row > header.row]
     records = table.records(file.name, _filled_down(book.cells(sheet), blocks), header, allows_notes=True)
     return Document(
         "xlsx", records, header=header.names, header_row=header.row, sheet=sheet.title, sheet_path=sheet._worksheet_path
     )
+
+
+def _best(
+    name: str, headed: list[tuple[Header, ReadOnlyWorksheet]], lengths: dict[str, int]
+) -> tuple[Header, ReadOnlyWorksheet]:
+    """The visible sheet that has rows, and the best header. Two that are as good are ambiguous."""
+    ranks = [
+        (sheet.sheet_state == "visible", lengths[sheet.title] > header.row, header.score) for header, sheet in headed
+    ]
+    best = [pair for pair, rank in zip(headed, ranks, strict=True) if rank == max(ranks)]
+    if len(best) > 1:
+        titles = listed([sheet.title for _, sheet in best], 20)
+        raise InputError(f"{name}: the sheets {titles} each hold texts. Name one with --sheet.")
+    if others := [sheet.title for header, sheet in headed if header.row and sheet is not best[0][1]]:
+        log.warning(f"{name}: {best[0][1].title!r} is read, and not {listed(others)}. --sheet names another.")
+    return best[0]
 
 
 @contextmanager

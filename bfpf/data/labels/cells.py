@@ -12,7 +12,9 @@ Value = str | tuple[str, ...] | None  # one label, a list of them, or none yet
 
 MAX_LABEL_LENGTH = 200
 NONE_OF_THE_LABELS = "无"  # In a cell, this is an empty list, where an empty cell is not labelled yet.
-BETWEEN_LABELS = re.compile(r"[、，,；;|｜┋\n\r]")
+BETWEEN_LABELS = re.compile(
+    r"[、，,；;|｜┋\n\r]|(?<=[^\s#、，,；;])(?<!\b[CF])#(?=[^\s#、，,；;])"
+)  # as doccano joins them
 _SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#DIV/0!", "#SPILL!", "#CALC!"}
 _BINARY = re.compile(r"([01])(?:\.0*)?|(true)|false", re.I)
 

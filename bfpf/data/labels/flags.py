@@ -31,7 +31,11 @@ def flag_columns(reader: Reader, rows: Sequence[Row]) -> list[str]:
         if marks and not strays:
             ways[name] = frozenset(map(_WAY_OF.__getitem__, marks))
         elif strays and 3 * len(strays) <= len(marks) and reader.options.multi_label:
-            log.warning(f"{reader.name}: {name!r} is not read as a label, since it holds {strays[0]!r:.40} too.")
+            where = next(row.where for row in rows if _mark(row, name) == strays[0])
+            raise InputError(
+                f"{where}: {name!r} holds {strays[0]!r:.40} among marks such as 0 and 1. Correct it or, if that column "
+                "is no label, name the label columns in --label-column, between commas."
+            )
     return _filled_alike(reader.name, ways) if reader.options.multi_label else list(ways)
 
 
@@ -39,13 +43,12 @@ def _filled_alike(source: str, ways: dict[str, frozenset[int]]) -> list[str]:
     """A column of 是 and 否 among columns of 0 and 1 probably answers some other question."""
     counts = Counter(way for own in ways.values() for way in own).most_common(1)
     unlike = [name for name, own in ways.items() if counts[0][0] not in own]
-    is_minority = 2 * len(unlike) < len(ways)
+    problem = f"{source}: {listed(unlike)} is filled in unlike the other columns of marks"
+    if unlike and 2 * len(unlike) >= len(ways):
+        raise InputError(f"{problem}. Name the label columns in --label-column, between commas.")
     if unlike:
-        log.warning(
-            f"{source}: {listed(unlike)} is filled in unlike the other columns of marks, and is "
-            f"{'not ' * is_minority}read as a label. Name the label columns in --label-column, between commas."
-        )
-    return [name for name in ways if not (is_minority and name in unlike)]
+        log.warning(f"{problem}, and is not read as a label. --label-column names the label columns, between commas.")
+    return [name for name in ways if name not in unlike]
 
 
 def _mark(row: Row, name: str) -> str:

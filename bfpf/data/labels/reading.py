@@ -1,14 +1,18 @@
 """Texts with class labels: one each, or several."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from ...messages import InputError, listed, log
 from ..checks import canonical
+from ..columns import normalised
 from ..examples import Example
+from ..formats import verdicts
 from ..options import ReadOptions, Source, Want
-from ..rows import Reader, Row, last_annotations
+from ..rows import Reader, Row, newest_annotations
 from .cells import BETWEEN_LABELS, Value, read_cells
 from .flags import flag_columns, from_flags
 
@@ -25,26 +29,21 @@ class Labelled:
 
 def read_labelled(source: Source, options: ReadOptions, known: Collection[str] = ()) -> Labelled:
     reader = Reader(source, Want.LABELS, options)
-    rows = last_annotations(reader)
+    rows = newest_annotations(reader)
+    rows = [_as_settled(reader, row) for row in rows]
     flags = flag_columns(reader, rows)
     values: list[Value]
     if flags and options.multi_label:
         reader.used.update(flags)
-        values = [from_flags(row, flags) for row in rows]
+        values = [None if verdicts.is_rejected(row.record) else from_flags(row, flags) for row in rows]
     else:
         values = read_cells(reader, rows, known)
     if rows and not any(value is not None for value in values) and len(flags) > 1:
         log.warning(f"{reader.name}: {listed(flags)} hold only 0 and 1. If each is a label, pass --multi-label.")
-    sizes = {len(value) for value in values if isinstance(value, tuple)}
-    multi_label = options.multi_label or bool(sizes - {1})
-    if multi_label and not options.multi_label and max(sizes) < 2:
-        empty = next(row for row, value in zip(rows, values, strict=True) if value == ())
-        log.warning(
-            f"{empty.where}: an empty list means none of the labels, so the task is multi-label. If such rows are "
-            "only not labelled yet, write null in place of []."
-        )
+    values = _with_empty_lists_read(reader, rows, values)
+    multi_label = options.multi_label or any(isinstance(value, tuple) and len(value) != 1 for value in values)
     if not multi_label:
-        _warn_of_joined_labels(rows, values)
+        _refuse_joined_labels(rows, values, known)
 
     examples, records = [], []
     for row, value in zip(rows, values, strict=True):
@@ -70,7 +69,7 @@ def read_training(source: Source, options: ReadOptions) -> Labelled:
 
 def read_labelled_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[Example]:
     """The labelled rows of a test file. `options.multi_label` says which kind of task the model has."""
-    return labelled_test(read_labelled(source, options, known), known)
+    return [row for row in labelled_test(read_labelled(source, options, known), known) if not row.is_blank]
 
 
 def labelled_test(found: Labelled, known: Sequence[str]) -> list[Example]:
@@ -85,11 +84,13 @@ def labelled_test(found: Labelled, known: Sequence[str]) -> list[Example]:
     if unlabelled := [example for example in found.rows if not example.is_labelled]:
         log.warning(f"{unlabelled[0].where}: no label, so it is not scored ({len(unlabelled):,} such rows).")
     # One file may write as 1.0 the number that another writes as 1.
-    numbers = {canonical(label): label for label in known if re.fullmatch(r"[\d.]+", label)}
+    numbers = {canonical(label): label for label in known if re.fullmatch(r"[-+−]?[\d.]+", label)}
+
+    def as_known(label: str) -> str:
+        return label if label in known else numbers.get(canonical(label), label)
+
     test = [
-        replace(row, label=numbers.get(canonical(row.label), row.label))
-        if row.label and row.label not in known
-        else row
+        replace(row, label=row.label and as_known(row.label), labels=row.labels and tuple(map(as_known, row.labels)))
         for row in test
     ]
     if unseen := sorted(set(labels_of(test)) - set(known)):
@@ -111,14 +112,48 @@ def labels_of(examples: Sequence[Example]) -> list[str]:
     return [label for example in examples for label in example.all_labels]
 
 
-def _warn_of_joined_labels(rows: Sequence[Row], values: Sequence[object]) -> None:
-    labels = {value for value in values if isinstance(value, str)}
-    joined = {
-        label
-        for label in labels
-        if len(parts := BETWEEN_LABELS.split(label)) > 1
-        and (re.search("[、┋]", label) or any(part.strip() in labels for part in parts))
+def _as_settled(reader: Reader, row: Row) -> Row:
+    """A label that was rejected, or on which people differ, is no label."""
+    if verdicts.is_rejected(row.record):
+        reader.leave_out("the label was rejected, so the row is unlabelled", row.where)
+        return replace(row, label=None)
+    if (answers := verdicts.responses(row.record, reader.columns.label)) is None:
+        return row
+    if len({frozenset(map(str, answer)) if isinstance(answer, list) else str(answer) for answer in answers}) > 1:
+        reader.leave_out("the annotators disagree, so the row is unlabelled", row.where)
+        answers = []
+    return replace(row, label=answers[0] if answers else None)
+
+
+def _with_empty_lists_read(reader: Reader, rows: Sequence[Row], values: list[Value]) -> list[Value]:
+    """An empty list means none of the labels where a text may have several. Otherwise nobody has labelled the row."""
+    options, empty = reader.options, [row for row, value in zip(rows, values, strict=True) if value == ()]
+    if not empty or reader.document.format == "Python objects" and not empty[0].record:
+        return values
+    has_several = any(isinstance(value, tuple) and len(value) > 1 for value in values)
+    if options.empty_lists or (verdicts.is_doccanos(empty[0].record) and has_several):
+        means_none = verdicts.empty_means_none(options, empty[0].where, len(empty))
+    elif verdicts.is_doccanos(empty[0].record):
+        means_none = False
+    else:
+        means_none = has_several or options.multi_label or normalised(reader.columns.label) == "labels"
+    return values if means_none else [value or None for value in values]
+
+
+def _refuse_joined_labels(rows: Sequence[Row], values: Sequence[Value], known: Collection[str]) -> None:
+    """`物流、配送` may be one label's name, but not if `物流` is also a label, or is joined to another elsewhere."""
+    parts = {
+        value: {part.strip() for part in BETWEEN_LABELS.split(value)} - {""}
+        for value in set(values)
+        if isinstance(value, str)
     }
+    uses = Counter(chain.from_iterable(parts.values()))
+    joined = {
+        label for label, names in parts.items() if len(names) > 1 and any(uses[name] > 1 for name in names)
+    } - set(known)
     if joined:
         row, label = next((row, value) for row, value in zip(rows, values, strict=True) if value in joined)
-        log.warning(f"{row.where}: {label!r} is read as one label. If it lists several, pass --multi-label.")
+        raise InputError(
+            f"{row.where}: {label!r} seems to list several labels. If it does, pass --multi-label. If it is one label, "
+            "write its name without that mark."
+        )
