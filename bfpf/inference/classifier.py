@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ..data.examples import Example
-from ..messages import InputError, log
+from ..messages import InputError
 from .batching import Backend, Encoded, by_length, collate, encode
 from .evidence import as_evidence, find_evidence
 from .predictor import Predictor
@@ -25,14 +25,11 @@ class Classifier(Predictor):
     def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]:
         if not 0 <= threshold <= 1:
             raise InputError(f"--threshold must be from 0 to 1, not {threshold}.")
-        warned = False
         for rows in chunks:
             encoded = self._encode(rows)
-            if not warned and (cut := [row for row, found in zip(rows, encoded, strict=True) if found.cut]):
-                log.warning(f"{cut[0].where}: cut to {self.backend.max_length} tokens, as is any other text that long.")
-                warned = True
-            for row, scores in zip(rows, self._scores(self._logits(encoded)).tolist(), strict=True):
-                yield self._result(row, scores, threshold)
+            for row, tokens, scores in zip(rows, encoded, self._scores(self._logits(encoded)).tolist(), strict=True):
+                result = self._result(row, scores, threshold)
+                yield {**result, "cut": True} if tokens.cut else result
 
     def _encode(self, rows: Sequence[Example]) -> list[Encoded]:
         if self.backend.needs_pair and (
@@ -72,23 +69,29 @@ class Classifier(Predictor):
         return self._logits(self._encode(rows))
 
     def is_cut(self, row: Example) -> bool:
-        return len(row.text) + len(row.pair or "") > self.backend.max_length and self._encode([row])[0].cut
+        """No character is more than three tokens."""
+        limit = self.backend.max_length
+        return 3 * (len(row.text) + len(row.pair or "")) > limit and encode(self.backend.tokenizer, [row], limit)[0].cut
 
     def _evidence(self, result: Prediction) -> list[Evidence]:
+        """With several labels a text, each has evidence of its own."""
         row = Example(result["text"], result.get("text_pair"))
-        texts = row.text, row.pair or ""
-        if self.rules and result.get("rule"):
-            found = ((side, match) for side, text in enumerate(texts) for match in self.rules.matches(text))
-            side, match = min(found, key=lambda own: own[1].rule)
-            return [as_evidence(texts, side, match.start, match.end, 1.0)]
-        given = result["labels"] or () if self.multi_label else [max(self.labels, key=result["scores"].__getitem__)]
-        if row.is_blank or not given:
+        if row.is_blank:
             return []
-        columns, types = list(map(self.labels.index, given)), self._encode([row])[0].types
+        if not self.multi_label:
+            return self._evidence_for(row, max(result["scores"], key=result["scores"].__getitem__))
+        return [{**span, "label": label} for label in result["labels"] or () for span in self._evidence_for(row, label)]
+
+    def _evidence_for(self, row: Example, label: str) -> list[Evidence]:
+        texts = row.text, row.pair or ""
+        if self.rules and (deciding := self.rules.deciding(texts).get(label)):
+            side, match = deciding
+            return [as_evidence(texts, side, match.start, match.end, 1.0)]
+        column, types = self.labels.index(label), self._encode([row])[0].types
         counts = types.count(0) - 2, types.count(1) - 1
         offsets = (self.backend.tokenizer.offsets(text[: 100 * self.backend.max_length]) for text in texts)
         read = [own[:count][-1][1] if count > 0 else 0 for own, count in zip(offsets, counts, strict=True)]
-        return find_evidence(row, read, lambda rows: self._scores(self.logits(rows))[:, columns].mean(1))
+        return find_evidence(row, read, lambda rows: self._scores(self.logits(rows))[:, column])
 
 
 def to_probabilities(logits: np.ndarray, multi_label: bool) -> np.ndarray:

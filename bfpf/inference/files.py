@@ -9,18 +9,18 @@ from ..data.formats.document import Cell
 from ..data.labels.cells import label_cell
 from ..data.labels.reading import read_training
 from ..data.labels.review_sheet import Reviewed, with_answers
-from ..data.options import ReadOptions, Source, Want
+from ..data.options import ReadOptions, Source, Want, can_reread
 from ..data.rows import Reader, Row
-from ..data.texts import as_example
+from ..data.texts import as_example, read_texts
 from ..data.writing.copies import Added, check_copy, write_copy
-from ..messages import InputError, log, progress_count
+from ..messages import InputError, log, progress_count, silenced
 from ..storage.folders import Name
 from ..storage.saving import new_file
 from .classifier import Classifier
 from .counts import COUNTS, FINAL_COLUMNS, write_counts_beside
 from .loading import load
 from .predictor import Predictor
-from .results import Prediction
+from .results import Evidence, Prediction
 from .tagger import Tagger
 
 
@@ -39,6 +39,7 @@ def predict(
     text_column: str | None = None,
     pair_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Path:
     """Writes a copy of `data` with the predictions added, and returns its path. `load(model).predict` gives a list.
 
@@ -56,19 +57,26 @@ def predict(
         text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
         pair_column: The header of the second texts.
         encoding: The file's encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
     """
     check_copy(data, Path(out))
     with new_file(out, [data, rules]) as file:
         predictor = (model if isinstance(model, Predictor) else load(model, base=base)).with_rules(rules)
         if not isinstance(predictor, Classifier | Tagger):
             raise InputError(f"{model}: --out is for classifiers and taggers. Leave it out to print the fillers.")
-        reading = predictor.read_options(ReadOptions(text_column, pair_column, encoding=encoding))
+        reading = predictor.read_options(ReadOptions(text_column, pair_column, encoding=encoding, sheet=sheet))
         reader = Reader(data, Want.TEXTS, reading, keeps_skipped=True)
         rows, texts = tee(reader)
         results = predictor.stream(
             map(as_example, texts), threshold=threshold, flag_unfamiliar=flag_unfamiliar, explain=explain
         )
-        columns = _Columns(predictor, flag_unfamiliar, explain, as_json=file.suffix.lower() == ".jsonl")
+        columns = _Columns(
+            predictor,
+            flag_unfamiliar,
+            explain,
+            _may_cut(predictor, data, reading),
+            as_json=file.suffix.lower() == ".jsonl",
+        )
         answered = progress_count("Predicting", zip(rows, results, strict=True))
         if final or reviewed is not None:
             finals = _Finals(predictor, data, reading, reviewed, as_json=file.suffix.lower() == ".jsonl")
@@ -81,13 +89,21 @@ def predict(
     return Path(out)
 
 
+def _may_cut(predictor: Predictor, data: Source, reading: ReadOptions) -> bool:
+    """The column that marks cut texts is added if there is one, or if the texts can be read only once."""
+    if not isinstance(predictor, Classifier):
+        return False
+    with silenced():
+        return not can_reread(data) or any(map(predictor.is_cut, read_texts(data, reading)))
+
+
 class _Finals:
     """A person's label wins over the model's."""
 
     def __init__(
         self, predictor: Predictor, data: Source, reading: ReadOptions, reviewed: Reviewed, as_json: bool
     ) -> None:
-        if not isinstance(predictor, Classifier) or str(data) == "-" or hasattr(data, "__next__"):
+        if not isinstance(predictor, Classifier) or not can_reread(data):
             raise InputError("--final is for a classifier, and for a file, which it reads twice.")
         found, _ = with_answers(read_training(data, replace(reading, multi_label=predictor.multi_label)), reviewed)
         self._own = {row.row: row.all_labels for row in found.rows if row.is_labelled}
@@ -115,7 +131,9 @@ class _Finals:
 class _Columns:
     """The columns that are added, and their values for a prediction."""
 
-    def __init__(self, predictor: Classifier | Tagger, flag_unfamiliar: bool, explain: bool, as_json: bool) -> None:
+    def __init__(
+        self, predictor: Classifier | Tagger, flag_unfamiliar: bool, explain: bool, may_cut: bool, as_json: bool
+    ) -> None:
         self._as_json = as_json
         labels = list(dict.fromkeys([*predictor.labels, *(predictor.rules.labels if predictor.rules else ())]))
         self._types = labels if isinstance(predictor, Tagger) and not as_json else []
@@ -125,8 +143,10 @@ class _Columns:
             self._keys = ["labels"] if predictor.multi_label else ["label", "score"]
             self._keys += (
                 ["scores"] * as_json
+                + ["cut"] * may_cut
                 + ["unfamiliar"] * flag_unfamiliar
                 + ["rule"] * bool(predictor.rules)
+                + ["rules"] * bool(predictor.rules and predictor.multi_label and as_json)
                 + ["evidence"] * explain
             )
         self.names = [f"predicted_{key}" for key in self._keys]
@@ -146,5 +166,11 @@ class _Columns:
         elif not self._as_json and "score" in result:
             found["score"] = round(result["score"], 4)
         if not (self._as_json or self._types) and "evidence" in result:
-            found["evidence"] = "｜".join(own["text"] for own in result["evidence"]) or None
-        return [found[key] for key in self._keys]
+            found["evidence"] = "｜".join(map(_evidence_cell, result["evidence"])) or None
+        if not self._as_json and "rules" in result:
+            found["rule"] = "｜".join(f"{label}: {rule}" for label, rule in result["rules"].items())
+        return [found.get(key) for key in self._keys]
+
+
+def _evidence_cell(span: Evidence) -> str:
+    return f"{span['label']}: {span['text']}" if "label" in span else span["text"]

@@ -24,9 +24,10 @@ _CHUNK_ROWS, _CHUNK_CHARACTERS = 1024, 200_000
 class Predictor(ABC):
     labels: list[str]  # a classifier's labels, or a tagger's entity types
     columns: dict[str, str]  # the headers of the file that it was trained from
+    name: str = ""  # that of its folder, or its name on the Hub
     familiarity: Familiarity | None = None
     rules: "Rules | None" = None
-    trained_on: frozenset[str] = frozenset()  # the hashes of its examples
+    trained_on: frozenset[str] | None = None  # the hashes of its examples, where they are known
 
     @overload
     def predict(  # type: ignore[overload-overlap]
@@ -57,6 +58,7 @@ class Predictor(ABC):
         text_column: str | None = None,
         pair_column: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
         threshold: float = 0.0,
         flag_unfamiliar: bool = False,
         explain: bool = False,
@@ -69,12 +71,13 @@ class Predictor(ABC):
             text_column: The header of the texts, if it is not a usual one.
             pair_column: The header of the second texts.
             encoding: The file's encoding, if it is not detected correctly.
+            sheet: The sheet to read, if a workbook has several.
             threshold: A label or an entity that scores below this is withheld.
             flag_unfamiliar: A classifier gives no label to a text that is unlike those of training.
             explain: Add the spans that decided each answer, as `evidence`.
             rules: A table of rules that win over the model. For many calls, give it to `load`, which reads it once.
         """
-        reading = self.read_options(ReadOptions(text_column, pair_column, encoding=encoding))
+        reading = self.read_options(ReadOptions(text_column, pair_column, encoding=encoding, sheet=sheet))
         model = self.with_rules(rules)
         results = self._predict(_chunks(read_texts(source, reading)), threshold)
         if flag_unfamiliar:
@@ -115,6 +118,7 @@ class Predictor(ABC):
         pair_column: str | None = None,
         label_column: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
         utf16_offsets: bool = False,
         against: "Name | Predictor | None" = None,
         html: Name | None = None,
@@ -128,6 +132,7 @@ class Predictor(ABC):
             pair_column: The header of the second texts.
             label_column: The header of the labels.
             encoding: The file's encoding, if it is not detected correctly.
+            sheet: The sheet to read, if a workbook has several.
             utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
             against: An earlier model to compare with. The texts then need no labels.
             html: A file to write the report to, as one page.
@@ -135,7 +140,9 @@ class Predictor(ABC):
         """
         from ..evaluation.evaluate import evaluate_model
 
-        reading = ReadOptions(text_column, pair_column, label_column, encoding, utf16_offsets, splits=("test",))
+        reading = ReadOptions(
+            text_column, pair_column, label_column, encoding, utf16_offsets, splits=("test",), sheet=sheet
+        )
         return evaluate_model(self.with_rules(rules), source, self.read_options(reading), against, html)
 
     def read_options(self, given: ReadOptions) -> ReadOptions:

@@ -20,6 +20,7 @@ class Evidence(TypedDict):
     text: str
     weight: float  # how far the answer's score falls when the span is deleted
     in_pair: NotRequired[bool]  # present if the span is in the second text
+    label: NotRequired[str]  # for a multi-label model, the label that it speaks for
 
 
 class Filler(TypedDict):
@@ -37,9 +38,11 @@ class Prediction(TypedDict, total=False):
     labels: list[str] | None  # in place of `label` and `score`, for a multi-label model
     score: float
     scores: dict[str, float]
+    cut: bool  # present if the text was longer than the model reads
     familiarity: float  # with `flag_unfamiliar`: from 0 to 1, how like the label's training texts the text is
     unfamiliar: bool
     rule: str | None  # with rules: the word or the pattern that decided the answer
+    rules: dict[str, str]  # for a multi-label model, the rule of each label that one gave; `rule` is the first
     evidence: list[Evidence]  # with `explain`, strongest first
     # A tagger's:
     entities: list[Entity]
@@ -60,6 +63,7 @@ class Accepted(TypedDict):
 class Change(TypedDict):
     row: int
     text: str
+    text_pair: NotRequired[str]
     old: object
     new: object
     gold: NotRequired[object]
@@ -72,6 +76,7 @@ class Comparison(TypedDict, total=False):
     fixed: int
     broken: int
     p_value: float
+    void: str  # present if the two scores cannot be compared, with the reason
     old: "Scores"
     # On rows with no labels:
     changed: int
@@ -90,7 +95,8 @@ class Scores(TypedDict, total=False):
 
     texts: int
     interval: list[float]  # at 95%, of `accuracy`, of `micro_f1` for several labels, or of a tagger's `f1`
-    trained_on: int  # rows that were among the model's examples
+    blank: int  # rows that have no text, and are left out
+    trained_on: int | None  # rows that were among the model's examples; None if those are not known
     accepted: list[Accepted]
     against: Comparison
     rules: list[RuleEffect]
@@ -121,3 +127,4 @@ class PredictOptions(TypedDict, total=False):
     text_column: str | None
     pair_column: str | None
     encoding: str | None
+    sheet: str | None

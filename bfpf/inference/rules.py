@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import re2
 from ahocorasick_rs import AhoCorasick
 
 from ..data.entities.mentions import is_whole
 from ..data.options import Source
 from ..data.rules import Rule, read_rules
-from ..messages import InputError
 from ..storage.folders import RULES, read_json, write_json
+from .patterns import ASCII, NARROW, Pattern
 from .results import Entity, Prediction
 
 
@@ -29,8 +28,8 @@ class Rules:
         self.rules = list(rules)
         self.labels = list(dict.fromkeys(rule.label for rule in rules))
         self._of_words = [place for place, rule in enumerate(rules) if not rule.is_pattern]
-        self._words = AhoCorasick([rules[place].text for place in self._of_words], store_patterns=False)
-        self._patterns = {place: _compiled(rule) for place, rule in enumerate(rules) if rule.is_pattern}
+        self._words = AhoCorasick([_folded(rules[place].text) for place in self._of_words], store_patterns=False)
+        self._patterns = {place: Pattern(rule) for place, rule in enumerate(rules) if rule.is_pattern}
 
     def __reduce__(self) -> tuple[type[Self], tuple[list[Rule]]]:
         return type(self), (self.rules,)
@@ -41,40 +40,60 @@ class Rules:
 
     def save(self, folder: Path) -> None:
         rows = [{"label": rule.label, "pattern" if rule.is_pattern else "word": rule.text} for rule in self.rules]
-        write_json(folder / RULES, {"format_version": 1, "rules": rows})
+        write_json(folder / RULES, {"format_version": 2, "rules": rows})
 
     @classmethod
     def load(cls, folder: Path) -> "Rules | None":
-        return cls.read(read_json(folder / RULES).get("rules") or []) if (folder / RULES).exists() else None
+        if not (folder / RULES).exists():
+            return None
+        saved = read_json(folder / RULES)
+        rows = saved.get("rules") or []
+        if saved.get("format_version") == 1:  # Its word boundaries were RE2's own.
+            rows = [
+                {**row, "pattern": ASCII + row["pattern"]} if re.search(r"\\[bB]", row.get("pattern", "")) else row
+                for row in rows
+            ]
+        return cls.read(rows)
 
-    def matches(self, text: str) -> Iterator[Match]:
-        for number, start, end in self._words.find_matches_as_indexes(text, overlapping=True):
-            if is_whole(text, start, end):
+    def matches(self, text: str, every: bool = False) -> Iterator[Match]:
+        """A pattern gives its first match alone, unless `every` one is wanted."""
+        folded = _folded(text)
+        for number, start, end in self._words.find_matches_as_indexes(folded, overlapping=True):
+            if is_whole(folded, start, end):
                 yield Match(self._of_words[number], start, end)
         for place, pattern in self._patterns.items():
-            yield from (Match(place, *found.span()) for found in pattern.finditer(text) if found[0])
+            spans = pattern.every(text) if every else filter(None, [pattern.first(text)])
+            yield from (Match(place, *span) for span in spans)
+
+    def deciding(self, texts: Sequence[str]) -> dict[str, tuple[int, Match]]:
+        """For each label that a rule gives, in the table's order: which text its earliest rule matched, and where."""
+        deciding: dict[str, tuple[int, Match]] = {}
+        for match, side in sorted((match, side) for side, text in enumerate(texts) for match in self.matches(text)):
+            deciding.setdefault(self.rules[match.rule].label, (side, match))
+        return deciding
 
     def apply(self, result: Prediction) -> Prediction:
         """A copy of the model's result, as the rules change it."""
         if "entities" in result:
             return {**result, "entities": self._entities(result["text"], result["entities"])}
-        found = [*self.matches(result["text"]), *self.matches(result.get("text_pair", ""))]
-        rules = [self.rules[place] for place in sorted({match.rule for match in found})]
+        deciding = self.deciding([result["text"], result.get("text_pair", "")])
+        rules = {label: self.rules[match.rule].text for label, (_, match) in deciding.items()}
         scores = {**dict.fromkeys(self.labels, 0.0), **result["scores"]}
         if not rules:
             return {**result, "scores": scores, "rule": None}
+        label, rule = next(iter(rules.items()))
         if "labels" not in result:
-            label = rules[0].label
             certain = {name: float(name == label) for name in scores}
-            return {**result, "label": label, "score": 1.0, "scores": certain, "rule": rules[0].text}
-        added = dict.fromkeys((rule.label for rule in rules), 1.0)
-        labels = list(dict.fromkeys([*added, *(result["labels"] or ())]))
-        return {**result, "labels": labels, "scores": {**scores, **added}, "rule": rules[0].text}
+            return {**result, "label": label, "score": 1.0, "scores": certain, "rule": rule}
+        labels = list(dict.fromkeys([*rules, *(result["labels"] or ())]))
+        return {**result, "labels": labels, "scores": scores | dict.fromkeys(rules, 1.0), "rule": rule, "rules": rules}
 
     def _entities(self, text: str, models: Sequence[Entity]) -> list[Entity]:
         entities: list[Entity] = []
         taken = bytearray(len(text))
-        for place, start, end in sorted(self.matches(text), key=lambda match: (match.start - match.end, match)):
+        for place, start, end in sorted(
+            self.matches(text, every=True), key=lambda match: (match.start - match.end, match)
+        ):
             if taken.find(1, start, end) < 0:
                 taken[start:end] = b"\1" * (end - start)
                 label, name = self.rules[place].label, self.rules[place].text
@@ -85,22 +104,6 @@ class Rules:
         return sorted(entities, key=lambda entity: entity["start"])
 
 
-def _compiled(rule: Rule) -> re.Pattern[str]:
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        # Most guides write the range of Chinese characters as \u4e00-\u9fa5, which RE2 spells in another way.
-        pattern = re2.compile(re.sub(r"\\u([0-9A-Fa-f]{4})|\\.", _respelled, rule.text), options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-        raise InputError(
-            f"{rule.where}: the pattern {rule.text!r:.60} cannot be used ({reason!s:.80}). Patterns are RE2's, which "
-            "has no look-ahead, look-behind or back-reference."
-        ) from None
-    if pattern.fullmatch(""):
-        raise InputError(f"{rule.where}: the pattern {rule.text!r:.60} matches an empty text. Write + in place of *.")
-    return pattern
-
-
-def _respelled(escape: re.Match[str]) -> str:
-    return f"\\x{{{escape[1]}}}" if escape[1] else escape[0]
+def _folded(text: str) -> str:
+    """In plain forms and lower case, character for character."""
+    return text.translate(NARROW).replace("İ", "i").lower()
