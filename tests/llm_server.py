@@ -24,6 +24,7 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.keys.add(self.headers["Authorization"])
+        self.server.headers = dict(self.headers)
         answer, status, headers = self.server.answer(request), 200, {}
         if isinstance(answer, tuple):
             status, headers, *fields = answer

@@ -30,7 +30,7 @@ def by_keyword(request):
 
 @pytest.fixture
 def llm(monkeypatch, tmp_path):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("BFPF_LLM_API_KEY", KEY)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "cache"))
     with Llm() as server:
@@ -314,3 +314,66 @@ def test_replies_that_a_release_stored_are_not_paid_for_again(released_code, llm
     python(code, llm.url, *TEXTS, cwd=tmp_path, **environment)
     paid, (rows, _) = len(llm.requests), ask()
     assert len(llm.requests) == paid >= len(TEXTS) and [row["label"] for row in rows] == ["好评", "差评"] * 10
+
+
+@pytest.mark.parametrize("set_for", [None, "http://127.0.0.1:1/v1", "this server"])
+def test_openais_key_goes_only_to_the_server_that_it_was_set_for(ask, llm, monkeypatch, set_for):
+    monkeypatch.delenv("BFPF_LLM_API_KEY")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    for name, value in {"API_KEY": "sk-openai", "ORG_ID": "org-openai", "CUSTOM_HEADERS": "X-Key: x-openai"}.items():
+        monkeypatch.setenv(f"OPENAI_{name}", value)
+    if set_for:
+        monkeypatch.setenv("OPENAI_BASE_URL", set_for.replace("this server", llm.url))
+    ask(TEXTS[:1])
+    sent = {value for value in ("Bearer sk-openai", "org-openai", "x-openai") if value in llm.headers.values()}
+    assert len(sent) == (3 if set_for == "this server" else 0)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<|begin_of_box|>好评<|end_of_box|>",
+        "<think>差评？</think>\n<answer>\n好评\n</answer>",
+        "[THINK]差评？[/THINK]好评",
+        "所以答案是<|begin_of_box|>好评<|end_of_box|>。",
+        "\\boxed{\\text{好评}}",
+        {"message": {"content": [{"type": "thinking", "thinking": []}, {"type": "text", "text": "好评"}]}},
+    ],
+)
+def test_an_answer_is_found_inside_its_marks(ask, llm, reply):
+    llm.answer = lambda request: reply
+    assert ask(TEXTS[:1])[0][0]["label"] == "好评"
+
+
+def test_twenty_unclear_replies_stop_the_run_and_one_is_shown(ask, llm):
+    llm.answer = lambda request: "<answer>好评</answer>或<answer>差评</answer>"
+    with pytest.raises(bfpf.InputError, match="20 replies in a row .*或<answer>差评"):
+        ask([f"第{number}件" for number in range(200)], concurrency=4)
+    assert 20 <= len(llm.requests) <= 24
+
+
+def test_a_server_that_wants_no_thinking_gets_its_remedy(ask, llm):
+    reason = "parameter.enable_thinking must be set to false for non-streaming calls"
+    llm.answer = lambda request: (400, {}, {"message": reason})
+    with pytest.raises(bfpf.InputError, match=f"{reason}.* Add --extra-body '{{\"enable_thinking\": false}}'"):
+        ask()
+    assert len(llm.requests) == 1
+
+
+def test_one_limit_is_sent_and_an_aborted_reply_is_asked_again(ask, llm):
+    llm.answer = lambda request: {"message": {"content": "好评"}, "finish_reason": "abort"}
+    assert ask(TEXTS[:1], extra_body={"max_completion_tokens": 9})[1]["labelled"] == 0
+    llm.answer = by_keyword
+    assert ask(TEXTS[:1], extra_body={"max_completion_tokens": 9})[1]["labelled"] == 1
+    assert [[name for name in request if "max_" in name] for request in llm.requests] == [["max_completion_tokens"]] * 2
+
+
+def test_a_cut_text_is_marked_and_a_cut_question_is_not_stored(ask, llm):
+    texts = ["很好", "好" * 5000]
+    llm.usage = {"prompt_tokens": 2048}
+    rows, report = ask(texts)
+    assert ("label" in rows[1], report["causes"]) == (False, {"a question that the server cut to fit its context": 1})
+    llm.usage = {"prompt_tokens": 2700}
+    rows, report = ask(texts)
+    assert rows == [{"text": "很好", "label": "好评"}, {"text": texts[1], "label": "好评", "cut": True}]
+    assert (report["cut"], report["requests"]) == (1, 1)

@@ -5,12 +5,14 @@ import json
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import openai
 
+from ...data.corpora.documents import size
 from ...messages import InputError, log
 from .prompts import Message
 from .replies import Reply, as_reply
@@ -26,7 +28,10 @@ _MOST_FAILURES, _FILTERED_WEIGHT = 6, 0.125  # in a row. A content filter may we
 # The codes of DashScope, Zhipu, Moonshot and Azure.
 _NO_CREDIT = {"Arrearage", "1113", "exceeded_current_quota_error"}
 _FILTERED = {"data_inspection_failed", "DataInspectionFailed", "1301", "content_filter"}
-_UNFINISHED = ("length", "insufficient_system_resource", "content_filter", "sensitive", "network_error")
+_UNFINISHED = re.compile("length|max_tokens|insufficient|filter|sensitive|error|abort|cancel|timeout|repetition", re.I)
+_LIMITS = {"max_tokens", "max_completion_tokens"}
+_MOST_UNCLEAR = 20  # replies in a row
+KEY_VARIABLE, _OPENAI = "BFPF_LLM_API_KEY", "https://api.openai.com"
 _REFUSED_OPTIONS = (openai.BadRequestError, openai.UnprocessableEntityError, openai.PermissionDeniedError)
 
 
@@ -40,16 +45,19 @@ class Client:
     """Threads may share one. Each reply is stored, under a hash of its question, as soon as it arrives."""
 
     def __init__(self, model: str, base_url: str | None, wants_logprobs: bool, fields: Mapping[str, object]) -> None:
-        self.model, self._fields, self._key = model, fields, os.environ.get("OPENAI_API_KEY", "").strip()
+        self.model, self._fields, self._key_name = model, fields, _key_name(base_url)
+        self._key = os.environ.get(self._key_name, "").strip()
         base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         if not base_url and not self._key:
-            raise InputError("Set OPENAI_API_KEY, or give the --base-url of a server that needs no key.")
-        if base_url and not re.fullmatch(r"https?://[^/\s]+(/\S*)?", base_url):
-            raise InputError("--base-url must be an address such as http://localhost:8000/v1.")
+            raise InputError("Set OPENAI_API_KEY, or give the --base-url of another server.")
         if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError("OPENAI_API_KEY holds a character that no key has. Copy it again.")
+            raise InputError(f"{self._key_name} holds a character that no key has. Copy it again.")
         self._api = openai.OpenAI(
-            api_key=self._key or "none", base_url=base_url, max_retries=_RETRIES, timeout=_TIMEOUT_SECONDS
+            api_key=self._key or "none",
+            base_url=base_url,
+            max_retries=_RETRIES,
+            timeout=_TIMEOUT_SECONDS,
+            default_headers=_without_openais(self._key or "none") if self._key_name == KEY_VARIABLE else None,
         )
         parts = urlsplit(str(self._api.base_url))
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
@@ -58,7 +66,12 @@ class Client:
         usual = {"temperature": 0, "max_tokens": _MOST_TOKENS}
         logprobs = [{**usual, "logprobs": True, "top_logprobs": _ALTERNATIVES}] * wants_logprobs
         self._options: list[dict[str, Any]] = [*logprobs, usual, {"max_completion_tokens": _MOST_TOKENS}, {}]
-        self.requests = self.prompt_tokens = self.completion_tokens = 0
+        if fields.keys() & _LIMITS:
+            kept = (
+                {name: value for name, value in options.items() if name not in _LIMITS} for options in self._options
+            )
+            self._options = [options for options, _ in groupby(kept)]
+        self.requests = self._unclear = self.prompt_tokens = self.completion_tokens = 0
         self.last_error: InputError | None = None
         self._failures = 0.0
         self.stopped, self._lock, self._store = threading.Event(), threading.Lock(), ReplyStore()
@@ -74,14 +87,14 @@ class Client:
     def stored(self, messages: list[Message]) -> Reply | None:
         return self._store.get(self._question(messages))
 
-    def ask(self, messages: list[Message]) -> Reply | Failure:
+    def ask(self, messages: list[Message], is_clear: Callable[[Reply], bool]) -> Reply | Failure:
         """Raises only for a fault that every text would meet."""
         if self.stopped.is_set():
             return Failure("the run was stopped")
         try:
             completion = self._complete(messages)
         except openai.APIStatusError as error:
-            if error.status_code in (401, 404, 429) or self._has_no_credit(error):
+            if error.status_code in (401, 404, 429) or self._has_no_credit(error) or _wants_no_thinking(error):
                 raise self._explained(error) from None
             cause = " ".join(["status", str(error.status_code), *sorted(_codes(error))])
             weight = _FILTERED_WEIGHT if _codes(error) & _FILTERED or error.status_code == 451 else 1
@@ -98,17 +111,31 @@ class Client:
             return self._failed(messages, "a reply that is not a chat completion", InputError(hint))
 
         choice = next((own for own in completion["choices"] if isinstance(own, dict)), {})
-        reply, ending = as_reply(choice), choice.get("finish_reason")
+        reply, ending = as_reply(choice), f"{choice.get('finish_reason')!s:.40}"
+        prompt_tokens = _count(completion.get("usage"), "prompt_tokens")
         with self._lock:
             self.requests += 1
-            self.prompt_tokens += _count(completion.get("usage"), "prompt_tokens")
+            self.prompt_tokens += prompt_tokens
             self.completion_tokens += _count(completion.get("usage"), "completion_tokens")
-        if ending in _UNFINISHED or not reply["text"].strip():
-            cause = f"a finish_reason of {ending}" if ending in _UNFINISHED else "an empty reply"
+        if _UNFINISHED.search(ending) or not reply["text"].strip():
+            cause = f"a finish_reason of {ending}" if _UNFINISHED.search(ending) else "an empty reply"
             hint = f"{self.address} gave {cause}. If the model thinks first, see --extra-body."
             return self._failed(messages, cause, InputError(hint), _FILTERED_WEIGHT)
+        if _was_cut(messages, prompt_tokens):
+            hint = (
+                f"{self.address} read only {prompt_tokens:,} tokens of a longer question. Raise its context length "
+                "(OLLAMA_CONTEXT_LENGTH, for Ollama), or give fewer --examples."
+            )
+            return self._failed(messages, "a question that the server cut to fit its context", InputError(hint))
         self._store.put(self._question(messages), reply)
-        self._failures = 0
+        with self._lock:
+            self._failures, self._unclear = 0, 0 if is_clear(reply) else self._unclear + 1
+            if self._unclear >= _MOST_UNCLEAR:
+                self.stopped.set()
+                raise InputError(
+                    f"{_MOST_UNCLEAR} replies in a row gave no clear answer, so the run has stopped. The last ended: "
+                    f"{self._without_key(reply['text'][-200:])!r}. Try --examples, --descriptions or another --model."
+                )
         return reply
 
     def _failed(self, messages: list[Message], cause: str, error: InputError, weight: float = 1) -> Failure:
@@ -130,7 +157,7 @@ class Client:
             try:
                 completion = self._with_patience(messages, options)
             except _REFUSED_OPTIONS as error:
-                if _codes(error) & (_FILTERED | _NO_CREDIT):
+                if _codes(error) & (_FILTERED | _NO_CREDIT) or _wants_no_thinking(error):
                     raise
                 continue
             self._options = [options]
@@ -172,12 +199,48 @@ class Client:
             return InputError(f"{self.address} says that the account has no credit left. Top it up. {stored}")
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
             # The server's own message may quote a part of the key.
-            return InputError(f"{self.address} refused the key (status {error.status_code}). Check OPENAI_API_KEY.")
-        is_limited = isinstance(error, openai.RateLimitError)
-        remedy = "Check the account's credit and quota" if is_limited else "Check --base-url and --model"
+            return InputError(f"{self.address} refused the key (status {error.status_code}). Check {self._key_name}.")
+        remedy = "Check --base-url and --model"
+        if isinstance(error, openai.RateLimitError):
+            remedy = "Check the account's credit and quota"
+        elif _wants_no_thinking(error):
+            remedy = """Add --extra-body '{"enable_thinking": false}'"""
+        elif isinstance(error, openai.BadRequestError | openai.UnprocessableEntityError):
+            remedy = "Check --model, and give any field that it asks for in --extra-body"
         return InputError(
-            f"{self.address} failed: {self._without_key(error)} {remedy}, and repeat the command. {stored}"
+            f"{self.address} failed: {self._without_key(error).rstrip('.')}. {remedy}, and repeat the command. {stored}"
         )
+
+
+def _key_name(base_url: str | None) -> str:
+    """`OPENAI_API_KEY` goes only to the server that it was set for."""
+    own = os.environ.get("OPENAI_BASE_URL") or _OPENAI
+    if not re.fullmatch(r"https?://[^/\s]+(/\S*)?", base_url or own):
+        raise InputError("--base-url must be an address such as http://localhost:8000/v1.")
+    is_own = urlsplit((base_url or own).lower())[:2] == urlsplit(own.lower())[:2]
+    return "OPENAI_API_KEY" if is_own and (os.environ.get("OPENAI_API_KEY") or own == _OPENAI) else KEY_VARIABLE
+
+
+def _without_openais(key: str) -> dict[str, Any]:
+    """Headers that cancel those which the client takes from OpenAI's other variables."""
+    custom = re.findall(r"^\s*([^:\n]+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
+    names = [name for name in ("OpenAI-Organization", "OpenAI-Project", *custom) if name.lower() != "authorization"]
+    return {**dict.fromkeys(names, openai.Omit()), "Authorization": f"Bearer {key}"}
+
+
+def _wants_no_thinking(error: Exception) -> bool:
+    """DashScope refuses every request to some models that is not streamed, unless their thinking is turned off."""
+    return isinstance(error, openai.BadRequestError) and bool(re.search("enable_thinking.*false", str(error), re.I))
+
+
+def _was_cut(messages: list[Message], prompt_tokens: int) -> bool:
+    """Whether the server counted fewer tokens than any tokenizer would, or just as many as a context holds.
+
+    A count that is too small for a context says nothing, since some servers leave out what they had cached.
+    """
+    units = size(" ".join(message["content"] for message in messages))
+    is_full = any(-4 <= prompt_tokens - 2**power <= 4 for power in range(9, 18))
+    return prompt_tokens >= 128 and prompt_tokens < units * (0.7 if is_full else 0.45)
 
 
 def _codes(error: openai.APIStatusError) -> set[str]:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 Row = TypeVar("Row")
 _MOST_EXAMPLES, _MOST_AT_ONCE = 32, 256
 _UNCLEAR = "a reply with no clear answer"
-_LONGEST_TEXT = 4000  # characters of a text that are sent for classification; the student reads far fewer
+_LONGEST_TEXT = 4000  # characters of a text that are sent for classification
 
 
 class LabellingReport(TypedDict):
@@ -39,6 +39,7 @@ class LabellingReport(TypedDict):
     labelled: int
     unusable: int  # rows that have a text and got no label
     causes: dict[str, int]  # how many of those had each cause
+    cut: int  # labelled rows of which only the start was sent
     dropped_entities: int  # strings that were not in their text, or not of a given type
     requests: int  # those that this run paid for
     prompt_tokens: int
@@ -62,8 +63,11 @@ def label(
     pair_column: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> LabellingReport:
-    """Has an LLM label some texts, and writes a file that is valid as a `teacher`. The key is `OPENAI_API_KEY`.
+    """Has an LLM label some texts, and writes a file that is valid as a `teacher`.
+
+    The key is `OPENAI_API_KEY` for the server that it was set for, and `BFPF_LLM_API_KEY` for any other.
 
     Args:
         data: The texts. They are sent to the server, and any labels that they have are not.
@@ -81,6 +85,7 @@ def label(
         pair_column: The header of the second texts.
         label_column: The header of the labels in `examples`.
         encoding: The files' encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
 
     Returns:
         Counts of the texts, the unusable replies, and the requests and tokens that this run used.
@@ -94,12 +99,12 @@ def label(
     from .client import Client, Failure
 
     fields = _fields(extra_body)
-    reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label)
+    reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label, sheet=sheet)
     prompt = _prompt(labels, types, descriptions, examples, reading.for_other_file("train"))
     texts = list(read_texts(data, replace(reading, label=None)))
     if all(text.is_blank for text in texts):
         raise InputError(f"{source_name(data)}: no texts. Give one text a line.")
-    labelled = dropped = 0
+    labelled = dropped = cut = 0
     causes: Counter[str] = Counter()
     with (
         new_file(out, [data, examples, descriptions]) as file,
@@ -113,12 +118,18 @@ def label(
             if not (answer or text.is_blank):
                 causes[reply.cause if isinstance(reply, Failure) else _UNCLEAR] += 1
             dropped += lost
+            if answer and _as_sent(text, prompt) != Example(text.text, text.pair):
+                answer["cut"], cut = True, cut + 1
             print(json_line({**text.as_json(), **answer}), file=lines)
         if client.last_error and not (labelled or causes[_UNCLEAR] or client.requests):
             raise client.last_error
     for cause, count in causes.most_common():
         again = "" if cause == _UNCLEAR else " They are asked again if the command is repeated."
         log.warning(f"{count:,} rows have no label, because of {cause}.{again}")
+    if cut:
+        log.warning(
+            f'{cut:,} texts were labelled from their first {_LONGEST_TEXT:,} characters. They have "cut": true.'
+        )
     if dropped:
         log.warning(f"{dropped:,} entities were dropped, since they were not in their text or of a given type.")
     log.info(f"Saved to {out}. This run used {client.prompt_tokens + client.completion_tokens:,} tokens.")
@@ -127,6 +138,7 @@ def label(
         "labelled": labelled,
         "unusable": causes.total(),
         "causes": dict(causes),
+        "cut": cut,
         "dropped_entities": dropped,
         "requests": client.requests,
         "prompt_tokens": client.prompt_tokens,
@@ -185,12 +197,20 @@ def _varied(rows: Sequence[Row], labels: Sequence[Sequence[str]]) -> list[Row]:
     return [row for row in chain.from_iterable(zip_longest(*groups.values())) if row is not None][:_MOST_EXAMPLES]
 
 
+def _as_sent(text: Example, prompt: Prompt) -> Example:
+    limit = None if prompt.kind == "entities" else _LONGEST_TEXT
+    return Example(text.text[:limit], text.pair and text.pair[:limit])
+
+
 def _ask(
     client: "Client", prompt: Prompt, texts: list[Example], concurrency: int
 ) -> Generator["Reply | Failure | None", None, None]:
     """Each text's reply, in order. A repeated text is asked once."""
-    limit = None if prompt.kind == "entities" else _LONGEST_TEXT
-    sent = [Example(text.text[:limit], text.pair and text.pair[:limit]) for text in texts]
+    sent = [_as_sent(text, prompt) for text in texts]
+
+    def ask(text: Example) -> "Reply | Failure":
+        return client.ask(prompt.messages(text), lambda reply: bool(_read(reply, prompt, text)[0]))
+
     new = deque(text for text in dict.fromkeys(sent) if not text.is_blank and not client.stored(prompt.messages(text)))
     others = " The others are stored already, repeated or blank." if len(new) < len(texts) else ""
     log.info(f"Sending {len(new):,} of the {len(texts):,} texts to {client.model} at {client.address}.{others}")
@@ -202,7 +222,7 @@ def _ask(
             for text in sent:
                 # Until one request has succeeded, only one is sent, so a wrong key or model costs no more than that.
                 while new and len(asked) < (4 * concurrency if client.requests else 1):
-                    asked[new[0]] = threads.apply_async(client.ask, [prompt.messages(new[0])])
+                    asked[new[0]] = threads.apply_async(ask, [new[0]])
                     new.popleft()
                 reply = asked.pop(text).get() if text in asked else None
                 if isinstance(reply, tuple):

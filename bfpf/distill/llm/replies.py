@@ -12,7 +12,20 @@ from ...data.entities.mentions import locate
 from ...data.entities.offsets import Mark
 from ...data.examples import Span
 
-_THINKING = re.compile(r"\A.*</think(?:ing)?>|<think(?:ing)?>.*\Z", re.S)
+_THINKING = re.compile(
+    r"\A.*(?:</(?:\w+:)?think(?:ing)?>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)"
+    r"|(?:<(?:\w+:)?think(?:ing)?>|\[THINK\]|◁think▷).*\Z",
+    re.S,
+)
+# The marks that GLM, Hunyuan and models that were trained on mathematics put around an answer.
+_WRAPPERS = [
+    re.compile(pattern, re.S)
+    for pattern in (
+        r"<answer>(.*?)(?:</answer>|\Z)",
+        r"<\|begin_of_box\|>(.*?)(?:<\|end_of_box\|>|\Z)",
+        r"\\boxed\{(?:\\text\{)?([^{}]*)\}",
+    )
+]
 _FENCE = re.compile(r"```(?:json)?\s*(.*?)```", re.S)
 _PREFIX = re.compile(r"\A(?:label|answer|category|标签|答案|类别|分类)\W{0,2}\s*[:：]", re.I)
 _DECORATION = " \t\r\n\"'`*“”‘’「」【】。.!！"
@@ -39,6 +52,8 @@ def as_reply(choice: Mapping[str, Any]) -> Reply:
         return spelling.hex(), token["logprob"] + 0.0
 
     text = message.get("content") if isinstance(message := choice.get("message"), dict) else None
+    if isinstance(text, list):  # Mistral gives a reply in parts, of which some are thinking.
+        text = "".join(str(part["text"]) for part in text if isinstance(part, dict) and part.get("type") == "text")
     try:
         # Only the reply's end holds the answer, and thinking before it can run to thousands of tokens.
         last = choice["logprobs"]["content"][-100:]
@@ -50,6 +65,8 @@ def as_reply(choice: Mapping[str, Any]) -> Reply:
 
 def _answer(reply: Reply) -> str:
     text = _THINKING.sub("", reply["text"])
+    for wrapper in _WRAPPERS:
+        text = inside[0] if len(inside := list(dict.fromkeys(wrapper.findall(text)))) == 1 else text
     return (fenced[1] if (fenced := _FENCE.search(text)) else text).strip()
 
 
