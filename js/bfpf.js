@@ -9,7 +9,7 @@ import { Tokens } from "./tokens.js";
  * @typedef {{start: number, end: number, label: string, text: string, score: number}} Entity
  *   Its offsets count Unicode characters, as those of `[...text]` do.
  * @typedef {{text: string, text_pair?: string, label?: string | null, labels?: string[] | null, score?: number,
- *   scores?: Record<string, number>, entities?: Entity[]}} Prediction
+ *   scores?: Record<string, number>, cut?: boolean, entities?: Entity[]}} Prediction
  * @typedef {{format_version: number, kind: "classifier" | "tagger", labels: string[], max_length: number,
  *   needs_pair: boolean, problem_type?: string | null, transitions: [number[], number[][], number[]]}} Settings
  */
@@ -22,16 +22,30 @@ const FORMAT_VERSION = 2; // An export of version 3 has rules, which this module
  */
 export async function load(source) {
   const read = typeof source === "function" ? source : async (/** @type {string} */ name) => {
-    const response = await fetch(`${String(source).replace(/\/$/, "")}/${name}`);
+    const response = await fetch(`${String(source).replace(/\/$/, "")}/${name}`, { cache: "no-cache" });
     if (!response.ok) throw new Error(`${response.url} answered ${response.status}. Give the folder of an export.`);
     return new Uint8Array(await response.arrayBuffer());
   };
-  const files = await Promise.all(["export.json", "tokenizer.json", "model.onnx"].map((name) => read(name)));
+  const names = ["export.json", "tokenizer.json", "model.onnx"], files = await Promise.all(names.map((name) => read(name)));
   const [settings, tokenizer] = files.slice(0, 2).map((bytes) => JSON.parse(new TextDecoder().decode(bytes)));
   if (settings.format_version > FORMAT_VERSION) {
     throw new Error("This export has rules, or is of a later format. Export the model again without --rules.");
   }
+  for (const [name, checksum] of Object.entries(settings.crc32 ?? {})) {
+    if (crc32(files[names.indexOf(name)]) !== checksum) {
+      throw new Error(`${name} is damaged, or belongs to another export than export.json. Copy the export again.`);
+    }
+  }
   return new Model(settings, new Tokens(tokenizer), await ort.InferenceSession.create(files[2]));
+}
+
+/** @param {Uint8Array} bytes */
+function crc32(bytes) {
+  const table = Int32Array.from({ length: 256 }, (_, value) => {
+    for (let bit = 0; bit < 8; bit++) value = value & 1 ? 0xedb88320 ^ (value >>> 1) : value >>> 1;
+    return value;
+  });
+  return ~bytes.reduce((sum, byte) => table[(sum ^ byte) & 255] ^ (sum >>> 8), -1) >>> 0;
 }
 
 export class Model {
@@ -71,13 +85,13 @@ export class Model {
   async #classify(text, pair) {
     const { labels, max_length: limit, problem_type: problem } = this.#settings, isBlank = !(text + (pair ?? "")).trim();
     if (this.needsPair && pair === undefined && !isBlank) throw new TypeError("This model reads pairs. Give a second text.");
-    const [whole, second] = [text, pair ?? ""].map((own) => this.#tokens.of(own, limit).map(({ id }) => id));
+    const [whole, second] = [text, pair ?? ""].map((own) => this.#tokens.of(own, limit + 1).map(({ id }) => id));
     const first = whole.slice(0, Math.max(limit - second.length, (limit + 1) >> 1));
     const logits = await this.#run(first, pair ? second.slice(0, limit - first.length) : undefined);
     const isMultiLabel = problem === "multi_label_classification", total = logSumExp(logits);
     const values = logits.map((own) => (isMultiLabel ? 1 / (1 + Math.exp(-own)) : problem === "regression" ? own : Math.exp(own - total)));
     const scores = Object.fromEntries(labels.map((label, place) => [label, values[place]])), best = largest(values);
-    const result = { text, ...(pair === undefined ? {} : { text_pair: pair }), scores };
+    const result = { text, ...(pair === undefined ? {} : { text_pair: pair }), scores, ...(whole.length + second.length > limit ? { cut: true } : {}) };
     if (!isMultiLabel) return { ...result, label: isBlank ? null : labels[best], score: values[best] };
     return { ...result, labels: isBlank ? null : labels.filter((label) => scores[label] >= 0.5).sort((a, b) => scores[b] - scores[a]) };
   }

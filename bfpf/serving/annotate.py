@@ -24,11 +24,12 @@ def annotate(
     port: int = 8001,
     browser: bool = False,
     base: Name = DEFAULT_BASE,
-    max_length: int = 128,
+    max_length: int | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> None:
     """Serves a page, to this machine alone, on which to label a sheet. `Annotation` is the same without the page.
 
@@ -43,11 +44,12 @@ def annotate(
         port: The port to listen on. With 0, the system picks a free one.
         browser: Open the page in a browser.
         base: The BERT whose features the model uses, and that a student starts from.
-        max_length: The model reads this many tokens of a text.
+        max_length: The model reads this many tokens of a text. By default, the texts decide.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         label_column: The header of the labels.
         encoding: The files' encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
     """
     require_extra()
     from ..annotation.annotation import Annotation
@@ -55,8 +57,8 @@ def annotate(
     from .web import run
 
     source = Path(str(data) if is_path(data) else "texts")
-    sheet = Path(out or source.with_name(f"{source.stem}-labelled{'.xlsm' if source.suffix == '.xlsm' else '.xlsx'}"))
-    check_copy(data, sheet)
+    result = Path(out or source.with_name(f"{source.stem}-labelled{'.xlsm' if source.suffix == '.xlsm' else '.xlsx'}"))
+    check_copy(data, result)
     with (
         bound("127.0.0.1", port) as listener,
         Annotation(
@@ -68,13 +70,14 @@ def annotate(
             base=base,
             max_length=max_length,
             encoding=encoding,
+            sheet=sheet,
             text_column=text_column,
             pair_column=pair_column,
             label_column=label_column,
         ) as work,
     ):
         token = secrets.token_urlsafe(16)
-        app = create_app(work, sheet, Path(model_out or source.with_name(f"{source.stem}-model")), token)
+        app = create_app(work, result, Path(model_out or source.with_name(f"{source.stem}-model")), token)
         listener.listen()
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/#{token}"  # A fragment is never sent or logged.
         log.info(f"Serving the labelling page at {address}")

@@ -2,9 +2,8 @@
 
 import asyncio
 import hmac
-from collections.abc import Coroutine, Sequence
+from collections.abc import Collection, Coroutine, Sequence
 from importlib.metadata import version
-from itertools import chain, islice
 
 from fastapi import FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
@@ -18,13 +17,14 @@ from ..inference.classifier import Classifier
 from ..inference.results import Prediction
 from ..inference.tagger import Tagger
 from ..messages import InputError
-from . import pieces
 from .batcher import MAX_WAITING_TEXTS, Batcher, QueueFull
+from .long_texts import LONG_TEXT, stoppable
 from .protocol import MAX_BODY_BYTES, MAX_TEXTS, EntityGroup, LabelScore, Parameters, Query, answer
-from .web import new_app
+from .web import KnownHostsOnly, new_app
 
 _BODY_SECONDS = 30
 _CUT = "BFPF-Cut"  # This header lists the places, from 0, of the texts that were too long to read whole.
+_MODEL = "BFPF-Model"
 _ERRORS = {
     401: "The API key is missing or wrong.",
     413: f"The body is over {MAX_BODY_BYTES:,} bytes. Send fewer or shorter texts.",
@@ -33,8 +33,17 @@ _ERRORS = {
 }
 
 
-def create_app(model: Classifier | Tagger, key: str | None = None, origins: Sequence[str] = ()) -> FastAPI:
+def create_app(
+    model: Classifier | Tagger,
+    key: str | None = None,
+    origins: Sequence[str] = (),
+    hosts: Collection[str] | None = (),
+    identity: str = "",
+) -> FastAPI:
+    """`hosts` are the names that it answers to, besides `localhost` and IP addresses. `None` is any name."""
     app = new_app("predict", title="BFPF", version=version("bfpf"))
+    if hosts is not None:
+        app.add_middleware(KnownHostsOnly, hosts=hosts)
     if origins:
         allowed = [origin.rstrip("/") for origin in origins]
         app.add_middleware(
@@ -42,10 +51,12 @@ def create_app(model: Classifier | Tagger, key: str | None = None, origins: Sequ
             allow_origins=allowed,
             allow_methods=["GET", "HEAD", "POST"],
             allow_headers=["*"],
-            expose_headers=[_CUT],
+            expose_headers=[_CUT, _MODEL, "Retry-After"],
         )
     is_tagger, backend = isinstance(model, Tagger), model.backend
     batcher = Batcher(model, MAX_BODY_BYTES if is_tagger else backend.max_length)
+    if isinstance(model, Tagger):
+        long_batcher: Batcher = Batcher(stoppable(model, lambda: long_batcher.is_abandoned()), MAX_BODY_BYTES)
     multi_label = isinstance(model, Classifier) and model.multi_label
     function = "sigmoid" if multi_label else "none" if backend.problem_type == "regression" else "softmax"
 
@@ -58,11 +69,8 @@ def create_app(model: Classifier | Tagger, key: str | None = None, origins: Sequ
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
     async def results_for(texts: list[Example], explain: bool) -> list[Prediction]:
-        if not is_tagger:
-            return await batcher.predict(texts, explain)
-        split = list(map(pieces.split, texts))
-        results = iter(await batcher.predict(list(chain.from_iterable(split))))
-        return [pieces.joined(text, list(islice(results, len(own)))) for text, own in zip(texts, split, strict=True)]
+        is_long = isinstance(model, Tagger) and any(len(row.text) > LONG_TEXT for row in texts)
+        return await (long_batcher if is_long else batcher).predict(texts, explain and not is_tagger)
 
     @app.post(
         "/",
@@ -87,9 +95,9 @@ def create_app(model: Classifier | Tagger, key: str | None = None, origins: Sequ
         except QueueFull:
             raise HTTPException(429, _ERRORS[429], {"Retry-After": "1"}) from None
         answers = [answer(result, parameters) for result in results]
-        cut = [str(place) for place, text in enumerate(texts) if isinstance(model, Classifier) and model.is_cut(text)]
+        cut = [str(place) for place, result in enumerate(results) if "cut" in result]
         body = answers[0] if is_tagger and not isinstance(query.inputs, list) else answers
-        return JSONResponse(body, headers={_CUT: ",".join(cut)} if cut else None)
+        return JSONResponse(body, headers={_MODEL: identity, **({_CUT: ",".join(cut)} if cut else {})})
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health")
@@ -100,6 +108,7 @@ def create_app(model: Classifier | Tagger, key: str | None = None, origins: Sequ
     async def info(request: Request) -> dict[str, object]:
         authorise(request)
         return {
+            "model": identity,
             "task": "token-classification" if is_tagger else "text-classification",
             "labels": list(dict.fromkeys([*model.labels, *(model.rules.labels if model.rules else ())])),
             "multi_label": multi_label,

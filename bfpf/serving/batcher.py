@@ -35,6 +35,11 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
         self._texts = self._characters = 0
         self._was_busy = False
+        self._taken: list[tuple[_Job, list[Example]]] = []
+
+    def is_abandoned(self) -> bool:
+        """Whether nobody waits any longer for the batch that is running."""
+        return all(job.answer.done() for job, _ in self._taken)
 
     async def predict(self, texts: list[Example], explain: bool = False) -> list[Prediction]:
         """If this is cancelled, the texts that still wait are dropped."""
@@ -55,7 +60,7 @@ class Batcher:
         while self._jobs:
             if self._was_busy:  # The clients that were just answered are about to ask again. A lone one never waits.
                 await self._gather()
-            taken = self._take()
+            taken = self._taken = self._take()
             self._was_busy = len(taken) + len(self._jobs) > 1
             try:
                 results = iter(await asyncio.get_running_loop().run_in_executor(self._thread, self._predict, taken))

@@ -22,7 +22,7 @@ class Parameters(BaseModel):
     function_to_apply: Literal["softmax", "sigmoid", "none"] | None = None
     threshold: Annotated[float | None, Field(ge=0, le=1, description="Leave out what scores below this.")] = None
     ignore_labels: frozenset[str] | None = None
-    explain: Annotated[bool, Field(description="Give a classifier's first label its `evidence`.")] = False
+    explain: Annotated[bool, Field(description="Give each label that applies its `evidence`.")] = False
     aggregation_strategy: Annotated[
         Literal["simple", "first", "average", "max"] | None, Field(description="Each gives the CRF's entities.")
     ] = None
@@ -55,6 +55,7 @@ class EvidenceSpan(TypedDict):
     text: str
     weight: float
     in_pair: NotRequired[bool]
+    label: NotRequired[str]
 
 
 class LabelScore(TypedDict):
@@ -87,11 +88,13 @@ def answer(result: Prediction, parameters: Parameters) -> list[LabelScore] | lis
         return []
     ranked = sorted(result["scores"].items(), key=lambda item: -item[1])
     found = [LabelScore(label=label, score=score) for label, score in ranked if is_wanted(label, score)]
-    if found and found[0]["label"] == ranked[0][0]:
-        if rule := result.get("rule"):
-            found[0]["rule"] = rule
+    decided = result["labels"] or () if "labels" in result else [ranked[0][0]]
+    for entry in (entry for entry in found if entry["label"] in decided):
+        if rule := result.get("rules", {}).get(entry["label"]) if "labels" in result else result.get("rule"):
+            entry["rule"] = rule
         if "evidence" in result:
-            found[0]["evidence"] = [EvidenceSpan(**span) for span in result["evidence"]]
+            spans = (span for span in result["evidence"] if span.get("label", entry["label"]) == entry["label"])
+            entry["evidence"] = [EvidenceSpan(**span) for span in spans]
     return found[: parameters.top_k]
 
 

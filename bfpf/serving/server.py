@@ -1,5 +1,6 @@
 """`bfpf serve`."""
 
+import hashlib
 import ipaddress
 import os
 import socket
@@ -9,9 +10,11 @@ from importlib.util import find_spec
 from ..data.options import Source
 from ..inference.classifier import Classifier
 from ..inference.loading import load
+from ..inference.predictor import Predictor
 from ..inference.tagger import Tagger
-from ..messages import InputError, log, silenced
-from ..storage.folders import Name
+from ..messages import InputError, log
+from ..storage.download import locate
+from ..storage.folders import Name, weights_checksum
 
 KEY_VARIABLE = "BFPF_API_KEY"
 
@@ -24,6 +27,8 @@ def serve(
     base: Name | None = None,
     rules: Source | None = None,
     allow_origin: str | Sequence[str] | None = None,
+    allow_host: str | Sequence[str] | None = None,
+    no_key: bool = False,
 ) -> None:
     """Serves a model over HTTP until the process is stopped. If `BFPF_API_KEY` is set, requests need that key.
 
@@ -34,23 +39,41 @@ def serve(
         base: An adapter's backbone, if it has moved.
         rules: A table of rules that win over the model.
         allow_origin: The sites, such as `https://example.com`, whose pages may call the server.
+        allow_host: The names, such as a proxy's, under which it is reached, besides `localhost` and IP addresses.
+        no_key: Listen beyond this machine with no key, so that anyone who can reach it can use the model.
     """
     require_extra()
     from .app import create_app
     from .web import run
 
     with bound(host, port) as listener:
+        key, (address, port, *_) = os.environ.get(KEY_VARIABLE, "").strip(), listener.getsockname()
+        is_local = ipaddress.ip_address(address).is_loopback
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{KEY_VARIABLE} must be ASCII letters, digits and marks, or no browser could send it.")
+        if not (key or is_local or no_key):
+            raise InputError(
+                f"Anyone who can reach {address} could use the model. Set {KEY_VARIABLE}, or pass --no-key."
+            )
         predictor = load(model, base=base, rules=rules)
         if not isinstance(predictor, Classifier | Tagger):
             raise InputError(f"{model}: only classifiers and taggers are served. Train one from it with --base.")
-        key, (address, port, *_) = os.environ.get(KEY_VARIABLE, "").strip(), listener.getsockname()
-        if not key and not ipaddress.ip_address(address).is_loopback:
-            log.warning(f"Anyone who can reach {address} can use the model. Set {KEY_VARIABLE} to require a key.")
-        app = create_app(predictor, key, [allow_origin] if isinstance(allow_origin, str) else allow_origin or ())
+        # A server that others reach has names that it cannot know, and its key keeps out whoever misuses one.
+        hosts = None if key and not (is_local or allow_host) else [host, *_several(allow_host)]
+        app = create_app(predictor, key, _several(allow_origin), hosts, _identity(model, predictor))
         listener.listen(2048)
         log.info(f"Serving {model} at http://{f'[{address}]' if ':' in address else address}:{port}")
-        with silenced():  # Otherwise each long text would log that it was cut.
-            run(app, listener)
+        run(app, listener)
+
+
+def _several(names: str | Sequence[str] | None) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or ()
+
+
+def _identity(model: Name, predictor: Predictor) -> str:
+    """It changes with the weights and with the rules."""
+    rules = [rule[:3] for rule in predictor.rules.rules] if predictor.rules else []
+    return hashlib.sha256(f"{weights_checksum(locate(model))} {rules}".encode()).hexdigest()[:16]
 
 
 def require_extra() -> None:

@@ -1,16 +1,20 @@
 """What the two servers share: their pages, their errors, and how they listen and stop."""
 
 import asyncio
+import re
 import signal
 import socket
 import threading
+from collections.abc import Collection
 from importlib.resources import files
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 _IDLE_SECONDS, _STOPPING_SECONDS = 10, 15
@@ -40,6 +44,24 @@ def new_app(page: str, **about: Any) -> FastAPI:
         return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY, "Cache-Control": "no-cache"})
 
     return app
+
+
+class KnownHostsOnly:
+    """Any site that a person has open can point its own name at this machine, and would then be of the same origin."""
+
+    def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
+        self._app, self._hosts = app, {"localhost", *(_host_name(host) for host in hosts)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        name = _host_name(Headers(scope=scope).get("host", "localhost")) if scope["type"] == "http" else "localhost"
+        if name in self._hosts or re.fullmatch(r"[\d.]+|\[[\da-f:.]+\]", name):
+            return await self._app(scope, receive, send)
+        message = "This server does not answer to that host name. If it is a proxy's, give it in --allow-host."
+        await JSONResponse({"error": message}, 403)(scope, receive, send)
+
+
+def _host_name(host: str) -> str:
+    return re.sub(r"^https?://|(:\d+)?/?$", "", host.lower())
 
 
 class _Impatient(H11Protocol):

@@ -1,6 +1,7 @@
 """The JavaScript module gives Python's results, in Node and in a browser."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -89,3 +90,34 @@ def test_the_example_page_classifies_as_you_type(page, classifier, tmp_path):
                 expected["scores"], abs=0.01
             )
         server.shutdown()
+
+
+def test_the_example_page_gets_a_replaced_export_and_says_what_is_wrong(page, classifier, adapters, tmp_path):
+    class Handler(SimpleHTTPRequestHandler):
+        extensions_map = {}
+
+        def end_headers(self):
+            self.send_header("Cache-Control", "max-age=3600" if "/model/" in self.path else "no-store")
+            super().end_headers()
+
+    def shown(expected):
+        page.goto(f"http://127.0.0.1:{server.server_port}")
+        expect(page.locator("#answer")).to_contain_text(expected)
+
+    for file in (ROOT / "js").glob("*.*"):
+        (tmp_path / file.name).symlink_to(file)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        shown("Run npm install")
+        (tmp_path / "node_modules").symlink_to(ROOT / "js/node_modules")
+        Handler.extensions_map[".mjs"] = "application/octet-stream"
+        shown("for nginx")
+        Handler.extensions_map.clear()
+        for later, (model, labels) in enumerate(((classifier, 2), (adapters[1], 3))):
+            for file in (tmp_path / "model").glob("*") if bfpf.export(model, tmp_path / "model") else ():
+                os.utime(file, (1e9 + 100 * later,) * 2)
+            shown("ms)")
+            assert len(page.evaluate("model.predict('好')")["scores"]) == labels
+        server.shutdown()
+    (tmp_path / "model/model.onnx").write_bytes(b"another export's")
+    assert "belongs to another export" in in_node(tmp_path / "model", []).stderr

@@ -30,7 +30,7 @@ def test_entities_are_highlighted_in_the_right_place_after_an_emoji(page, serve,
     expect(page.locator("#results li")).to_have_count(2)
     entities = model.predict(text)["entities"]
     for own in reversed(entities):
-        text = text[: own["end"]] + own["label"] + text[own["end"] :]
+        text = text[: own["end"]] + f"{own['label']} {own['score']:.1%}" + text[own["end"] :]
     assert page.locator("#results li").first.text_content() == text
     assert page.locator("#results li").first.locator("mark").count() == len(entities) > 0
 
@@ -88,7 +88,7 @@ def test_it_says_what_it_left_out_and_follows_a_new_model(page, serve, base, tag
     model = bfpf.load(bfpf.train_classifier(rows, tmp_path, base=base, quick=True, max_steps=1))
     page.goto(address := serve(model, "secret"))
     page.fill("#key", "wrong")
-    ask(page, f'"好\n{"山" * 200}"')
+    ask(page, "山" * 600)
     expect(page.get_by_role("alert")).to_have_text(says("That API key is wrong.", "API 密钥不正确。"))
     page.fill("#key", "secret")
     page.click("#run")
@@ -116,3 +116,65 @@ def test_evidence_is_highlighted_and_an_empty_bar_looks_empty_in_the_dark(page, 
         return [...pixel.getImageData(0, 0, 1, 1).data.slice(0, 3)];
     }""")
     assert max(track) < 90
+
+
+def paste(page, plain, html=""):
+    page.fill("#texts", plain)
+    page.evaluate(
+        """([plain, html]) => {
+            const clipboardData = new DataTransfer();
+            clipboardData.setData("text/plain", plain);
+            clipboardData.setData("text/html", html);
+            byId("texts").dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+        }""",
+        [plain, html],
+    )
+    page.press("#texts", "Control+Enter")
+
+
+def test_lines_are_joined_only_where_the_clipboard_shows_one_cell(page, serve, classifier):
+    page.goto(serve(bfpf.load(classifier)))
+    lines = ['"很好', "物流快", "坏了", "不错", '屏幕有12"', "还行"]
+    for html in ("", f"<table>{''.join(f'<tr><td>{line}</td></tr>' for line in lines)}</table>"):
+        paste(page, "\n".join(lines), html)
+        expect(page.locator("#results .text")).to_have_text(lines)
+    paste(page, '"很好\n说""快"""\n还行', '<table><tr><td>很好<br>说"快"</td></tr><tr><td>还行</td></tr></table>')
+    expect(page.locator("#results .text")).to_have_text(['很好\n说"快"', "还行"])
+
+
+def test_results_come_in_parts_and_stay_through_a_wait_a_stop_and_another_model(page, serve, classifier):
+    page.goto(serve(bfpf.load(classifier), identity="first"))
+    replies = []
+
+    def answer(route):
+        reply = replies.pop(0) if route.request.method == "POST" and replies else None
+        route.fulfill(**reply) if reply else route.continue_()
+
+    page.route("**/*", answer)
+    text = "\n".join(["好" * 1500] * 6)
+    replies += [None, {"status": 429, "headers": {"Retry-After": "0.1"}, "json": {}}]
+    ask(page, text)
+    expect(page.get_by_role("status")).to_contain_text("Results: 6.")
+    replies += [None, {"status": 429, "headers": {"Retry-After": "3600"}, "json": {}}]
+    ask(page, text)
+    expect(page.get_by_role("status")).to_have_text("Predicting: 2 of 6 The server is busy, so this is waiting.")
+    page.click("#stop")
+    expect(page.get_by_role("status")).to_contain_text("Texts not predicted: 4.")
+    assert (page.locator("#results li").count(), page.get_by_role("alert").text_content()) == (2, "")
+    replies += [None, {"headers": {"BFPF-Model": "second"}, "json": [[], []]}]
+    ask(page, text)
+    expect(page.get_by_role("alert")).to_contain_text("model has changed")
+    assert page.locator("#results li").count() == 2
+
+
+def test_each_of_several_labels_has_its_own_rule(page, serve, base, tmp_path):
+    rows = [{"text": "山水北京"[n], "labels": ["甲", "乙"][: n % 3]} for n in range(4)]
+    folder = bfpf.train_classifier(rows, tmp_path, base=base, quick=True, max_steps=1)
+    page.goto(serve(bfpf.load(folder, rules=[{"label": "乙", "word": "退货"}, {"label": "甲", "word": "太贵"}])))
+    page.check("#explain")
+    ask(page, "太贵了，退货")
+    expect(page.locator("#results .note")).to_have_count(4)
+    assert set(page.locator("#results .note").all_text_contents()) == {
+        *("The rule “退货” decided on “乙”.", "Evidence for “乙”: 退货"),
+        *("The rule “太贵” decided on “甲”.", "Evidence for “甲”: 太贵"),
+    }

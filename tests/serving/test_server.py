@@ -5,13 +5,14 @@ import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from urllib.parse import urlsplit
 
 import httpx2 as httpx
 import pytest
 import uvicorn
-from helpers import ENTITIES, REVIEWS, TOPICS
+from fastapi.testclient import TestClient
+from helpers import ENTITIES, REVIEWS, TOPICS, spans
 from huggingface_hub import InferenceClient
 
 import bfpf
@@ -99,10 +100,10 @@ def test_bad_requests_get_their_status_and_harm_no_other(serve, classifier):
         status, answer = call(url, body)
         assert status == 422 and isinstance(answer["error"], str), body
     with connect(url) as client:
-        client.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1000001\r\n\r\n")
+        client.sendall(b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000001\r\n\r\n")
         assert client.recv(12) == b"HTTP/1.1 413"
     with connect(url) as dropped:
-        dropped.sendall(b'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 100\r\n\r\n{"inp')
+        dropped.sendall(b'POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\n{"inp')
     assert call(url, {"inputs": ["好", " "]})[1][1] == []
 
 
@@ -120,7 +121,7 @@ def test_an_export_is_served_without_torch_and_sigterm_finishes_what_was_accepte
     body = json.dumps({"inputs": ["秘密" * 300] * 50}).encode()
     with command(tmp_path) as (process, url), connect(url) as client:
         client.sendall(
-            f"POST / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+            b"POST / HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body)
         )
         assert client.recv(100).startswith(b"HTTP/1.1 100")
         process.terminate()
@@ -131,9 +132,16 @@ def test_an_export_is_served_without_torch_and_sigterm_finishes_what_was_accepte
 
 
 @pytest.mark.parametrize(
-    ("address", "key", "warns"), [("127.0.0.1", "", False), ("0.0.0.0", "", True), ("0.0.0.0", "k", False)]
+    ("address", "key", "no_key", "refusal"),
+    [
+        ("127.0.0.1", "", False, None),
+        ("0.0.0.0", "", False, "Set BFPF_API_KEY, or pass --no-key"),
+        ("0.0.0.0", "", True, None),
+        ("0.0.0.0", "k", False, None),
+        ("127.0.0.1", "密钥", False, "must be ASCII"),
+    ],
 )
-def test_listening_elsewhere_with_no_key_warns(classifier, monkeypatch, caplog, address, key, warns):
+def test_listening_elsewhere_needs_a_key(classifier, monkeypatch, caplog, address, key, no_key, refusal):
     class Elsewhere(socket.socket):
         """It is bound to the loopback address, whatever it says."""
 
@@ -145,8 +153,26 @@ def test_listening_elsewhere_with_no_key_warns(classifier, monkeypatch, caplog, 
     monkeypatch.setattr(server, "bound", lambda host, port: listener)
     monkeypatch.setattr(uvicorn.Server, "run", lambda *args: None)
     monkeypatch.setenv("BFPF_API_KEY", key)
-    bfpf.serve(classifier)
-    assert ("Set BFPF_API_KEY" in caplog.text) == warns
+    with pytest.raises(bfpf.InputError, match=refusal) if refusal else nullcontext():
+        bfpf.serve(classifier, no_key=no_key)
+    assert ("Serving" in caplog.text) == (not refusal)
+
+
+def test_only_known_host_names_are_answered(serve, classifier):
+    url = serve(bfpf.load(classifier), hosts=["Proxy.test"])
+    names = {"localhost:8000": 200, "[::1]:80": 200, "proxy.test": 200, "other.test": 403, "127.0.0.1.other.test": 403}
+    assert {name: httpx.get(f"{url}/info", headers={"Host": name}).status_code for name in names} == names
+
+
+def test_info_tells_one_model_from_another(classifier, adapters, monkeypatch):
+    served = []
+    monkeypatch.setattr(web, "run", lambda app, listener: served.append(TestClient(app, "http://localhost")))
+    rules = [{"label": "好评", "word": "好"}]
+    for model, options in ((classifier, {}), (classifier, {}), (adapters[0], {}), (classifier, {"rules": rules})):
+        bfpf.serve(model, port=0, **options)
+    first, again, other, ruled = (client.get("/info").json()["model"] for client in served)
+    assert first == again == served[0].post("/", json={"inputs": "好"}).headers["BFPF-Model"]
+    assert len({first, other, ruled}) == 3
 
 
 def test_a_port_in_use_and_a_model_that_cannot_be_served(base):
@@ -169,26 +195,32 @@ def test_health_origins_evidence_and_rules(serve, classifier):
     assert (first["label"], first["rule"], first["evidence"][0]["text"]) == ("差评", "退货", "退货")
 
 
-def test_a_long_text_takes_turns_and_is_dropped_when_its_client_leaves(serve, tagger):
+def test_a_long_text_gets_the_entities_of_predict(serve, tagger):
+    model, text = bfpf.load(tagger), ("".join(row["text"] for row in ENTITIES) * 20)[:4500]
+    served = [(own["start"], own["end"], own["entity_group"]) for own in call(serve(model), {"inputs": text})[1]]
+    assert served == spans(model.predict(text)) != []
+
+
+def test_a_long_text_holds_up_no_other_and_is_dropped_when_its_client_leaves(serve, tagger):
     model, text = bfpf.load(tagger), ENTITIES[0]["text"]
-    held, read, predict = threading.Event(), [], model._predict
+    held, read, run = threading.Event(), [], model.backend.run
 
-    def slowly(chunks, threshold):
-        chunks = list(chunks)
-        read.extend(row.text for rows in chunks for row in rows)
-        held.wait(60)
-        return predict(chunks, threshold)
+    def slowly(batches):
+        for batch in batches:
+            if batch["input_ids"].shape[1] > 100:
+                read.append(batch["input_ids"].size)
+                held.wait(60)
+            yield from run([batch])
 
-    model._predict = slowly
+    model.backend.run = slowly
     url, body = serve(model), json.dumps({"inputs": "好。" * 160_000}, ensure_ascii=False).encode()
     with connect(url) as client:
-        client.sendall(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+        client.sendall(b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
         while not read:
             time.sleep(0.01)
-    assert call(f"{url}/health")[0] == 200
+    assert all(call(url, {"inputs": text})[1] for _ in range(3)) and not held.is_set()
     held.set()
-    assert all(call(url, {"inputs": text})[1] for _ in range(3))
-    assert read[-3:] == [text] * 3 and sum(map(len, read)) < 100_000
+    assert call(url, {"inputs": text * 400})[1] and sum(read) < 100_000
 
 
 def test_a_half_sent_request_is_closed(serve, classifier, monkeypatch):

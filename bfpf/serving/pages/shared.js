@@ -62,17 +62,17 @@ function highlighted(text, spans, decorate = () => {}) {
   return line;
 }
 
-async function send(path, body, headers = {}, seconds = TIMEOUT_SECONDS) {
+async function send(path, body, headers = {}, seconds = TIMEOUT_SECONDS, signal = null) {
   const stop = new AbortController(), timer = setTimeout(() => stop.abort(), 1000 * seconds);
   try {
     const response = await fetch(path, {
       method: body ? "POST" : "GET", headers: { "Content-Type": "application/json", ...headers }, cache: "no-store",
       body: body && JSON.stringify(body, (_, value) => (typeof value === "string" ? value.toWellFormed() : value)),
-      signal: stop.signal,
+      signal: signal ? AbortSignal.any([stop.signal, signal]) : stop.signal,
     });
     const answer = await response.json().catch((error) => { if (response.ok) throw error; });
     if (response.ok) return { answer, headers: response.headers };
-    if (response.status in WORDS.en) throw new Problem(String(response.status));
+    if (response.status in WORDS.en) throw Object.assign(new Problem(String(response.status)), { headers: response.headers });
     throw new Problem("failed", answer?.error ?? `HTTP ${response.status}`);
   } catch (error) {
     throw error instanceof Problem ? error : new Problem(stop.signal.aborted ? "timeout" : "offline");
