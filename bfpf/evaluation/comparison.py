@@ -37,7 +37,8 @@ def compare(old: Sequence[Outcome], new: Sequence[Outcome]) -> Comparison:
 
 
 def _change(old: Outcome, new: Outcome) -> Change:
-    return {"row": new.row.row, "text": new.row.text, "old": old.shown(old.answer), "new": new.shown(new.answer)}
+    change = Change(row=new.row.row, text=new.row.text, old=old.shown(old.answer), new=new.shown(new.answer))
+    return change if new.row.pair is None else {**change, "text_pair": new.row.pair}
 
 
 def _shares(outcomes: Sequence[Outcome]) -> dict[str, float]:
@@ -47,18 +48,22 @@ def _shares(outcomes: Sequence[Outcome]) -> dict[str, float]:
 
 
 def rule_effects(plain: Sequence[Outcome], ruled: Sequence[Outcome]) -> list[RuleEffect]:
-    """For each rule that matched, the answers that it made right and wrong. A tagger's are counted by entity."""
+    """For each rule that matched, the answers that it made right and wrong. Each entity or added label counts."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for before, after in zip(plain, ruled, strict=True):
-        if rule := after.result.get("rule"):
+        for label, rule in after.result.get("rules", {}).items():
+            counts[rule].update(_effect(label, before, after))
+        if "label" in after.result and (decided := after.result.get("rule")):
             fixed, broken = after.is_right and not before.is_right, before.is_right and not after.is_right
-            counts[rule].update({"matched": 1, "fixed": int(fixed), "broken": int(broken)})
+            counts[decided].update({"matched": 1, "fixed": int(fixed), "broken": int(broken)})
         for entity in (own for own in after.result.get("entities", ()) if "rule" in own):
-            span = Span(entity["start"], entity["end"], entity["label"])
-            is_new, is_right = span not in before.answer, span in (after.gold or ())
-            effect = {"matched": 1, "fixed": int(is_new and is_right), "broken": int(is_new and not is_right)}
-            counts[entity["rule"]].update(effect)
+            counts[entity["rule"]].update(_effect(Span(entity["start"], entity["end"], entity["label"]), before, after))
     return [
         {"rule": rule, "matched": own["matched"], "fixed": own["fixed"], "broken": own["broken"]}
         for rule, own in sorted(counts.items(), key=lambda item: (-item[1]["broken"], -item[1]["fixed"]))
     ]
+
+
+def _effect(added: Span | str, before: Outcome, after: Outcome) -> dict[str, int]:
+    is_new, is_right = added not in before.answer, added in (after.gold or ())
+    return {"matched": 1, "fixed": int(is_new and is_right), "broken": int(is_new and not is_right)}

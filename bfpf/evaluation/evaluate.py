@@ -9,13 +9,13 @@ from pathlib import Path
 from ..data.entities.reading import annotated, read_entities, warn_of_unseen_types
 from ..data.examples import Example
 from ..data.labels.reading import labelled_test, read_labelled
-from ..data.options import ReadOptions, Source
+from ..data.options import ReadOptions, Source, source_name
 from ..inference.classifier import Classifier
 from ..inference.loading import load
 from ..inference.predictor import Predictor
 from ..inference.results import Scores
 from ..inference.tagger import Tagger
-from ..messages import InputError, log
+from ..messages import InputError, listed, log
 from ..storage.folders import Name
 from ..storage.saving import new_file
 from ..storage.trained import example_hash
@@ -38,6 +38,7 @@ def evaluate(
     pair_column: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     utf16_offsets: bool = False,
 ) -> Scores:
     """Says how good a model is, as `bfpf evaluate` does.
@@ -53,10 +54,13 @@ def evaluate(
         pair_column: The header of the second texts.
         label_column: The header of the labels.
         encoding: The file's encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
         utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
     """
     predictor = (model if isinstance(model, Predictor) else load(model, base=base)).with_rules(rules)
-    reading = ReadOptions(text_column, pair_column, label_column, encoding, utf16_offsets, splits=("test",))
+    reading = ReadOptions(
+        text_column, pair_column, label_column, encoding, utf16_offsets, splits=("test",), sheet=sheet
+    )
     return evaluate_model(predictor, data, predictor.read_options(reading), against, html)
 
 
@@ -74,7 +78,9 @@ def evaluate_model(
         raise InputError(f"--against is {_task(old)}, and the model is {_task(model)}. Give two of one kind.")
 
     with nullcontext() if html is None else new_file(html, [source]) as file:
-        gold = _read_gold(model, source, reading, needs_labels=old is None)
+        every = _read_gold(model, source, reading, needs_labels=old is None)
+        if not (gold := [(row, answer) for row, answer in every if not row.is_blank]):
+            raise InputError(f"{source_name(source)}: every text is blank. Check --text-column.")
         bare = copy(model)
         bare.rules = None
         outcomes = plain = _outcomes(bare, gold)
@@ -82,20 +88,31 @@ def evaluate_model(
             outcomes = [replace(own, result=model.rules.apply(own.result)) for own in plain]
 
         scores: Scores = {"texts": len(gold)}
+        if len(every) > len(gold):
+            scores["blank"] = len(every) - len(gold)
+            log.info(f"{scores['blank']:,} rows have a blank text, which gets no answer, so they are left out.")
         if gold[0][1] is not None:
             scores = {**scores_of(outcomes), **scores, "accepted": accepted(outcomes)}
             scores["trained_on"] = _count_trained_on(model, gold, "the model")
             if model.rules:
                 scores["rules"] = rule_effects(plain, outcomes)
-            if old:
-                _count_trained_on(old, gold, "--against")
         if old:
             scores["against"] = compare(_outcomes(old, gold), outcomes)
+            if gold[0][1] is not None and (reason := _why_void(model, old, gold, scores["trained_on"])):
+                scores["against"]["void"] = reason
         if file:
-            file.write_text(report_page(model, outcomes, scores), encoding="utf-8")
+            file.write_text(report_page(model, old, Path(source_name(source)).name, outcomes, scores), encoding="utf-8")
     if html is not None:
         log.info(f"Saved to {html}")
     return scores
+
+
+def _why_void(model: Predictor, old: Predictor, gold: Gold, trained_on: int | None) -> str | None:
+    if not set(old.labels) & set(model.labels):
+        return f"the two models share no label. The earlier one gives {listed(old.labels)}."
+    counts = {"the earlier model": _count_trained_on(old, gold, "--against"), "the new model": trained_on}
+    seen = " and ".join(f"{name} was trained on {count:,}" for name, count in counts.items() if count)
+    return f"{seen} of these {len(gold):,} rows. Compare them on rows that neither has seen." if seen else None
 
 
 def _task(model: Predictor) -> str:
@@ -124,7 +141,9 @@ def _outcomes(model: Predictor, gold: Gold) -> list[Outcome]:
     return [Outcome(row, answer, result) for (row, answer), result in zip(gold, results, strict=True)]
 
 
-def _count_trained_on(model: Predictor, gold: Sequence[tuple[Example, object]], name: str) -> int:
+def _count_trained_on(model: Predictor, gold: Sequence[tuple[Example, object]], name: str) -> int | None:
+    if model.trained_on is None:
+        return None
     if count := sum(example_hash(row) in model.trained_on for row, _ in gold):
         log.warning(f"{count:,} of these {len(gold):,} rows were trained on by {name}, so its scores are too high.")
     return count

@@ -81,8 +81,12 @@ def decisions(outcomes: Sequence[Outcome]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def accepted(outcomes: Sequence[Outcome]) -> list[Accepted]:
-    """For each target, the lowest threshold above which the answers are that accurate."""
-    confidence, right = decisions(outcomes)
+    """For each target, the lowest threshold above which the answers are that accurate.
+
+    Only thresholds of four decimals are tried, so that the one that is shown gives the accuracy that is shown.
+    """
+    exact, right = decisions(outcomes)
+    confidence = np.round(exact - 1e-4 * (np.round(exact, 4) > exact), 4)
     order = np.argsort(-confidence, kind="stable")
     ranked, hits, counts = confidence[order], right[order].cumsum(), np.arange(1, len(order) + 1)
     can_cut = np.diff(ranked, append=-1) < 0  # No threshold divides equal scores.

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from datetime import date
 from html import escape
 
 import numpy as np
 
 from ..data.examples import Span
 from ..inference.predictor import Predictor
-from ..inference.results import Comparison, Evidence, Scores
+from ..inference.results import Change, Comparison, Evidence, Scores
 from ..messages import printable
 from .intervals import wilson
 from .outcomes import Answer, Outcome, decisions
@@ -39,6 +40,16 @@ thead th { position: sticky; top: 0; background: #f2f4f7; }
   font-size: 12px; text-align: center; }
 .matrix tbody th { position: sticky; left: 0; max-width: 11rem; overflow: hidden; background: #f2f4f7;
   text-align: left; text-overflow: ellipsis; white-space: nowrap; }
+.matrix thead th { vertical-align: bottom; }
+.matrix thead span { max-height: 11rem; overflow: hidden; writing-mode: vertical-rl; text-overflow: ellipsis;
+  white-space: nowrap; }
+@media print {
+  body { max-width: none; print-color-adjust: exact; }
+  .scroll { max-height: none; overflow: visible; }
+  thead th, .matrix tbody th { position: static; }
+  tr { break-inside: avoid; }
+  .matrix { zoom: var(--printed); }
+}
 mark { background: #ffe08a; }
 .warning { padding: .5rem .8rem; border-left: 4px solid #b42318; background: #fef3f2; }
 </style></head><body><h1>Evaluation 评估报告</h1>"""
@@ -69,8 +80,17 @@ def _answer(value: object) -> str:
     return "、".join(f"{own['text']} ({own['label']})" if isinstance(own, dict) else own for own in value) or "—"
 
 
-def report_page(model: Predictor, outcomes: Sequence[Outcome], scores: Scores) -> str:
-    parts = [_HEAD, f"<p>{len(outcomes):,} rows 行. Intervals are at 95%.</p>"]
+def report_page(model: Predictor, old: Predictor | None, file: str, outcomes: Sequence[Outcome], scores: Scores) -> str:
+    about = {
+        "Model 模型": model.name,
+        "Earlier model 旧模型": old and old.name,
+        "File 文件": file,
+        "Date 日期": date.today().isoformat(),
+        "Rows 行数": f"{len(outcomes):,}",
+        "Blank texts, left out 空白文本": scores.get("blank"),
+    }
+    lines = (f"{name}: <b>{_text(value)}</b>" for name, value in about.items() if value)
+    parts = [_HEAD, f"<p>{'<br>'.join(lines)}</p><p>Intervals are at 95%.</p>"]
     if seen := scores.get("trained_on"):
         parts.append(
             f'<p class="warning">{seen:,} rows were trained on, so the scores are too high. 含训练样本，分数偏高。</p>'
@@ -116,19 +136,35 @@ def _acceptance(scores: Scores) -> str:
 
 def _comparison(found: Comparison) -> str:
     title, header = "Against the earlier model 与旧模型相比", ["Row 行", "Text 文本", "Old 旧", "New 新"]
-    rows = [[own["row"], own["text"], _answer(own["old"]), _answer(own["new"])] for own in found["rows"][:_CHANGES]]
-    more = f" The first {_CHANGES} are listed." * (len(found["rows"]) > _CHANGES)
+
+    def cells(change: Change) -> list[object]:
+        texts = _Html("<br>".join(_text(text) for text in (change["text"], change.get("text_pair")) if text))
+        answers = (change["old"], change["new"], *([change["gold"]] if "gold" in change else ()))
+        return [change["row"], texts, *map(_answer, answers)]
+
+    def first_of(changes: Sequence[Change]) -> str:
+        return f" The first {_CHANGES} are listed." * (len(changes) > _CHANGES)
+
     if "shares" in found:
         shares = ((name, f"{own['old']:.1%}", f"{own['new']:.1%}") for name, own in found["shares"].items())
-        changes = _section(title, header, rows, f"{found['changed']:,} answers changed.{more}")
+        note = f"{found['changed']:,} answers changed.{first_of(found['rows'])}"
+        changes = _section(title, header, map(cells, found["rows"][:_CHANGES]), note)
         return _section("Each class's share 各类占比", ["Class 类别", *header[2:]], shares) + changes
-    verdict = "unlikely to be chance" if found["p_value"] < 0.05 else "within what chance gives"
-    note = (
-        f"The earlier model scored {next(iter(found['old'].values())):.1%}. {found['fixed']:,} rows were fixed and "
-        f"{found['broken']:,} broken, which is {verdict} (McNemar's test, p = {found['p_value']:.3g}).{more}"
+    counts = f"{found['fixed']:,} rows were fixed and {found['broken']:,} broken"
+    if "void" in found:
+        verdict = f'<p class="warning">The comparison is void 比较无效: {_text(found["void"])}</p><p>{counts}.</p>'
+    else:
+        chance = "unlikely to be chance" if found["p_value"] < 0.05 else "within what chance gives"
+        verdict = (
+            f"<p>The earlier model scored {next(iter(found['old'].values())):.1%}. {counts}, which is {chance} "
+            f"(McNemar's test, p = {found['p_value']:.3g}).</p>"
+        )
+    broken, fixed = ([row for row in found["rows"] if row["kind"] == kind] for kind in ("broken", "fixed"))
+    return (
+        f"<h2>{title}</h2>{verdict}"
+        + _section("Broken 改错", [*header, "True 实际"], map(cells, broken))
+        + _section("Fixed 改对", [*header, "True 实际"], map(cells, fixed[:_CHANGES]), first_of(fixed).strip())
     )
-    kinds = ([*row, own["kind"]] for row, own in zip(rows, found["rows"], strict=False))
-    return _section(title, [*header, ""], kinds, note)
 
 
 def _by_place(answer: Answer) -> dict[object, str]:
@@ -152,7 +188,7 @@ def _confusion(outcomes: Sequence[Outcome]) -> str:
         mistakes.update({given: count * (true != given)})
     labels = sorted(label for label, _ in mistakes.most_common(_CONFUSED))
 
-    def line(number: int, true: str) -> str:
+    def line(true: str) -> str:
         total = max(1, sum(counts[true, given] for given in labels))
         colours = ("22 89 181" if given == true else "217 45 32" for given in labels)
         cells = (
@@ -161,16 +197,18 @@ def _confusion(outcomes: Sequence[Outcome]) -> str:
             else "<td></td>"
             for given, colour in zip(labels, colours, strict=True)
         )
-        return f'<tr><th title="{_text(true)}">{number} {_text(true)}</th>{"".join(cells)}</tr>'
+        return f'<tr><th title="{_text(true)}">{_text(true)}</th>{"".join(cells)}</tr>'
 
-    head = "".join(f'<th title="{_text(label)}">{number}</th>' for number, label in enumerate(labels, 1))
+    head = "".join(f'<th title="{_text(label)}"><span>{_text(label)}</span></th>' for label in labels)
+    zoom = min(1, 16 / max(1, len(labels)))  # to fit the paper
     worst = [(*pair, count) for pair, count in counts.most_common() if pair[0] != pair[1]][:15]
     return (
         _section("Most common confusions 最常见的混淆", ["True 实际", "Predicted 预测", "Count 数量"], worst)
-        + "<h2>Confusion matrix 混淆矩阵</h2><p>Rows are the true classes, and columns the predicted ones, by number."
+        + "<h2>Confusion matrix 混淆矩阵</h2><p>Rows are the true classes, and columns the predicted ones."
         f"{f' These are the {_CONFUSED} most confused.' * (len(mistakes) > _CONFUSED)}</p>"
-        f'<div class="scroll" tabindex="0"><table class="matrix"><thead><tr><th></th>{head}</tr></thead>'
-        f"<tbody>{''.join(line(*own) for own in enumerate(labels, 1))}</tbody></table></div>"
+        f'<div class="scroll" tabindex="0"><table class="matrix" style="--printed: {zoom:.2f}">'
+        f"<thead><tr><th></th>{head}</tr></thead>"
+        f"<tbody>{''.join(map(line, labels))}</tbody></table></div>"
     )
 
 
@@ -203,6 +241,7 @@ def _mistakes(model: Predictor, outcomes: Sequence[Outcome]) -> str:
 def _marked(text: str, spans: Sequence[Evidence]) -> str:
     parts, done = [], 0
     for span in sorted(spans, key=lambda own: own["start"]):
-        parts += [_text(text[done : span["start"]]), f"<mark>{_text(span['text'])}</mark>"]
-        done = span["end"]
+        if span["end"] > (start := max(done, span["start"])):  # The spans of several labels may overlap.
+            parts += [_text(text[done:start]), f"<mark>{_text(text[start : span['end']])}</mark>"]
+            done = span["end"]
     return "".join([*parts, _text(text[done:])])
