@@ -1,6 +1,7 @@
 """What every BFPF model shares: initialisation, saving, and adapters that carry their own task."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from torch import nn
@@ -90,6 +91,12 @@ class BfpfPreTrainedModel(PreTrainedModel):
         saved = kwargs.get("adapter_state_dict") or load_peft_weights(peft_model_id, str(self.device), **hub)
         config.inference_mode = not kwargs.get("is_trainable", False)
 
+        ours, theirs = (_task_layers(names) for names in (self.state_dict(), saved))
+        if ours and theirs and ours != theirs:
+            raise ValueError(
+                "A classifier's and a tagger's adapters cannot share one model. Load the backbone twice: with "
+                "AutoModelForSequenceClassification for classifiers, and AutoModelForTokenClassification for taggers."
+            )
         inject_adapter_in_model(config, self, name)
         self._hf_peft_config_loaded = True
         weights = {key.removeprefix("base_model.model."): value for key, value in saved.items()}
@@ -119,6 +126,10 @@ class BfpfPreTrainedModel(PreTrainedModel):
     def active_adapters(self) -> list[str]:
         """The stock method looks for a LoRA layer, and a prompt-only adapter has none."""
         return list(getattr(self.prompt, "active_adapters", None) or super().active_adapters())
+
+
+def _task_layers(names: Iterable[str]) -> set[str]:
+    return {found[1] for name in names if (found := re.search(r"prompt_encoder\..*\b(answers|tags)\.", name))}
 
 
 def _adopt_task(model: BfpfPreTrainedModel, _: Any) -> None:

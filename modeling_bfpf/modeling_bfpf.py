@@ -29,6 +29,7 @@ from .tagging import crf_loss, in_windows, max_marginals
 from .template import MASK, default_template, fill, in_text_windows, inner, own_tokens
 
 IGNORE = -100
+_WINDOWS = 64  # A classifier encodes this many at a time, so that its memory does not grow with a text.
 
 
 @dataclass
@@ -307,7 +308,8 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
             return self._window_features(ids, mask, types, self._encoder_limit())
         ids, mask, has = in_text_windows(width, self.config, *self._tokens(ids, mask))
         windows = Packing(has)
-        features = windows.rows(self._window_features(ids, mask, ids * 0, width))
+        parts = [(ids, mask)] if torch.jit.is_tracing() else zip(ids.split(_WINDOWS), mask.split(_WINDOWS), strict=True)
+        features = windows.rows(torch.cat([self._window_features(part, kept, part * 0, width) for part, kept in parts]))
         return features.masked_fill(~windows.valid[..., None, None], -1e4).amax(1)
 
     def _window_features(self, ids: Tensor, mask: Tensor, types: Tensor, limit: int) -> Tensor:

@@ -8,8 +8,7 @@ from ..data.examples import Example
 from ..inference.batching import encode
 from ..inference.classifier import Classifier
 from ..inference.tagger import Tagger
-from ..messages import silenced
-from ..storage.folders import write_json
+from ..storage.folders import FILES, matching, write_json
 
 _PREDICTING = (
     "ahocorasick-rs chardet filelock google-re2 huggingface-hub numpy onnxruntime openpyxl rich tokenizers tqdm typer"
@@ -27,7 +26,8 @@ _DOCKERFILE = """\
 # Then: docker run --publish 127.0.0.1:8000:8000 --env BFPF_API_KEY my-model
 FROM python:3.12-slim
 WORKDIR /model
-COPY . .
+ENV ORT_DISABLE_TELEMETRY=1
+COPY {files} ./
 RUN pip install --no-cache-dir --requirement requirements.txt {serving}
 RUN --mount=type=bind,from=bfpf,target=/source,rw pip install --no-cache-dir --no-deps /source
 RUN chmod -R a+rX .
@@ -42,15 +42,13 @@ def write_deployment_files(folder: Path, model: Classifier | Tagger) -> None:
     lines = ["# With these and `pip install --no-deps` of bfpf, this export runs without torch.", *_ranges(_PREDICTING)]
     (folder / "requirements.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
     serving = " ".join(f'"{line}"' for line in _ranges(_SERVING))
-    (folder / "Dockerfile").write_text(_DOCKERFILE.format(serving=serving), encoding="utf-8")
+    files = " ".join([*matching(folder, FILES["export"]), "requirements.txt"])  # and none that is put there later
+    (folder / "Dockerfile").write_text(_DOCKERFILE.format(serving=serving, files=files), encoding="utf-8")
 
     backend = model.backend
     rows = [Example(text, _TEXTS[0] if backend.needs_pair else None) for text in _TEXTS]
     encoded = encode(backend.tokenizer, rows, 10**6 if isinstance(model, Tagger) else backend.max_length)
-    with silenced():  # The long text is cut on purpose.
-        cases = [
-            {"input_ids": own.ids, "result": model.predict([row])[0]} for row, own in zip(rows, encoded, strict=True)
-        ]
+    cases = [{"input_ids": own.ids, "result": model.predict([row])[0]} for row, own in zip(rows, encoded, strict=True)]
     write_json(folder / "expected.json", {"format_version": 1, "cases": cases})
 
 

@@ -1,16 +1,10 @@
 """`bfpf export`."""
 
 import copy
-import io
 import json
 import random
-import warnings
 from importlib.util import find_spec
 from pathlib import Path
-
-import torch
-
-from modeling_bfpf.base import BfpfPreTrainedModel
 
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
@@ -20,19 +14,19 @@ from ..inference.batching import Batch, collate, encode
 from ..inference.loading import PREDICTORS
 from ..inference.onnx_backend import NEEDS_EXTRA, ExportSettings, OnnxBackend
 from ..inference.rules import Rules
-from ..inference.torch_backend import TorchBackend, raw_scores
+from ..inference.torch_backend import TorchBackend
 from ..messages import InputError, log
 from ..storage import cards
 from ..storage.download import locate
 from ..storage.folders import Kind, Name, form_of, read_metrics
 from ..storage.models import open_model
 from ..storage.saving import new_folder, resolved
-from ..storage.trained import copy_training_records
+from ..storage.trained import copy_familiarity, keep_trained_apart
 from .deployment import write_deployment_files
 from .int8 import quantise
+from .tracing import trace
 
 _MOST_CHECKED = 500
-_INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
 
 class ExportReport(Agreement):
@@ -48,6 +42,7 @@ def export(
     eval: Source | None = None,
     base: Name | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     rules: Source | None = None,
 ) -> ExportReport:
     """Writes a classifier or a tagger as ONNX, which `bfpf.load` runs without torch.
@@ -60,6 +55,7 @@ def export(
             built-in ones are used.
         base: An adapter's backbone, if it has moved.
         encoding: The encoding of `eval`, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
         rules: A table of rules to save with the export, which then always follows them.
 
     Returns:
@@ -82,16 +78,17 @@ def export(
             )
         # On a GPU the reference would be computed in bfloat16, whose own error would hide the export's.
         reference = TorchBackend(network, tokenizer, device="cpu")
-        reading = ReadOptions(encoding=encoding).with_remembered(reference.columns)
+        reading = ReadOptions(encoding=encoding, sheet=sheet).with_remembered(reference.columns)
         rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED)[0]
         backend, report = to_onnx(kind, reference, float32, rows, has_rules=bool(saved_rules))
 
         def write(result: Path) -> None:
             backend.save(result, report)
-            write_deployment_files(result, PREDICTORS[kind](backend))
-            copy_training_records(folder, result)
+            copy_familiarity(folder, result)
+            keep_trained_apart(folder, result)
             if saved_rules:
                 saved_rules.save(result)
+            write_deployment_files(result, PREDICTORS[kind](backend))
             cards.write(result, network.config, kind, read_metrics(folder), PREDICTORS[kind](reference).labels)
 
         target.save(write)
@@ -113,7 +110,8 @@ def to_onnx(
     is_pruned = model.config.head_size is not None
     if not float32:
         quantise(model, batch, _varied_rows(reference) if is_pruned else None)
-    graph = _trace(_Scores(model), batch)
+    is_windowed = kind == "classifier" and bool(config.text_window)
+    graph = trace(model, batch, is_windowed)
     is_plain = reference.problem_type in (None, "single_label_classification") or kind == "tagger"
     settings: ExportSettings = {
         # The first release would put any logits through a softmax, and the second would ignore the rules.
@@ -126,6 +124,7 @@ def to_onnx(
         "problem_type": reference.problem_type,
         "columns": reference.columns,
         "pruned": is_pruned,
+        "window": config.text_window if is_windowed else None,
     }
     backend = OnnxBackend(settings, _without_special_tokens(reference.tokenizer.plain.to_str()), graph)
     found = agreement(PREDICTORS[kind](reference).predict(rows), PREDICTORS[kind](backend).predict(rows))
@@ -151,30 +150,3 @@ def _varied_rows(model: TorchBackend) -> Batch:
 def _built_in_texts(model: TorchBackend) -> list[Example]:
     pairs = [(first, second) for first in USUAL_TEXTS for second in USUAL_TEXTS]
     return [Example(first, second) if model.needs_pair else Example(first + second) for first, second in pairs]
-
-
-class _Scores(torch.nn.Module):
-    def __init__(self, model: BfpfPreTrainedModel) -> None:
-        super().__init__()
-        self.model = model.eval().requires_grad_(False)
-
-    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        return raw_scores(self.model, *inputs)
-
-
-def _trace(graph: _Scores, batch: Batch) -> bytes:
-    file = io.BytesIO()
-    # The tracing exporter, because torch.export cannot follow shapes that depend on the mask's values.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            graph.eval(),
-            tuple(torch.from_numpy(batch[name]) for name in _INPUTS),
-            file,  # type: ignore[arg-type]
-            dynamo=False,
-            opset_version=20,
-            input_names=_INPUTS,
-            output_names=["scores"],
-            dynamic_axes={**{name: {0: "rows", 1: "length"} for name in _INPUTS}, "scores": {0: "scored"}},
-        )
-    return file.getvalue()

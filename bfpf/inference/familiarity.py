@@ -9,18 +9,21 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
 from ..data.examples import Example
 from ..messages import InputError
 from ..storage.folders import FAMILIARITY, read_json, write_json
+from ..storage.trained import FEWEST_TEXTS
 from .results import Prediction
 
 Vector = dict[str, float]
 
 _FLAGGED = 0.05  # The threshold flags this fraction of the training texts, when each is left out.
 _MOST_CHARACTERS, _LONGEST = 500, 512
+_ANY, _ENOUGH_TEXTS = "", 50  # A label with fewer texts shares too few characters, and takes the mean of all the texts.
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,9 @@ class Familiarity:
     def of(self, text: Example, labels: Sequence[str]) -> float:
         """The text's likeness to the closest of `labels`."""
         vector = _vector(text, self.weights)
-        return max((_dot(vector, self.centroids.get(label, {})) for label in labels), default=0.0)
+        return max(
+            (_dot(vector, self.centroids.get(label, self.centroids.get(_ANY, {}))) for label in labels), default=0.0
+        )
 
     def flag(self, result: Prediction) -> Prediction:
         """A classifier's result, without its labels if its text is unlike their training texts."""
@@ -48,37 +53,37 @@ class Familiarity:
 
     @classmethod
     def fit(cls, texts: Sequence[Example], labels: Sequence[Sequence[str]]) -> Self:
+        """Only characters that several texts share are kept, so that the file quotes none of them."""
         counts = Counter(character for text in texts for character in set(_characters(text)))
-        weights = {key: round(1 + math.log((1 + len(texts)) / (1 + counts[key])), 3) for key in ("", *sorted(counts))}
-        vectors = [_vector(text, weights) for text in texts]
-        sums: dict[str, Vector] = {}
-        for vector, own in zip(vectors, labels, strict=True):
-            for label in own:
-                total = sums.setdefault(label, {})
-                for character, weight in vector.items():
-                    total[character] = total.get(character, 0.0) + weight
+        shared = sorted(key for key, count in counts.items() if count >= FEWEST_TEXTS)
+        weights = {key: round(1 + math.log((1 + len(texts)) / (1 + counts[key])), 3) for key in ("", *shared)}
+        members: dict[str, list[Vector]] = {_ANY: [_vector(text, weights) for text in texts]}
+        for vector, names in zip(members[_ANY], labels, strict=True):
+            for label in names:
+                members.setdefault(label, []).append(vector)
+        sums = {
+            label: _shared_sum(rows) for label, rows in members.items() if len(rows) >= _ENOUGH_TEXTS or label == _ANY
+        }
         lengths = {label: _dot(total, total) for label, total in sums.items()}
 
         def left_out(vector: Vector, label: str) -> float:
-            product = _dot(vector, sums[label])
-            return (product - 1) / math.sqrt(max(1e-9, lengths[label] - 2 * product + 1))
+            kept = {key: weight for key, weight in vector.items() if key in sums[label]}
+            product, own_part = _dot(kept, sums[label]), _dot(kept, kept)
+            return (product - own_part) / math.sqrt(max(1e-9, lengths[label] - 2 * product + own_part))
 
         scores = sorted(
-            max(left_out(vector, label) for label in own)
-            for vector, own in zip(vectors, labels, strict=True)
-            if own and vector
+            max(left_out(vector, label if label in sums else _ANY) for label in names)
+            for vector, names in zip(members[_ANY], labels, strict=True)
+            if names and vector
         )
         centroids = {
-            label: {
-                key: round(total[key] / math.sqrt(lengths[label]), 4)
-                for key in sorted(sorted(total, key=total.__getitem__)[-_MOST_CHARACTERS:])
-            }
+            label: {key: round(weight / math.sqrt(lengths[label]), 4) for key, weight in total.items()}
             for label, total in sums.items()
         }
         return cls(weights, centroids, max(1e-3, scores[int(_FLAGGED * len(scores))] if scores else 0.0))
 
     def save(self, folder: Path) -> None:
-        write_json(folder / FAMILIARITY, {"format_version": 1, **asdict(self)})
+        write_json(folder / FAMILIARITY, {"format_version": 2, **asdict(self)})
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
@@ -89,6 +94,14 @@ class Familiarity:
             return cls(dict(saved["weights"]), dict(saved["centroids"]), float(saved["threshold"]))
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{folder / FAMILIARITY}: damaged. Copy or download the model again.") from None
+
+
+def _shared_sum(vectors: Sequence[Vector]) -> Vector:
+    total: Vector = {}
+    for key, weight in chain.from_iterable(vector.items() for vector in vectors):
+        total[key] = total.get(key, 0.0) + weight
+    shared = [key for key, count in Counter(chain.from_iterable(vectors)).items() if count >= FEWEST_TEXTS]
+    return {key: total[key] for key in sorted(sorted(shared, key=total.__getitem__)[-_MOST_CHARACTERS:])}
 
 
 def _characters(text: Example) -> list[str]:

@@ -30,6 +30,7 @@ def load(model: Name, *, base: Name | None = None, rules: Source | None = None) 
     predictor = _open(folder, base)
     if isinstance(predictor, Classifier):
         predictor.familiarity = Familiarity.load(folder)
+    predictor.name = folder.resolve().name if Path(model).is_dir() else str(model)
     predictor.trained_on = read_trained(folder)
     if rules is None and (folder / RULES).exists():
         from .rules import Rules

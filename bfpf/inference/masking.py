@@ -41,7 +41,7 @@ class Batches:
         for number, ids, mask, target in zip(draws, batch["input_ids"], maskable, labels, strict=True):
             generator = np.random.default_rng([self.seed, number, 1])
             text = np.flatnonzero(mask)
-            chosen = generator.permutation(text)[: max(1, round(len(text) * self.masking.rate))]
+            chosen = generator.permutation(text)[: max(bool(self.masking.rate), round(len(text) * self.masking.rate))]
             target[chosen] = ids[chosen]
             luck = generator.random(len(chosen))
             swapped = chosen[luck < self.masking.swapped]

@@ -1,6 +1,7 @@
 """Runs an export in ONNX Runtime. Imports neither torch nor transformers."""
 
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -13,11 +14,15 @@ from tokenizers import Tokenizer
 
 from ..messages import InputError
 from ..storage.folders import EXPORT, Kind, read_json, write_json
-from .batching import BATCH_TOKENS, Batch
+from ..storage.record import has_changed
+from .batching import BATCH_TOKENS, Batch, Encoded, collate
 from .piecewise import PiecewiseTokenizer
 
 FORMAT_VERSION = 3
 _TYPES = (("format_version", int), ("labels", list), ("max_length", int), ("needs_pair", bool))
+_FILES = ("tokenizer.json", "model.onnx")
+EARLIER, ENCODED, FEATURES = "earlier_features", "encoded_positions", "features"  # in a windowed classifier's graph
+_WINDOWS = 64  # at a time
 _MOST_THREADS = 8  # The one thread that tokenises cannot keep more of them busy.
 NEEDS_EXTRA = "ONNX needs the `onnx` extra. In the project's folder, run: pip install '.[onnx]'"
 
@@ -34,6 +39,7 @@ class ExportSettings(TypedDict):
     problem_type: NotRequired[str | None]
     columns: NotRequired[dict[str, str]]
     pruned: NotRequired[bool]
+    window: NotRequired[int | None]
 
 
 class OnnxBackend:
@@ -63,9 +69,11 @@ class OnnxBackend:
 
     def save(self, folder: Path, check: Mapping[str, object]) -> None:
         settings, tokenizer, graph = self._parts
-        write_json(folder / EXPORT, {**settings, "check": check})
-        (folder / "tokenizer.json").write_text(tokenizer, encoding="utf-8")
-        (folder / "model.onnx").write_bytes(graph)
+        files = dict(zip(_FILES, (tokenizer.encode(), graph), strict=True))
+        checksums = {name: zlib.crc32(content) for name, content in files.items()}
+        write_json(folder / EXPORT, {**settings, "crc32": checksums, "check": check})
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
 
     def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
         batches = iter(batches)
@@ -77,7 +85,19 @@ class OnnxBackend:
             yield from threads.map(self._run, chain(first, batches))
 
     def _run(self, batch: Batch) -> np.ndarray:
-        return self._session.run(None, {name: batch[name] for name in self._inputs})[0]
+        inputs, window = {name: batch[name] for name in self._inputs}, self._parts[0].get("window")
+        if window and batch["input_ids"].shape[1] > _WINDOWS * window:  # So long a text is alone in its batch.
+            inputs |= {EARLIER: self._features(batch["input_ids"], window), ENCODED: np.array(window + 2, np.int64)}
+        return self._session.run(["scores"], inputs)[0]
+
+    def _features(self, ids: np.ndarray, window: int) -> np.ndarray:
+        """Those of one text (1, L), from parts that begin and end where its own windows do."""
+        text, overlap, parts = ids[0, 1:-1], window // 8, []
+        for start in range(0, len(text) - overlap, step := _WINDOWS * (window - overlap)):
+            framed = [self.tokenizer.cls, *text[start : start + step + overlap].tolist(), self.tokenizer.sep]
+            batch = collate([Encoded(framed, [0] * len(framed))])
+            parts += self._session.run([FEATURES], {name: batch[name] for name in self._inputs})
+        return np.max(parts, 0)
 
 
 def _cores() -> int:
@@ -96,7 +116,10 @@ def open_export(folder: Path) -> OnnxBackend:
     try:
         if saved["kind"] not in ("classifier", "tagger") or not all(type(saved[key]) is kind for key, kind in _TYPES):
             raise ValueError(f"a value in {EXPORT} has the wrong type")
-        tokenizer = (folder / "tokenizer.json").read_text(encoding="utf-8")
-        return OnnxBackend(cast(ExportSettings, saved), tokenizer, (folder / "model.onnx").read_bytes())
+        files = {name: (folder / name).read_bytes() for name in _FILES}
+        for name, content in files.items():
+            if zlib.crc32(content) != saved["crc32"][name] if "crc32" in saved else has_changed(folder, name):
+                raise ValueError(f"{name} does not have the checksum that it was saved with")
+        return OnnxBackend(cast(ExportSettings, saved), files["tokenizer.json"].decode(), files["model.onnx"])
     except Exception as error:  # Both libraries raise plain Exception subclasses of their own.
         raise InputError(f"{folder}: the export is damaged ({error!s:.120}). Export the model again.") from error

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypedDict
@@ -20,7 +21,7 @@ from .saving import clear as empty
 Arrays = dict[str, np.ndarray]
 
 LIMIT_VARIABLE = "BFPF_CACHE_GB"
-_USUAL_GIGABYTES = 4.0
+_USUAL_GIGABYTES, _CHECKSUM_BYTES = 4.0, 4
 
 
 class CacheReport(TypedDict):
@@ -70,7 +71,7 @@ class TextCache:
         with self._tolerating_faults():
             if self._is_usable:
                 with _opened() as store:
-                    return [found and load(found) for found in map(store.get, keys)]
+                    return [_checked(store, key) for key in keys]
         return [None] * len(keys)
 
     def put(self, texts: Sequence[Example], entries: Sequence[Arrays]) -> None:
@@ -78,7 +79,8 @@ class TextCache:
             if self._is_usable:
                 with _opened() as store, store.transact(retry=True):
                     for text, entry in zip(texts, entries, strict=True):
-                        store.set(self._key(text), save({name: own.copy() for name, own in entry.items()}))
+                        key, content = self._key(text), save({name: own.copy() for name, own in entry.items()})
+                        store.set(key, _checksum(key, content) + content)
 
     def _key(self, text: Example) -> bytes:
         return hashlib.blake2b(json.dumps([self._model, text.text, text.pair]).encode(), digest_size=16).digest()
@@ -92,10 +94,28 @@ class TextCache:
             log.warning(f"{cache_folder('features')} cannot be used ({error}), so nothing is cached. See `bfpf cache`.")
 
 
+def _checksum(key: bytes, content: bytes) -> bytes:
+    return zlib.crc32(key + content).to_bytes(_CHECKSUM_BYTES)
+
+
+def _checked(store: Cache, key: bytes) -> Arrays | None:
+    """A damaged entry counts as missing, so it is computed again."""
+    stored = store.get(key)
+    if not isinstance(stored, bytes) or stored[:_CHECKSUM_BYTES] != _checksum(key, stored[_CHECKSUM_BYTES:]):
+        return None
+    return load(stored[_CHECKSUM_BYTES:])
+
+
 def _opened() -> Cache:
     cache_folder("features").mkdir(parents=True, exist_ok=True, mode=0o700)
-    # With every value inside the database, a kill leaves no stray file.
-    return Cache(cache_folder("features"), size_limit=_limit(), disk_min_file_size=2**30)
+    return Cache(
+        cache_folder("features"),
+        size_limit=_limit(),
+        disk_min_file_size=2**30,  # With every value inside the database, a kill leaves no stray file.
+        # A write-ahead log and mapped pages need shared memory, which machines on one file system do not have.
+        sqlite_journal_mode="truncate",
+        sqlite_mmap_size=0,
+    )
 
 
 def _limit() -> int:

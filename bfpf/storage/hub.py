@@ -9,26 +9,28 @@ from huggingface_hub import HfApi, ModelCard, ModelInfo, errors
 
 from ..messages import InputError, log
 from .cards import PLACEHOLDER
-from .folders import ERRORS, EXPORT, MODEL_FILES, TRAINED, form_of, read_json, write_json
+from .folders import ERRORS, EXPORT, FAMILIARITY, MODEL_FILES, RULES, TRAINED, form_of, read_json, write_json
 from .record import model_files
+from .trained import copy_familiarity
 
 _WEIGHTS = (".safetensors", ".bin", ".onnx", ".gguf", ".h5", ".msgpack", ".pt", ".pth", ".ckpt", ".pkl", ".joblib")
 
 
 def upload(folder: Path, repo_id: str, private: bool, base_repo: str | None) -> str:
-    """Without `private`, a new repository gets the visibility that the Hub, or its organisation, gives by default."""
     api = HfApi()
-    address = api.create_repo(repo_id, private=private or None, exist_ok=True)
+    if RULES in model_files(folder):
+        log.info(f"The upload includes {RULES}, which holds your rules' words and patterns as you wrote them.")
+    address = api.create_repo(repo_id, private=private, exist_ok=True)
     repository = api.model_info(address.repo_id)
     if private and repository.private is False:
-        raise InputError(f"{address.repo_id} exists and is public. Make it private on the Hub, or choose another name.")
+        raise InputError(f"{address.repo_id} exists and is public. Pass --public, or choose another name.")
     _refuse_another_kind(api, repository, folder)
     with tempfile.TemporaryDirectory() as name:
         staging = Path(name)
-        for file in (
-            file for file in model_files(folder) if not file.startswith(".") and file not in (ERRORS, TRAINED)
-        ):
-            shutil.copyfile(folder / file, staging / file)
+        for file in model_files(folder):
+            if not file.startswith(".") and file not in (ERRORS, TRAINED, FAMILIARITY):
+                shutil.copyfile(folder / file, staging / file)
+        copy_familiarity(folder, staging)
 
         if form_of(staging) == "adapter":
             from .adapters import backbone_folder

@@ -27,6 +27,12 @@ def model_files(folder: Path) -> list[str]:
     return matching(folder, (*FILES[form_of(folder)], *pictures, PARENT_LINK))
 
 
+def has_changed(folder: Path, name: str) -> bool:
+    """Whether the folder has a record of this file, and the file is no longer as it was written."""
+    recorded = read_json(folder / RECORD).get(name) if (folder / RECORD).exists() else None
+    return recorded not in (None, file_checksum(folder / name))
+
+
 def replaceable(folder: Path) -> list[str]:
     """The files that BFPF wrote, and that are still as it wrote them."""
     if (folder / RECORD).exists():

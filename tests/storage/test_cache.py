@@ -1,5 +1,7 @@
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -67,3 +69,15 @@ def test_the_oldest_texts_make_room(monkeypatch):
     for text in texts:
         store.put([text], [{"states": np.zeros(2000)}])
     assert bfpf.cache()["megabytes"] < 1.5 and [bool(own) for own in store.get(texts[::299])] == [False, True]
+
+
+@pytest.mark.parametrize("place", [10, -1])
+def test_a_damaged_entry_counts_as_missing_and_the_store_needs_no_shared_memory(tmp_path, place):
+    texts, store = [Example("山"), Example("水")], TextCache("a")
+    store.put(texts, [{"states": np.ones(9)}] * 2)
+    with closing(sqlite3.connect(next(tmp_path.rglob("cache.db")), isolation_level=None)) as database:
+        content = bytearray(database.execute("SELECT value FROM Cache WHERE rowid = 1").fetchone()[0])
+        content[place] ^= 0xFF
+        database.execute("UPDATE Cache SET value = ? WHERE rowid = 1", [bytes(content)])
+        assert database.execute("PRAGMA journal_mode").fetchone() != ("wal",)
+    assert [entry and entry["states"].sum() for entry in store.get(texts)] == [None, 9]

@@ -94,15 +94,14 @@ def outcomes(calls, url, folder):
 
 
 def test_pushing_keeps_visibility_and_other_peoples_models(hub, classifier, tagger, adapters, tmp_path):
-    hub.private_by_default = True
     hub.repos.update({"me/llm": {"config.json": b"{}", "model.safetensors": b"theirs"}, "me/open": {}})
     hub.repos.update({"me/secret": {}, "me/secret-base": {}})
-    hub.private.update({"me/llm": False, "me/open": False, "me/secret": True, "me/secret-base": False})
+    hub.private.update({"me/llm": True, "me/open": False, "me/secret": True, "me/secret-base": False})
     model = shutil.copytree(classifier, tmp_path / "model")
     (model / "export.json").write_text("[]")
     pushes = [(model, "me/model"), (tagger, "me/model"), (model, "me/llm"), (adapters[0], "me/adapter")]
     calls = [f"bfpf.push({str(folder)!r}, {repo!r})" for folder, repo in [*pushes, (adapters[0], "me/secret")]]
-    found = outcomes([*calls, "bfpf.push('model', 'me/open', private=True)"], hub.url, tmp_path)
+    found = outcomes([*calls, "bfpf.push('model', 'me/open')"], hub.url, tmp_path)
     expected = ["done", "another kind", "another kind", "done", "me/secret-base exists and is public", "is public"]
     assert [part for part, line in zip(expected, found, strict=True) if part not in line] == []
     assert hub.private["me/model"] and hub.private["me/adapter"] and hub.private["me/adapter-base"]
@@ -120,3 +119,18 @@ def test_a_silent_hub_gives_the_cached_model_or_the_remedy(hub, classifier, tmp_
     with socket.create_server(("127.0.0.1", 0)) as silent:  # It accepts connections and never answers.
         loaded, absent = outcomes(calls[::2], f"http://127.0.0.1:{silent.getsockname()[1]}", tmp_path)
     assert loaded == "done" and "HF_ENDPOINT" in absent and "local folder" in absent
+
+
+def test_only_public_makes_a_public_repository_and_rules_are_named_first(hub, classifier, tmp_path):
+    bfpf.export(classifier, tmp_path / "export", rules=[{"label": "好评", "word": "内部代号"}])
+    code = """
+import sys
+from bfpf.cli import app
+sys.stderr = sys.stdout
+for words in (["export", "me/closed"], ["export", "me/open", "--public"], ["bfpf", "me/base"]):
+    app(["push", *words], standalone_mode=False)
+"""
+    printed = python(code, cwd=tmp_path, HF_HOME=str(tmp_path / "home"), **client_of(hub.url))
+    assert printed.startswith("The upload includes rules.json")
+    assert hub.private == {"me/closed": True, "me/open": False, "me/base": True}
+    assert {"model.safetensors", "modeling_bfpf.py", "README.md"} <= hub.repos["me/base"].keys()

@@ -134,3 +134,29 @@ def test_a_corpus_file_that_a_run_could_not_remove_goes_with_the_next(bert, tmp_
     assert list(tmp_path.glob("out.partial/corpus/*/*.arrow"))
     bfpf.pretrain(DATA / "corpus.txt", tmp_path / "out", base=bert, max_steps=1)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+@pytest.mark.parametrize("form", ["model", "export", "export with only its record"])
+def test_zeros_in_the_middle_of_the_weights_are_refused(classifier, tmp_path, form):
+    if form == "model":
+        file = shutil.copytree(classifier, tmp_path / "m") / "model.safetensors"
+    else:
+        bfpf.export(classifier, tmp_path / "m", float32=True)
+        file, settings = tmp_path / "m/model.onnx", json.loads((tmp_path / "m/export.json").read_bytes())
+        if "record" in form:
+            del settings["crc32"]
+            (tmp_path / "m/export.json").write_text(json.dumps(settings))
+        else:
+            (tmp_path / "m/.bfpf-files.json").unlink()
+    with file.open("r+b") as content:
+        content.seek(file.stat().st_size // 2)
+        content.write(bytes(64))
+    with pytest.raises(bfpf.InputError, match="damaged.*checksum"):
+        bfpf.load(tmp_path / "m")
+
+
+def test_a_model_that_was_changed_and_saved_again_opens(classifier, tmp_path):
+    model = bfpf.load(folder := shutil.copytree(classifier, tmp_path / "m")).backend.model
+    model.prompt.answers.bias.data[1] += 100
+    model.save_pretrained(folder)
+    assert bfpf.load(folder).predict("很好")["label"] == "差评"

@@ -184,6 +184,7 @@ def test_the_current_directory_can_be_the_out(base, tmp_path, monkeypatch):
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_zero_filled_weights_are_refused(classifier, tmp_path, kept):
     file = shutil.copytree(classifier, tmp_path / "model") / "model.safetensors"
+    save_file(load_file(classifier / file.name), file, {"format": "pt"})  # as other code saves it, with no checksum
     content = file.read_bytes()
     header = 8 + int.from_bytes(content[:8], "little")
     file.write_bytes(content[: header + 4 * int(kept * (len(content) - header) / 4)].ljust(len(content), b"\0"))

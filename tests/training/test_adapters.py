@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import REVIEWS, TEXTS, TOPICS, python_without_package, scores
+from helpers import ENTITIES, REVIEWS, TEXTS, TOPICS, python_without_package, scores
 from peft import LoraConfig, PeftModel, get_peft_model
 from peft.utils.constants import DUMMY_TARGET_MODULES
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
@@ -95,3 +95,12 @@ def test_an_adapter_on_a_bert_gets_a_backbone_that_can_move_with_it(bert, base, 
     np.testing.assert_array_equal(scores(tmp_path / "there/a"), expected)
     with pytest.raises(bfpf.InputError, match="other weights"):
         bfpf.load(tmp_path / "there/a", base=base)
+
+
+def test_a_taggers_adapter_on_a_classifier_says_what_works(base, adapters, tmp_path):
+    tagger = bfpf.train_ner(ENTITIES, tmp_path, base=base, adapter=True, max_steps=1)
+    model = AutoModelForSequenceClassification.from_pretrained(base)
+    model.load_adapter(str(adapters[0]), "reviews")
+    with pytest.raises(ValueError, match="Load the backbone twice"):
+        model.load_adapter(str(tagger), "entities")
+    assert (list(model.peft_config), model.active_adapters()) == (["reviews"], ["reviews"])

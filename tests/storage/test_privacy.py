@@ -1,0 +1,72 @@
+"""What leaves the machine in an export or a push says nothing of single texts."""
+
+import json
+import os
+import shutil
+
+import pytest
+from helpers import DATA, REVIEWS, keyword_texts, python
+from safetensors.numpy import load_file
+
+import bfpf
+from bfpf.data.examples import Example
+from bfpf.distill.student.ngram_scores import ngram_counts
+from bfpf.inference.batching import encode
+
+SECRET = "体检"
+
+
+def test_no_character_or_ngram_of_a_few_texts_is_saved(base, tmp_path):
+    rows = [{"text": text, "label": "甲乙"[n % 2]} for n, text in enumerate(keyword_texts(["好", "坏"], 120, 0))]
+    rows += [{"text": SECRET + "好" * n, "label": "丙"} for n in range(4)]
+    folder = bfpf.train_classifier(rows, tmp_path / "m", base=base, width=16, max_steps=1)
+    bfpf.export(folder, tmp_path / "e")
+    assert not (tmp_path / "e/trained-on.json").exists() and "trained-on" not in (tmp_path / "e/Dockerfile").read_text()
+    familiarity = (tmp_path / "e/familiarity.json").read_text(encoding="utf-8")
+    assert "好" in familiarity and not set(SECRET) & set(familiarity)
+
+    backend = bfpf.load(folder).backend
+    counts = ngram_counts(
+        backend.model.prompt.ngrams, encode(backend.tokenizer, [Example(r["text"]) for r in rows], 99)
+    )
+    is_kept = load_file(folder / "model.safetensors")["bert.prompt_encoder.ngrams.table.weight"].any(1)
+    assert is_kept.any() and counts.getnnz(0)[is_kept].min() >= 5
+
+
+def test_an_older_familiarity_file_opens_and_is_not_exported(classifier, tmp_path):
+    folder = shutil.copytree(classifier, tmp_path / "m")
+    old = {"format_version": 1, "weights": {"": 2, "体": 1}, "centroids": {"好评": {"体": 1}, "差评": {"体": 1}}}
+    (folder / "familiarity.json").write_text(json.dumps({**old, "threshold": 0.5}))
+    assert [row["unfamiliar"] for row in bfpf.load(folder).predict(["体", "山"], flag_unfamiliar=True)] == [False, True]
+    bfpf.export(folder, tmp_path / "e")
+    assert not (tmp_path / "e/familiarity.json").exists()
+
+
+def test_elsewhere_an_export_does_not_claim_that_no_row_was_trained_on(classifier, tmp_path, monkeypatch):
+    bfpf.export(classifier, tmp_path / "e")
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "another machine"))
+    assert bfpf.evaluate(tmp_path / "e", REVIEWS)["trained_on"] is None
+
+
+def test_a_new_vocabulary_is_of_the_training_documents_and_shows_no_rare_character(tmp_path):
+    documents = (DATA / "corpus.txt").read_text(encoding="utf-8").strip().split("\n\n")
+    documents = ["龘很好。" * 200, "犇很好。真好。", *documents, *["淼很好。真好。"] * 8]  # The first is held out.
+    folder = bfpf.pretrain(documents, tmp_path, from_scratch=True, hidden_size=32, max_steps=1)
+    vocabulary = bfpf.load(folder).tokenizer.get_vocab()
+    assert [character in vocabulary for character in "龘犇淼啊"] == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, "1"), ("0", "0")])
+def test_telemetry_is_off_unless_the_user_has_chosen(tmp_path, monkeypatch, given, expected):
+    monkeypatch.delitem(os.environ, "ORT_DISABLE_TELEMETRY")
+    environment = {"ORT_DISABLE_TELEMETRY": given} if given else {}
+    assert (
+        python("import bfpf, os; print(os.environ['ORT_DISABLE_TELEMETRY'])", cwd=tmp_path, **environment)
+        == f"{expected}\n"
+    )
+
+
+def test_a_mistyped_folder_is_not_looked_up_on_the_hub(monkeypatch):
+    monkeypatch.setattr("bfpf.storage.download._download", None)
+    with pytest.raises(bfpf.InputError, match="nope: no such model folder"):
+        bfpf.load("nope")
