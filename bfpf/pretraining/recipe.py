@@ -19,3 +19,33 @@ class Recipe:
 
 
 RECIPE = Recipe()
+
+
+@dataclass(frozen=True)
+class BaseRecipe:
+    """For a narrow model that learns from a teacher."""
+
+    characters: int = 5_000_000
+    epochs: float = 6  # Six passes of the student cost about as much as the teacher's one.
+    batch_size: int = 96
+    learning_rate: float = 3e-3
+    # The projection moves every token's embedding at once, and the embeddings are a tenth of the states' size.
+    rate_factors: RateFactors = (("projection", 0.1), ("embeddings.weight", 0.3), ("seq_match", 10.0))
+    masked: float = 0.08
+    shifted: float = (
+        0.15  # These texts start at a random position, or those beyond the longest text would go untrained.
+    )
+    masked_vocabulary: int = 3500  # The tokens that the masked-LM loss tells apart. They are 99% of Chinese text.
+    # Of the teacher's sentiment mask, topic masks and mean state. A block's leading components have more variance, so
+    # the first, which has the fewest, counts the most.
+    components: tuple[int, ...] = (64, 192, 192)
+    pretraining_weight: float = 0.05  # of the masked-LM and next-sentence losses, against 1 for each of the teacher's
+    next_sentence_gradient: float = 0.3
+    texts_per_pair: int = 16
+    longest: int = 120  # tokens in a text
+    held_out_texts: int = 256
+    shard_texts: int = 2048  # The teacher's outputs for them take about 15 MB, and two minutes of one core.
+    window: int = 48  # shards on disk
+
+
+BASE_RECIPE = BaseRecipe()

@@ -1,4 +1,4 @@
-"""A new model and vocabulary for a corpus."""
+"""A new model and vocabulary for a corpus, and the start of the next-sentence head."""
 
 import math
 import string
@@ -10,12 +10,25 @@ from tokenizers import normalizers
 from modeling_bfpf import BfpfConfig, BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
+from ..data.corpora.sentence_pairs import Pairs
 from ..storage.checkpoints import token_settings
+from ..storage.trained import FEWEST_TEXTS
 
 _HEAD_SIZE = 32
 _MOST_CHARACTERS = 20_000
 _OFFSETS = (-1, 1, -2, 2)  # of the tokens that the first heads start by reading
 _EMBEDDING_STD, _PEAK_SCORE = 0.05, 8.0
+
+
+def character_counts(pairs: Pairs) -> Counter[str]:
+    """A vocabulary must not show what a few texts held. So it has the characters that several have, and in a Chinese
+    corpus the 3,755 common ones of GB 2312, whether it has those or not."""
+    occurrences, having = pairs.characters()
+    counts = Counter({key: count for key, count in occurrences.items() if having[key] >= FEWEST_TEXTS})
+    codes = (bytes([first, second]) for first in range(0xB0, 0xD8) for second in range(0xA1, 0xFF))
+    common = [character for code in codes if (character := code.decode("gb2312", "ignore"))]
+    counts.update(dict.fromkeys(common if counts.keys() & set(common) else (), 0))
+    return counts
 
 
 def from_scratch(characters: Counter[str], layers: int, width: int) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
@@ -95,3 +108,14 @@ def damp_next_sentence(model: BfpfForPreTraining, fraction: float = 0.05) -> Non
 
     for head in (model.cls.seq_relationship, model.cls.seq_match):
         head.register_forward_pre_hook(damp)
+
+
+@torch.no_grad()
+def restart_next_sentence_head(model: BfpfForPreTraining) -> None:
+    """BERT's head was made for its last layer and misleads a truncated one, so it starts from likeness alone."""
+    match = model.cls.seq_match
+    if not match.gain.any():
+        model.cls.seq_relationship.weight.zero_()
+        model.cls.seq_relationship.bias.zero_()
+        match.gain.fill_(6.0)
+        match.bias.fill_(-0.6)

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import torch
 from transformers import set_seed
 
 from modeling_bfpf import BfpfForPreTraining
@@ -18,19 +18,18 @@ from ..inference.masked_lm import text_limit
 from ..inference.masking import TRAINING, Batches
 from ..inference.torch_backend import cpu_gains_from_bfloat16
 from ..messages import InputError, log
-from ..storage import cards
-from ..storage.checkpoints import DEFAULT_LAYERS, link_source_bert, load_base, save
-from ..storage.folders import DEFAULT_BASE, METRICS, Json, Name, read_metrics, write_json
-from ..training import plots
+from ..storage.checkpoints import DEFAULT_LAYERS, load_base
+from ..storage.folders import DEFAULT_BASE, Json, Name, read_metrics
 from ..training.options import Hyperparameters, require_positive
 from ..training.runs import Run, open_run
 from ..training.stages import Checkpoint
 from ..training.trainer import Plan, fit, last_checkpoint
-from .recipe import RECIPE
-from .report import observe, report
-from .scratch import damp_next_sentence, scratch_rate
+from .from_teacher import open_teacher, train_from_teacher
+from .recipe import BASE_RECIPE, RECIPE
+from .report import observe, save_pretrained
+from .scratch import character_counts, damp_next_sentence, restart_next_sentence_head, scratch_rate
 from .scratch import from_scratch as new_model
-from .task import Task, read_task
+from .task import Task, read_passages, read_task
 
 _CORPUS = "corpus"  # the folder, within the work folder, of each process's Arrow files
 
@@ -41,6 +40,9 @@ def pretrain(
     *,
     base: Name = DEFAULT_BASE,
     from_scratch: bool = False,
+    teacher: Name | None = None,
+    width: int | None = None,
+    characters: int | None = None,
     layers: int | None = None,
     hidden_size: int = 192,
     prompt_length: int | None = None,
@@ -50,6 +52,7 @@ def pretrain(
     max_length: int = PAIR_LENGTH,
     text_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     seed: int = 0,
     learning_rate: float | None = None,
     batch_size: int | None = None,
@@ -65,15 +68,19 @@ def pretrain(
         out: The folder to save the model in.
         base: The BERT or BFPF checkpoint to start from.
         from_scratch: Start from new weights, with the corpus's characters as the vocabulary.
+        teacher: A BERT whose token states and text features a narrow model learns, beside the two losses.
+        width: That model's hidden size. By default, a third of the teacher's.
+        characters: How much of the corpus the teacher reads. By default, 5 million characters at most.
         layers: The model's depth. A BERT is truncated to 3 layers by default.
         hidden_size: The width of a model from scratch.
         prompt_length: Prompt slots, from 0 to 16. A new model has 2.
         eval: A held-out corpus. By default, every tenth document is held out.
-        minutes: Time to train for. With no limit given, a run takes at most 10 minutes.
+        minutes: Time to train for. With no limit given and no teacher, a run takes at most 10 minutes.
         resume: Continue a stopped run, or train a finished one further.
         max_length: The most tokens in a pair of segments.
         text_column: The header of the documents in a table, if it is not a usual one.
         encoding: The files' encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
         seed: The seed of every random choice.
         learning_rate: The peak learning rate.
         batch_size: Pairs in a step, over all processes.
@@ -83,16 +90,38 @@ def pretrain(
         compile: Train under `torch.compile`.
     """
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
-    require_positive(layers=layers, hidden_size=hidden_size, minutes=minutes)
+    require_positive(layers=layers, hidden_size=hidden_size, minutes=minutes, width=width, characters=characters)
     if not 8 <= max_length <= 512 or not 0 <= (prompt_length or 0) <= 16:
         raise InputError("--max-length must be from 8 to 512, and --prompt-length from 0 to 16.")
-    with open_run(out, "pretrained", sources=() if from_scratch else (base,)) as run:
+    if teacher is None and (width or characters):
+        raise InputError("--width and --characters go with --teacher. A model from scratch takes --hidden-size.")
+    if teacher is not None and (from_scratch or base != DEFAULT_BASE):
+        raise InputError("With --teacher, the model starts from the teacher. Leave out --base and --from-scratch.")
+    reading = ReadOptions(text_column, encoding=encoding, sheet=sheet)
+    with open_run(out, "pretrained", sources=() if from_scratch else (teacher or base,)) as run:
+        scratch = run.folder / _CORPUS / os.environ.get("RANK", "0")
+        if teacher is not None:
+            task = read_passages(corpus, eval, reading, characters or BASE_RECIPE.characters, BASE_RECIPE, scratch)
+            encoder, shape = open_teacher(teacher, width, layers, prompt_length)
+            deciding = replace(chosen, save_steps=None, compile=False)
+            inputs: tuple[object, ...] = (
+                task.texts,
+                task.held_out_texts,
+                encoder,
+                shape,
+                minutes,
+                deciding,
+                BASE_RECIPE,
+            )
+            if last_checkpoint(run.folder) and not run.was_started_with(*inputs):
+                raise InputError(f"{run.folder} was started with another corpus or other options. Repeat those.")
+            run.start(*inputs, keep=[_CORPUS])
+            return train_from_teacher(task, encoder, shape, minutes, chosen, run, BASE_RECIPE)
         stopped = last_checkpoint(run.folder)
         if stopped and not resume:
             raise InputError(f"{run.folder} holds a stopped run. Pass --resume to go on, or delete that folder.")
         earlier = _finished_run(run.out) if resume and not stopped else {}
-        scratch = run.folder / _CORPUS / os.environ.get("RANK", "0")
-        task = read_task(corpus, eval, ReadOptions(text_column, encoding=encoding), max_length, scratch)
+        task = read_task(corpus, eval, reading, max_length, scratch)
         steps, minutes = _limits(task, chosen, minutes)
         if steps and earlier.get("steps", 0) >= steps:
             log.info(f"{run.out} has had its {earlier['steps']} steps already.")
@@ -104,7 +133,7 @@ def pretrain(
         set_seed(seed)
         start = run.out if earlier else base
         if from_scratch and not earlier:
-            model, tokenizer = new_model(task.train.source.characters, layers or DEFAULT_LAYERS, hidden_size)
+            model, tokenizer = new_model(character_counts(task.train), layers or DEFAULT_LAYERS, hidden_size)
         else:
             model, tokenizer = load_base(start, layers)
         plan = _prepare(model, prompt_length, from_scratch, steps and steps - earlier.get("steps", 0), minutes)
@@ -170,23 +199,6 @@ def _train(
     record = fit(model, tokenizer, make_batch, plan, chosen, run.folder, partial(measure, RECIPE.curve_pairs))
 
     def write(folder: Path) -> None:
-        metrics = report(measure(RECIPE.final_pairs), record, earlier)
-        save(model, tokenizer, folder)
-        if base:
-            link_source_bert(base, folder, run.out)
-        write_json(folder / METRICS, metrics)
-        plots.curves(metrics["curve"], folder / "curves.png")
-        cards.write(folder, model.config, "pretrained", metrics)
+        save_pretrained(model, tokenizer, measure(RECIPE.final_pairs), record, earlier, base, folder, run.out)
 
     return run.finish(write)
-
-
-@torch.no_grad()
-def restart_next_sentence_head(model: BfpfForPreTraining) -> None:
-    """BERT's head was made for its last layer and misleads a truncated one, so it starts from likeness alone."""
-    match = model.cls.seq_match
-    if not match.gain.any():
-        model.cls.seq_relationship.weight.zero_()
-        model.cls.seq_relationship.bias.zero_()
-        match.gain.fill_(6.0)
-        match.bias.fill_(-0.6)

@@ -15,7 +15,9 @@ from modeling_bfpf.configuration_bfpf import check_types
 from tokenization_bfpf import BfpfTokenizer
 
 from ..messages import InputError, log
+from .checksums import add_checksums, verify_checksums
 from .download import locate
+from .emoji import add_emoji
 from .folders import PARENT_LINK, Json, Name, read_json
 
 DEFAULT_LAYERS = 3
@@ -102,6 +104,7 @@ def load_whole(head: type[Head], folder: Path, may_lack: tuple[str, ...] = (), *
 
 def check_values(model: torch.nn.Module, folder: Path) -> None:
     """A failed copy can leave a file of the right size that is all zeros from some point on."""
+    verify_checksums(folder)
     for name, weight in model.named_parameters():
         never_zero = name.endswith(("LayerNorm.weight", "dense.weight", "word_embeddings.weight", "slots.weight"))
         if (never_zero and not weight[len(weight) // 2 :].any()) or not weight.sum().isfinite():
@@ -153,11 +156,12 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
         may_lack: tuple[str, ...] = ("cls.",) if saved.get("architectures") == ["BfpfModel"] else ()
         may_lack += ("prompt_encoder.", "pooler.", "cls.") if is_bert else ()
         model = load_whole(BfpfForPreTraining, folder, may_lack, **settings)
-    if is_bert:
-        model.config.cut_from = None if Path(name).is_dir() else str(name)
+        if len(tokenizer) > model.config.vocab_size:
+            raise InputError(f"{name}: the tokenizer has more tokens than the model. Give the model's own tokenizer.")
+        if is_bert:
+            model.config.cut_from = None if Path(name).is_dir() else str(name)
+            tokenizer = add_emoji(model, tokenizer)
     tokenizer.model_max_length = model.config.max_position_embeddings
-    if len(tokenizer) > model.config.vocab_size:
-        raise InputError(f"{name}: the tokenizer has more tokens than the model. Give the model's own tokenizer.")
     return model, tokenizer
 
 
@@ -177,7 +181,8 @@ def source_bert(base: Name) -> Name | None:
     if (folder / PARENT_LINK).exists():
         local = folder / (folder / PARENT_LINK).read_text(encoding="utf-8")
         return local if local.is_dir() else None
-    return saved.get("cut_from")
+    name = saved.get("cut_from")
+    return f"google-bert/{name}" if name and "/" not in name else name  # The first BERTs once had no owner.
 
 
 def link_source_bert(base: Name, folder: Path, out: Path) -> None:
@@ -203,3 +208,4 @@ def save(model: transformers.PreTrainedModel, tokenizer: BfpfTokenizer, folder: 
     with quiet():
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
+    add_checksums(folder)

@@ -10,11 +10,13 @@ from typing import Any, Literal
 from ..messages import InputError
 
 DEFAULT_BASE = "google-bert/bert-base-chinese"
+SHIPPED_BASE = "bfpf"
 METRICS = "metrics.json"
 EXPORT = "export.json"
 FAMILIARITY = "familiarity.json"
 ERRORS = "errors.jsonl"  # It holds the user's texts, so it is never pushed.
-TRAINED = "trained-on.json"  # Hashes can confirm a guess at a text, so this is never pushed either.
+TRAINED = "trained-on.json"  # Hashes can confirm a guess at a text, so this is never pushed or exported.
+FEATURE_MAP = "feature_map.safetensors"
 RULES = "rules.json"
 PARENT_LINK = ".parent"
 Name = str | os.PathLike[str]
@@ -23,7 +25,7 @@ Form = Literal["model", "adapter", "export"]
 Json = dict[str, Any]  # what the json module gives
 
 _CODE = ("configuration_bfpf.py", "modeling_bfpf.py", "base.py", "encoder.py", "heads.py", "prompt.py", "template.py")
-_CODE_AND_TAGGING = (*_CODE, "crf.py", "pcbert.py", "tagging.py")
+MODEL_CODE = (*_CODE, "crf.py", "pcbert.py", "tagging.py")
 _SHARDS = ("model-*-of-*.safetensors", "model.safetensors.index.json")
 _TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "tokenization_bfpf.py")
 
@@ -36,9 +38,10 @@ FILES: dict[Form, tuple[str, ...]] = {
         TRAINED,
         "config.json",
         "model.safetensors",
+        FEATURE_MAP,
         *_SHARDS,
         *_TOKENIZER,
-        *_CODE_AND_TAGGING,
+        *MODEL_CODE,
     ),
     "adapter": (
         "README.md",
@@ -49,7 +52,7 @@ FILES: dict[Form, tuple[str, ...]] = {
         "adapter_model.safetensors",
         *_TOKENIZER,
     ),
-    "export": ("README.md", EXPORT, FAMILIARITY, TRAINED, RULES, "model.onnx", "tokenizer.json"),
+    "export": ("README.md", EXPORT, FAMILIARITY, RULES, "model.onnx", "tokenizer.json"),
 }
 PICTURES: dict[Kind, tuple[str, ...]] = {"pretrained": ("curves.png",), "classifier": ("confusion.png",), "tagger": ()}
 MODEL_FILES = sorted({name for names in (*FILES.values(), *PICTURES.values()) for name in names})

@@ -92,6 +92,20 @@ def _document_segments(paragraphs: Iterable[str], longest: int) -> Iterator[str]
     yield from (half.strip() for half in halves if half.strip())
 
 
+def passages(paragraph: str, longest: int) -> Iterator[str]:
+    """The paragraph or, if it has more than about `longest` tokens, runs of its sentences that have no more."""
+    if len(paragraph) <= longest:
+        yield paragraph
+        return
+    held = ""
+    for piece in _pieces(paragraph, longest):
+        if size(held + piece) > longest:
+            yield held.strip()
+            held = ""
+        held += piece
+    yield held.strip()
+
+
 def _pieces(paragraph: str, longest: int) -> Iterator[str]:
     """Sentences; one that is too long as its clauses; a clause that is too long in slices."""
     for sentence in split_sentences(paragraph):

@@ -22,7 +22,6 @@ class Segments:
 
     def __init__(self, sources: list[Source], options: ReadOptions, longest: int, file: Path) -> None:
         self.name = ", ".join(map(source_name, sources))
-        self.characters: Counter[str] = Counter()
         digest = hashlib.sha256()
         kinds = {"text": "string", "document": "int32", "size": "int32"}
         features = datasets.Features({name: datasets.Value(kind) for name, kind in kinds.items()})
@@ -30,9 +29,8 @@ class Segments:
             for segment in segments(sources, options, longest):
                 writer.write(dict(segment))
                 digest.update(f"{segment['document']} {segment['text']}".encode())
-                self.characters.update(segment["text"])
-            writer.finalize()
-        if not self.characters:
+            count, _ = writer.finalize()
+        if not count:
             raise InputError(f"{self.name}: no text. Write one paragraph a line, and a blank line between documents.")
         self.fingerprint = digest.hexdigest()
         self.table = datasets.Dataset.from_file(str(file))
@@ -71,6 +69,15 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.seconds)
+
+    def characters(self) -> tuple[Counter[str], Counter[str]]:
+        """How often each character stands in these pairs' segments, and in how many of the segments."""
+        occurrences, having = Counter[str](), Counter[str]()
+        for part in self.source.table.select(np.union1d(self.seconds - 1, self.seconds)).iter(2000):
+            for text in part["text"]:
+                occurrences.update(text)
+                having.update(set(text))
+        return occurrences, having
 
     def draw(self, number: int, seed: int) -> tuple[int, int, int]:
         """The indices of A and B, and BERT's label: 0 if B follows A."""
