@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 DEMO := runs/demo
 BASE := runs/bfpf-base
 DATA ?= ../shared/data
+CHARACTERS ?= 2630083
+EPOCHS ?= 4
 
 .PHONY: install demo base test lint
 
@@ -19,17 +21,21 @@ $(VENV)/installed-dev: $(VENV)/installed
 	touch $@
 
 demo: install
-	$(BIN)/bfpf train classifier examples/data/feedback.xlsx --small --out $(DEMO)/feedback
+	$(BIN)/bfpf train classifier examples/data/feedback.xlsx --quick --out $(DEMO)/feedback
 	$(BIN)/bfpf predict $(DEMO)/feedback examples/data/feedback.xlsx --out $(DEMO)/feedback.xlsx
 	$(BIN)/bfpf export $(DEMO)/feedback --out $(DEMO)/feedback-fast
 	@echo "To try it in a page, run: $(BIN)/bfpf serve $(DEMO)/feedback-fast"
 	$(BIN)/python examples/text_classification.py $(DEMO)/feedback
 
+# Trains the base that ships in the package, and packs it there. Repeat the command to go on after a stop.
 base: $(BASE)/metrics.json
 	cp model_card.md $(BASE)/README.md
+	$(BIN)/python -c 'from bfpf.storage.shipped import Path, pack; pack(Path("$(BASE)"))'
 
 $(BASE)/metrics.json: | $(VENV)/installed
-	$(BIN)/bfpf pretrain $(DATA)/prose/*.txt --out $(BASE) --minutes 90 --resume
+	$(BIN)/python benchmarks/opinions.py runs/opinions
+	$(BIN)/bfpf pretrain $(DATA)/general/*.txt.gz $(DATA)/prose/*.txt runs/opinions/*.txt --out $(BASE) \
+		--teacher google-bert/bert-base-chinese --width 256 --characters $(CHARACTERS) --epochs $(EPOCHS)
 
 js/node_modules: js/package.json
 	if command -v npm >/dev/null; then cd js && npm install --silent && touch node_modules; fi

@@ -103,6 +103,7 @@ def in_prose(data: Path, rows: list[dict], seed: int) -> list[dict]:
 def run(args: Namespace, task: str, split: int) -> None:
     examples, pool, test = load_task(args.data, task, split, args.dev)
     test = random.Random(0).sample(test, args.first) if args.first else test
+    pool = random.Random(split).sample(pool, args.pool) if args.pool else pool
     pool = thinned(pool, args.thin, args.share) if args.thin else pool
     examples += random.Random(split).sample(pool, args.more)
     if args.mode == "finetuned":
@@ -120,7 +121,6 @@ def run(args: Namespace, task: str, split: int) -> None:
         unlabeled=pool if args.mode in ("small", "taught", "adapter", "zero") else None,
         teacher=pool if args.mode in GOLD_TAUGHT else flipped(pool, split) if args.mode == "flipped" else None,
         small=(small := args.mode in ("small", "prose", "no-prose")),
-        max_length=1024 if args.mode == "prose" else 128,
         parent=args.parent,
         minutes=args.minutes,
         max_unlabeled=args.max_unlabeled,
@@ -174,6 +174,7 @@ def main() -> None:
     parser.add_argument("--dev", action="store_true")
     parser.add_argument("--peers", action="store_true", help="also score the teacher and TF-IDF; adds to the time")
     parser.add_argument("--first", type=int, help="score on a fixed random sample of this many test rows")
+    parser.add_argument("--pool", type=int, help="have only this many unlabelled texts")
     parser.add_argument("--max-unlabeled", type=int)
     args = parser.parse_args()
     args.out = runs_folder(args)

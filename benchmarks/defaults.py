@@ -64,7 +64,7 @@ def teacher_scores(data: Path, name: str, recipe: Recipe = RECIPE, splits=(0,), 
     found = []
     for split in splits:
         task = development_task(data, name, split)
-        teacher = classification.linear_teacher(task, [base], 128, recipe)
+        teacher = classification.linear_teacher(task, [base], recipe)
         teacher.label_pool(
             choose_pool(task.unlabelled, task.examples, task.test, teacher, recipe.budget(len(task.labels)), 0).real
         )
@@ -75,14 +75,14 @@ def teacher_scores(data: Path, name: str, recipe: Recipe = RECIPE, splits=(0,), 
 
 def student_scores(data: Path, name: str, recipe: Recipe = RECIPE, base=BERT, seed=0, small=True, **options) -> dict:
     task, chosen = development_task(data, name, 0), Hyperparameters(seed)
-    model = ModelOptions(base, small=small, **options)
+    model = ModelOptions(base, small=small, **{"max_length": getattr(task, "max_length", 128), **options})
     with tempfile.TemporaryDirectory() as folder:
         if name in FILES:
             with open_run(Path(folder, "model"), "tagger") as run:
                 out = ner.train(task, run, model, chosen, ner.default_teacher(task, model, 0), recipe)
             agreement = read_metrics(out)["agreement"]
         else:
-            teacher = classification.linear_teacher(task, [base], 128, recipe)
+            teacher = classification.linear_teacher(task, [base], recipe)
             with open_run(Path(folder, "model"), "classifier") as run:
                 out = classification.train(task, run, model, chosen, teacher, recipe)
             own, theirs = bfpf.load(out).logits(task.test), teacher.label(task.test).logits.numpy()

@@ -42,7 +42,7 @@ def source_tagger(args: Namespace) -> Path:
     """12 layers trained on CLUENER. Every seed, and both ways of using it, share this one."""
     out = args.out / "cluener"
     with silenced():  # A few of its sentences have nested entities, which `--source` skips too.
-        source = read_tagged(args.data / "cluener/train.json", ReadOptions(), skip_nested=True)
+        source = read_tagged(args.data / "cluener/train.json", ReadOptions(), keeps_longest=True)
     rows = [{"text": row.text, "entities": [span._asdict() for span in row.spans]} for row in source]
     trained(out, rows, base=args.base, layers=12, epochs=1, batch_size=32)
     return out

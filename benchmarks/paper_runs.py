@@ -1,6 +1,7 @@
 """The models of the BFPF paper's comparison, and one short run of each."""
 
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def new_model(entry: Entry, text: Segments, width: int, passes: int) -> tuple:
         model.config.prompt_length = 0
         return model, tokenizer, 5e-5
     is_baseline = entry.model in MODELS[1:]
-    model, tokenizer = from_scratch(text.characters, 12 if is_baseline else entry.layers, width)
+    model, tokenizer = from_scratch(Counter("".join(text.table["text"])), 12 if is_baseline else entry.layers, width)
     model.config.prompt_length = entry.prompt_length
     restart_next_sentence_head(model)
     damp_next_sentence(model, entry.next_sentence_gradient)

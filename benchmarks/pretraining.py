@@ -4,7 +4,6 @@ accuracy  ten minutes on biographies.txt, every tenth document held out
 scratch   the same from a new 192-wide model
 memory    peak memory on ten times the text
 step      one optimiser step beside stock BertForPreTraining at 12 and 3 layers, on the same batches
-base      the result of `make base` beside the bare cut and 12-layer BERT, on held-out prose and on the lore
 """
 
 import json
@@ -18,7 +17,6 @@ from transformers import BertForPreTraining
 import bfpf
 from bfpf.data.corpora.sentence_pairs import Segments
 from bfpf.data.options import ReadOptions
-from bfpf.inference.masked_lm import measure
 from bfpf.inference.masking import TRAINING, Batches
 from bfpf.inference.torch_backend import tensors
 from bfpf.storage.checkpoints import load_base
@@ -50,27 +48,14 @@ def step_seconds(corpus: Path) -> dict[str, float]:
     return in_turns({name: stepper(model) for name, model in {"bfpf": ours, **stock}.items()}, len(batches))
 
 
-def compare_base(base: Path, corpora: dict[str, list[Path]]) -> None:
-    models = {"base": load_base(base), "cut": load_base(BERT), "bert": load_base(BERT, whole=True)}
-    for name in ("cut", "bert"):
-        models[name][0].config.prompt_length = 0  # theirs is untrained
-    for text, files in corpora.items():
-        with tempfile.TemporaryDirectory() as folder:
-            _, held_out = Segments(files, ReadOptions(), 96, Path(folder, "text.arrow")).split()
-            for name, (model, tokenizer) in models.items():
-                report(text=text, model=name, **measure(model.eval(), tokenizer, held_out, 400))
-
-
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("part", choices=["accuracy", "scratch", "memory", "step", "base"])
+    parser.add_argument("part", choices=["accuracy", "scratch", "memory", "step"])
     args = parser.parse_args()
     corpus, out = args.data / "lol/biographies.txt", args.out / f"lore-{args.part}"
     if args.part == "step":
         seconds = step_seconds(corpus)
         report(seconds=seconds, speed_up=seconds["bert"] / seconds["bfpf"])
-    elif args.part == "base":
-        compare_base(args.out / "bfpf-base", {"prose": sorted(args.data.glob("prose/*.txt")), "lore": [corpus]})
     elif args.part == "memory":
         report(**isolated(bfpf.pretrain, [corpus] * 10, out, max_steps=20))
     else:

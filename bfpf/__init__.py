@@ -1,15 +1,19 @@
 """Few-shot Chinese text models on a CPU: a 3-layer BERT with a learned prompt."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .messages import InputError
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report its use to its makers.
 
 __all__ = [
     "Annotation",
     "BfpfClassifier",
     "InputError",
     "annotate",
+    "base",
     "cache",
     "evaluate",
     "export",
@@ -31,6 +35,7 @@ _MODULES = {
     "Annotation": "annotation.annotation",
     "BfpfClassifier": "classification.estimator",
     "annotate": "serving.annotate",
+    "base": "storage.shipped",
     "cache": "storage.cache",
     "evaluate": "evaluation.evaluate",
     "export": "exporting.onnx",
@@ -65,6 +70,7 @@ if TYPE_CHECKING:
     from .serving.annotate import annotate
     from .serving.server import serve
     from .storage.cache import cache
+    from .storage.shipped import base
 else:  # A type checker that saw __getattr__ would accept any misspelt name.
 
     def __getattr__(name: str) -> object:

@@ -15,7 +15,7 @@ from ..data.labels.cells import BETWEEN_LABELS, MAX_LABEL_LENGTH
 from ..data.labels.reading import read_training
 from ..data.labels.words import split_names
 from ..data.options import ReadOptions, Source, is_path
-from ..data.texts import text_hash
+from ..data.texts import length_for, text_hash
 from ..data.writing.copies import check_copy
 from ..inference.results import Evidence
 from ..messages import InputError, listed, log
@@ -27,7 +27,7 @@ from .audit import Estimate
 from .labeller import Labeller
 from .result import Result
 from .sheet import Sheet
-from .vectors import Vectors
+from .vectors import BASE, DEEP, NGRAMS, Vectors
 
 _MOST_LABELS = 1000
 
@@ -51,7 +51,7 @@ class TextGroup(TypedDict):
 
 
 class _Ranking(NamedTuple):
-    version: tuple[int, int]
+    version: tuple[int, ...]
     labeller: Labeller
     numbers: list[int]
 
@@ -66,11 +66,12 @@ class Annotation:
         suggestions: A file of labelled texts, such as one from `bfpf label`, to suggest from.
         answers: The file that keeps the answers. By default it is beside `data`, and rows in memory have none.
         base: The BERT whose features the model uses, and that a student starts from.
-        max_length: The model reads this many tokens of a text.
+        max_length: The model reads this many tokens of a text. By default, the texts decide.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         label_column: The header of the labels.
         encoding: The files' encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
         seed: The seed of the audit's draw.
     """
 
@@ -83,40 +84,43 @@ class Annotation:
         suggestions: Source | None = None,
         answers: Name | None = None,
         base: Name = DEFAULT_BASE,
-        max_length: int = 128,
+        max_length: int | None = None,
         text_column: str | None = None,
         pair_column: str | None = None,
         label_column: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
         seed: int = 0,
     ) -> None:
         require_positive(max_length=max_length)
-        reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label)
-        self._sheet = sheet = Sheet(data, reading)
+        reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label, sheet=sheet)
+        self._sheet = opened = Sheet(data, reading)
         suggested = (
             []
             if suggestions is None
             else read_training(
-                suggestions, replace(reading, multi_label=sheet.multi_label).for_other_file("train")
+                suggestions, replace(reading, multi_label=opened.multi_label).for_other_file("train")
             ).rows
         )
         self._suggested = {text_hash(row).hex(): row.all_labels for row in suggested if row.is_labelled}
         file = Path(answers) if answers else Path(f"{data}.answers.db") if is_path(data) else None
-        self._answers = Answers(file, sheet.given, sheet.multi_label)
-        self.multi_label = sheet.multi_label = self._answers.multi_label
+        self._answers = Answers(file, opened.given, opened.multi_label)
+        self.multi_label = opened.multi_label = self._answers.multi_label
         self._base, self._max_length, self._seed, self._lock = base, max_length, seed, threading.RLock()
         for name in dict.fromkeys([*split_names(labels), *chain.from_iterable(self._suggested.values())]):
             if name not in self._answers.renamed:
                 self.add_label(name)
 
         known = self._answers.for_training
-        order = sorted(range(len(sheet.keys)), key=lambda number: (sheet.keys[number] not in known, sheet.keys[number]))
-        self._vectors = Vectors(sheet.texts, order)
-        self._groups = False, choosing.find_groups(self._vectors)
+        order = sorted(
+            range(len(opened.keys)), key=lambda number: (opened.keys[number] not in known, opened.keys[number])
+        )
+        self._vectors = Vectors(opened.texts, order)
+        self._groups = NGRAMS, choosing.find_groups(self._vectors)
         self._ranking: _Ranking | None = None
-        self._result: tuple[tuple[int, int], Result] | None = None
+        self._result: tuple[tuple[int, ...], Result] | None = None
         self._refitting: threading.Thread | None = None
-        self._vectors.start(base, max_length)
+        self._vectors.start(base, max_length or length_for(opened.texts))
 
     def __enter__(self) -> Self:
         return self
@@ -140,7 +144,7 @@ class Annotation:
         return list(self._answers.labels)
 
     def status(self) -> dict[str, object]:
-        """Counts of the texts, of their answers, and of those that have deep features."""
+        """Counts of the texts, of their answers, and of those that the base and the deep model have read."""
         with self._lock:
             answered = self._numbered(self._answers.answered)
             counts = Counter(chain.from_iterable(answered.values()))
@@ -150,7 +154,8 @@ class Annotation:
                 "audited": len(self._answers.drawn.keys() & self._answers.answered.keys()),
                 "labels": [{"name": label, "count": counts[label]} for label in self.labels],
                 "multi_label": self.multi_label,
-                "features": self._vectors.ready,
+                "base_features": self._vectors.ready[BASE],
+                "features": self._vectors.ready[DEEP],
                 "failure": self._vectors.failure,
             }
 
@@ -267,7 +272,7 @@ class Annotation:
 
         Args:
             out: An .xlsx file, or a .csv or .jsonl file, beside which the counts go in a file of their own.
-            wait: Wait for the deep features. Otherwise n-grams alone label the texts that lack them.
+            wait: Wait for the deep features. Otherwise the base labels the texts that lack them.
         """
         check_copy(self._sheet.source, Path(out))
         if wait:
@@ -333,15 +338,16 @@ class Annotation:
                     yield number
 
     def _clusters(self) -> list[choosing.Group]:
-        """They are found once more when the first deep features are there, unless labelling has begun on the old."""
-        if self._vectors.ready and not self._groups[0] and not self._answers.answered.keys() - self._sheet.given.keys():
-            self._groups = True, choosing.find_groups(self._vectors)
+        """They are found again when a deeper model's features are there, unless labelling has begun on the old."""
+        level, _ = self._vectors.widest(choosing.GROUPED)
+        if level > self._groups[0] and not self._answers.answered.keys() - self._sheet.given.keys():
+            self._groups = level, choosing.find_groups(self._vectors)
         return self._groups[1]
 
-    def _version(self) -> tuple[int, int]:
-        """The model is fitted again for new answers, and each time that the deep features have doubled or are whole."""
-        ready = self._vectors.ready
-        return self._answers.version, -1 if ready == len(self._sheet.texts) else ready.bit_length()
+    def _version(self) -> tuple[int, ...]:
+        """The model is fitted again for new answers, and each time that some features have doubled or are whole."""
+        read = (-1 if ready == len(self._sheet.texts) else ready.bit_length() for ready in self._vectors.ready)
+        return self._answers.version, *read
 
     def _ranked(self, wait: bool) -> _Ranking:
         if self._ranking is None or (wait and self._ranking.version != self._version()):

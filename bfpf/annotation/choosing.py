@@ -15,10 +15,10 @@ from sklearn.utils.extmath import randomized_svd
 
 from .answers import Labels
 from .labeller import Labeller
-from .vectors import Vectors
+from .vectors import NGRAMS, Vectors
 
-GROUPS = 20
-_GROUPED, _CANDIDATES, _DIRECTIONS, _WORDS = 1500, 5000, 30, 5
+GROUPS, GROUPED = 20, 1500
+_CANDIDATES, _DIRECTIONS, _WORDS = 5000, 30, 5
 _SUSPECT_MARGIN = 0.4  # Chosen texts are hard ones, so the model often differs a little from a right answer.
 
 
@@ -29,10 +29,9 @@ class Group(NamedTuple):
 
 def find_groups(vectors: Vectors) -> list[Group]:
     """Clusters of a sample, largest first."""
-    deep = vectors.ready > 0
-    numbers = vectors.order[: vectors.ready or None][-_GROUPED:]
-    blocks = vectors.blocks(numbers, deep)
-    matrix = torch.cat(blocks.dense, 1).float().numpy() if deep else blocks.ngrams
+    level, numbers = vectors.widest(GROUPED)
+    blocks = vectors.blocks(numbers := numbers[-GROUPED:], level)
+    matrix = torch.cat(blocks.dense, 1).float().numpy() if blocks.dense else blocks.ngrams
     left, spreads, _ = randomized_svd(matrix, min(_DIRECTIONS, *matrix.shape), n_iter=2, random_state=0)
     points = normalize(left * spreads**0.5)
     with warnings.catch_warnings(action="ignore"):  # It warns when some texts have the same features.
@@ -66,10 +65,10 @@ def _words(text: str) -> set[str]:
 
 
 def least_certain(labeller: Labeller, vectors: Vectors, excluded: Container[int]) -> list[int]:
-    """Candidates by their margins, smallest first. Texts with deep features come before the others."""
+    """Candidates by their margins, smallest first. Texts with deeper features come before the others."""
     numbers = np.array(list(islice((own for own in vectors.order.tolist() if own not in excluded), _CANDIDATES)), int)
     margins = labeller.link.margins(labeller.logits(numbers)).numpy()
-    return numbers[np.lexsort((margins, ~labeller.is_deep[numbers]))].tolist()
+    return numbers[np.lexsort((margins, -labeller.levels[numbers]))].tolist()
 
 
 def suspects(labeller: Labeller, answers: Mapping[int, Labels]) -> list[int]:
@@ -84,11 +83,10 @@ def suspects(labeller: Labeller, answers: Mapping[int, Labels]) -> list[int]:
 
 
 def similar(vectors: Vectors, number: int) -> list[int]:
-    """The texts, most like this one first: by deep features among those that have them, or else by n-grams."""
-    ready = vectors.order[: vectors.ready]
-    deep = number in ready
-    numbers = ready[: 4 * _CANDIDATES] if deep else vectors.order
-    own, others = vectors.blocks([number], deep), vectors.blocks(numbers, deep)
+    """The texts, most like this one first: by a model's features among those that have them, or else by n-grams."""
+    level, numbers = vectors.widest(4 * _CANDIDATES)
+    level, numbers = (level, numbers[: 4 * _CANDIDATES]) if level and number in numbers else (NGRAMS, vectors.order)
+    own, others = vectors.blocks([number], level), vectors.blocks(numbers, level)
     likeness = torch.from_numpy((others.ngrams @ own.ngrams.T).toarray())[:, 0]
     for first, second in zip(own.dense, others.dense, strict=True):
         likeness += torch.cosine_similarity(first.float(), second.float()) / len(own.dense)

@@ -18,7 +18,7 @@ from ..data.texts import read_texts
 from ..inference.loading import load
 from ..messages import InputError
 from ..storage.checkpoints import link_source_bert
-from ..storage.folders import DEFAULT_BASE, Name
+from ..storage.folders import Name
 from ..storage.saving import new_folder
 from .train import train_classifier
 
@@ -29,7 +29,7 @@ class BfpfClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        base: Name = DEFAULT_BASE,
+        base: Name | None = None,
         small: bool = False,
         width: int | None = None,
         unlabeled: Source | None = None,
@@ -40,7 +40,7 @@ class BfpfClassifier(ClassifierMixin, BaseEstimator):
         minutes: float | None = None,
         label_words: Mapping[str, str] | None = None,
         template: str | None = None,
-        max_length: int = 128,
+        max_length: int | None = None,
         text_column: str | None = None,
         pair_column: str | None = None,
         seed: int = 0,
@@ -128,7 +128,8 @@ class BfpfClassifier(ClassifierMixin, BaseEstimator):
             def write(folder: Path) -> None:
                 for name, content in self._files.items():
                     (folder / name).write_bytes(content)
-                link_source_bert(self.base, folder, target.out)
+                if self.base:
+                    link_source_bert(self.base, folder, target.out)
 
             target.save(write)
         return target.out

@@ -15,7 +15,7 @@ from ..data.labels.reading import labels_of, read_training
 from ..data.labels.review_sheet import Reviewed, with_answers, write_review_sheet
 from ..data.labels.words import word_for
 from ..data.options import ReadOptions, Source
-from ..data.texts import sample
+from ..data.texts import length_for, sample
 from ..data.writing.records import check_suffix
 from ..distill.features.features import Features
 from ..distill.head import Head, Link, Scaler, one_hot
@@ -68,6 +68,7 @@ def review(
     pair_column: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> list[ReviewRow]:
     """Lists what to fix next in a partly labelled file.
 
@@ -82,6 +83,7 @@ def review(
         pair_column: The header of the second texts.
         label_column: The header of the labels.
         encoding: The file's encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
 
     Returns:
         The rows that are probably mislabelled, likeliest first; then duplicates whose labels disagree; then a varied
@@ -101,11 +103,14 @@ def review(
             if reviewed is not None:
                 raise InputError("--reviewed is for classifiers. Correct the entities in the file itself.")
             return cast(
-                list[ReviewRow], review_entities(classifier, data, ReadOptions(text_column, encoding=encoding), file)
+                list[ReviewRow],
+                review_entities(classifier, data, ReadOptions(text_column, encoding=encoding, sheet=sheet), file),
             )
         if not isinstance(classifier, Classifier):
             raise InputError(f"{model}: not a classifier or a tagger, so its file cannot be reviewed.")
-        reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=classifier.multi_label)
+        reading = ReadOptions(
+            text_column, pair_column, label_column, encoding, multi_label=classifier.multi_label, sheet=sheet
+        )
         found, checked = with_answers(read_training(data, classifier.read_options(reading)), reviewed)
         if not found.rows:
             raise InputError(f"{found.reader.name}: no texts to review.")
@@ -177,7 +182,7 @@ def _left_out(examples: list[Example], labels: list[str], encoder: Name | None, 
     The reviewed model would not do: it was trained on these rows, and has learned their mistakes.
     """
     words = {label: word_for(label) for label in labels}
-    features = Features.open([encoder] if encoder else [], pairs=any(row.pair for row in examples))
+    features = Features.open([encoder] if encoder else [], any(row.pair for row in examples), length_for(examples))
     if sum(features.cost(examples)) > _MOST_TOKENS:  # With so many rows, n-grams alone do well.
         features = Features([], features.max_length)
     deep = features.of(examples)

@@ -9,14 +9,23 @@ from ..inference.classifier import MULTI_LABEL
 from ..messages import log
 from ..storage.checkpoints import load_base, with_head
 from ..storage.download import locate
+from ..storage.feature_map import FeatureMap
 from ..storage.folders import read_json
 from ..training.options import ModelOptions
 from .task import Task
 
 
+def taught_map(task: Task, options: ModelOptions) -> FeatureMap | None:
+    """That of a base that has learned a teacher's features, if it is to read its texts as it did then."""
+    return None if task.template or task.pairs or options.layers else FeatureMap.load(locate(options.base))
+
+
 def new_classifier(task: Task, options: ModelOptions) -> tuple[BfpfForSequenceClassification, BfpfTokenizer]:
     backbone, tokenizer = load_base(options.base, options.layers)
-    template = task.template or templates.for_student(backbone.config.prompt_length, task.pairs)
+    slots = backbone.config.prompt_length
+    template = task.template or (
+        templates.for_base(slots) if taught_map(task, options) else templates.for_student(slots, task.pairs)
+    )
     ids = templates.compile_template(template, tokenizer)
     room = backbone.config.max_position_embeddings - len(ids) - 2
     window = min(WINDOW, room) if options.max_length > room and not task.pairs else None

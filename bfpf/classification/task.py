@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..data.checks import check_examples
+from ..data.columns import require_named_columns
 from ..data.examples import Example
 from ..data.labels.reading import labels_of, no_label_error, read_labelled_test, read_training
 from ..data.labels.review_sheet import Reviewed, with_answers
 from ..data.labels.words import read_label_words, split_names, word_for
 from ..data.options import ReadOptions, Source
+from ..data.texts import USUAL_LENGTH, length_for
 from ..distill.features import templates
 from ..distill.features.features import LONGEST_WHOLE
 from ..distill.pool import Unlabelled, check_against_test, with_more
@@ -32,6 +34,7 @@ class Task:
     template: str | None = None
     columns: dict[str, str] = field(default_factory=dict)  # the training file's, for the model to remember
     multi_label: bool = False
+    max_length: int = USUAL_LENGTH
 
     @property
     def labels(self) -> list[str]:
@@ -46,7 +49,7 @@ def read_task(
     labels: str | Sequence[str] | None = None,
     label_words: Name | Mapping[str, str] | None = None,
     template: str | None = None,
-    max_length: int = 128,
+    max_length: int | None = None,
     teacher: LabelFile | ClassifierTeacher | None = None,
     reviewed: Reviewed = None,
 ) -> Task:
@@ -57,7 +60,8 @@ def read_task(
     if found.rows and not examples and not (labels or label_words or teacher):
         raise no_label_error(found)
     found.reader.log_columns()
-    found.reader.warn_of_missing_columns()
+    others = teacher.texts if isinstance(teacher, LabelFile) else unlabelled.texts
+    max_length = max_length or length_for([*found.rows, *others])
     check_examples(found.reader.name, found.rows, max_length)
     if teacher and found.multi_label and not teacher.multi_label:
         raise InputError(
@@ -77,8 +81,9 @@ def read_task(
     if found.multi_label and not (examples or teacher):
         raise InputError("A multi-label task needs labelled examples, or a --teacher.")
     columns = found.reader.remembered_columns()
-    reading = replace(reading.with_remembered(columns), multi_label=found.multi_label)
-    held_out = [] if test is None else read_labelled_test(test, reading.for_test(), list(words))
+    for_test = replace(reading.with_remembered(columns), multi_label=found.multi_label).for_test()
+    held_out = [] if test is None else read_labelled_test(test, for_test, list(words))
+    require_named_columns(reading)
     pairs = any(row.pair for row in examples or unlabelled.texts)
     for row in (*examples, *unlabelled.texts, *held_out):
         if (pairs and row.pair is None) or (row.pair and not pairs):
@@ -90,7 +95,7 @@ def read_task(
     if pairs and max_length > LONGEST_WHOLE:
         raise InputError(f"--max-length must be at most {LONGEST_WHOLE} for pairs, which cannot be read in windows.")
     check_against_test(unlabelled, examples, held_out)
-    return Task(examples, words, unlabelled, held_out, pairs, template, columns, found.multi_label)
+    return Task(examples, words, unlabelled, held_out, pairs, template, columns, found.multi_label, max_length)
 
 
 def _with_teachers_labels(

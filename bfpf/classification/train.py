@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from transformers import set_seed
 
 from ..data.labels.review_sheet import Reviewed
 from ..data.options import ReadOptions, Source
+from ..data.texts import USUAL_LENGTH
 from ..distill.features.encoder import token_counts
 from ..distill.features.features import Features
 from ..distill.head import Link
@@ -25,7 +27,7 @@ from ..distill.teachers.models import ClassifierTeacher, open_classifier_teacher
 from ..inference.torch_backend import TorchBackend
 from ..messages import InputError
 from ..storage.checkpoints import source_bert
-from ..storage.folders import DEFAULT_BASE, Name
+from ..storage.folders import DEFAULT_BASE, SHIPPED_BASE, Name
 from ..training.adapters import plan_adapter
 from ..training.budget import Allowance, Budget, seconds_a_token, start_budget
 from ..training.options import Hyperparameters, ModelOptions
@@ -33,7 +35,7 @@ from ..training.runs import Run, open_run
 from ..training.saving import save_task
 from ..training.stages import Checkpoint
 from .report import report
-from .student import new_classifier
+from .student import new_classifier, taught_map
 from .task import Task, read_task
 
 _SMALL = 1 / 6  # of the base's width: 128 of 768
@@ -43,7 +45,7 @@ def train_classifier(
     data: Source | None,
     out: Name,
     *,
-    base: Name = DEFAULT_BASE,
+    base: Name | None = None,
     layers: int | None = None,
     small: bool = False,
     width: int | None = None,
@@ -61,11 +63,13 @@ def train_classifier(
     adapter: bool = False,
     lora_rank: int = 16,
     eval: Source | None = None,
-    max_length: int = 128,
+    max_length: int | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
     label_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
+    empty_lists: str | None = None,
     seed: int = 0,
     learning_rate: float | None = None,
     batch_size: int | None = None,
@@ -80,7 +84,8 @@ def train_classifier(
         data: The labelled examples: a path, a list of rows, a dataset or a data frame. Rows with no label join the
             pool. It may be `None` if `teacher`, or `labels` and `unlabeled`, are given.
         out: The folder to save the model in.
-        base: The BERT or BFPF checkpoint that the student starts from.
+        base: The BERT or BFPF checkpoint that the student starts from. `"bfpf"` is the one in the package, and the
+            default of `quick`. Otherwise the default is `bert-base-chinese`.
         layers: The student's depth. A BERT is truncated to 3 layers by default.
         small: Train a narrow student, which is many times faster and smaller. It needs a few thousand texts.
         width: The student's hidden size, in place of the one that `small` chooses.
@@ -100,12 +105,14 @@ def train_classifier(
         adapter: Save a PEFT adapter instead of a whole model.
         lora_rank: The adapter's LoRA rank. With 0, only the prompt and the verbalizer are trained.
         eval: Labelled texts for the closing report. They never steer training.
-        max_length: Texts are cut to this many tokens. Above about 500, they are read in windows. A narrow student's
-            n-gram table reads about 500 in any case.
+        max_length: Texts are cut to this many tokens, and above about 500 are read in windows. By default it is 480,
+            or more where the texts need it.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         label_column: The header of the labels.
         encoding: The files' encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
+        empty_lists: What an empty list of labels or entities means: `"none"`, or `"unlabelled"`.
         seed: The seed of every random choice.
         learning_rate: The student's peak learning rate.
         batch_size: Rows in a step, over all processes.
@@ -115,16 +122,22 @@ def train_classifier(
         compile: Train under `torch.compile`.
     """
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
-    options = ModelOptions(base, layers, max_length, adapter, lora_rank, small, width)
+    base = base or (SHIPPED_BASE if quick and not (layers or width) else DEFAULT_BASE)
+    options = ModelOptions(
+        base, layers, USUAL_LENGTH if max_length is None else max_length, adapter, lora_rank, small, width
+    )
     budget = start_budget(minutes, chosen)
     parents = [parent] if isinstance(parent, str | os.PathLike) else list(parent or ())
     _check_combination(quick, unlabeled is not None, parents, teacher)
-    reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label)
+    reading = ReadOptions(
+        text_column, pair_column, label_column, encoding, multi_label=multi_label, sheet=sheet, empty_lists=empty_lists
+    )
     reading = reading.beside(unlabeled, eval, teacher)
     with open_run(out, "classifier", adapter, sources=(base, *parents)) as run:
         pool = read_unlabelled(unlabeled, reading, max_unlabeled)
         given = None if teacher is None else _open_teacher(teacher, reading)
         task = read_task(data, pool, eval, reading, labels, label_words, template, max_length, given, reviewed)
+        options = replace(options, max_length=task.max_length)
         if quick and not task.examples:
             raise InputError("--quick trains on the examples alone, and there are none. Leave it out.")
         if given:
@@ -136,13 +149,13 @@ def train_classifier(
             run,
             options,
             chosen,
-            linear_teacher(task, parents or [default_parent(base)], max_length),
+            linear_teacher(task, parents or [default_parent(base)]),
             budget=budget,
         )
 
 
-def linear_teacher(task: Task, parents: Sequence[Name], max_length: int, recipe: Recipe = RECIPE) -> LinearTeacher:
-    features = Features.open(parents, task.pairs, max_length, task.template)
+def linear_teacher(task: Task, parents: Sequence[Name], recipe: Recipe = RECIPE) -> LinearTeacher:
+    features = Features.open(parents, task.pairs, task.max_length, task.template)
     real = frozenset(row.text for row in task.unlabelled.texts)
     return LinearTeacher(features, task.examples, task.label_words, Link(task.multi_label), real, recipe.head)
 
@@ -176,7 +189,7 @@ def train(
     """Texts, their features and soft labels, the student, and the saved model."""
     set_seed(chosen.seed)
     model, tokenizer = new_classifier(task, options)
-    width = options.narrow_width(model.config.hidden_size, _SMALL)
+    width = options.narrow_width(model.config, _SMALL, is_taught=bool(teacher))
     if budget:
         known = task.examples + task.test
         own = (
@@ -201,7 +214,7 @@ def train(
     # The student learns from it.
     allowance = Allowance(budget, rows_after=len(held_out) + len(task.test)) if budget else None
     setting, student = Setting(tokenizer, chosen, run.folder, width, adapter, allowance), TorchBackend(model, tokenizer)
-    fit_verbalizer(student, setting, task.examples, trained, recipe)
+    fit_verbalizer(student, setting, task.examples, trained, recipe, taught_map(task, options))
     model = train_classifier_student(
         student, setting, task.examples, trained, recipe.student, held_out, len(pool) - real
     )

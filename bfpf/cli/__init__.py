@@ -10,7 +10,16 @@ import typer
 from ..messages import InputError, listed, printable
 from . import commands, distilling, training
 
-_ONCE_ONLY = ("--text-column", "--pair-column", "--label-column", "--unlabeled", "--eval", "--teacher", "--rules")
+_ONCE_ONLY: tuple[str, ...] = (
+    "--text-column",
+    "--pair-column",
+    "--label-column",
+    "--unlabeled",
+    "--eval",
+    "--teacher",
+    "--rules",
+)
+_ONCE_ONLY += ("--sheet",)
 _group = partial(typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app = _group(help="Few-shot Chinese text models on a CPU: a 3-layer BERT with a learned prompt.")
 train = _group(help="Tune a model on your labelled texts.")

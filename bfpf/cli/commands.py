@@ -15,6 +15,7 @@ from .display import print_json, show_entities, show_evaluation
 from .options import (
     Backbone,
     Base,
+    EmptyLists,
     Encoding,
     LabelColumn,
     MaxLength,
@@ -24,6 +25,7 @@ from .options import (
     PairColumn,
     Reviewed,
     Rules,
+    Sheet,
     TextColumn,
     Utf16Offsets,
 )
@@ -33,11 +35,13 @@ def inspect(
     data: Annotated[str, Argument(metavar="FILE", help="Any file that training reads, or - for standard input.")],
     entities: Annotated[bool, Option("--entities", help="Read it as `train ner` does.")] = False,
     multi_label: MultiLabel = False,
-    max_length: MaxLength = 128,
+    max_length: MaxLength = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
+    empty_lists: EmptyLists = None,
     utf16_offsets: Utf16Offsets = False,
 ) -> None:
     """Print a file's rows as training reads them, as JSON Lines, with a summary on standard error."""
@@ -55,11 +59,12 @@ def annotate(
     answers: Annotated[Path | None, Option(help="Where the answers are kept. By default, FILE.answers.db.")] = None,
     port: Annotated[int, Option(help="With 0, the system picks a free one.")] = 8001,
     base: Base = DEFAULT_BASE,
-    max_length: MaxLength = 128,
+    max_length: MaxLength = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Label a sheet in a page, with a model that learns as you go and labels the other rows."""
     # On Linux with no display, a browser would open inside the terminal.
@@ -85,6 +90,7 @@ def predict(
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Print one JSON line for each input row, in order, or add the predictions to a copy of the file."""
     _require_file(file)
@@ -98,6 +104,7 @@ def predict(
         "text_column": text_column,
         "pair_column": pair_column,
         "encoding": encoding,
+        "sheet": sheet,
     }
     if out:
         bfpf.predict(model, file, out, base=base, final=final, reviewed=reviewed, **options)
@@ -119,6 +126,7 @@ def review(
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """List the rows that are probably mislabelled, duplicates that disagree, and the rows to label next."""
     options = dict(locals())
@@ -137,6 +145,10 @@ def serve(
         list[str] | None,
         Option(help="A site, such as https://example.com, whose pages may call it. Repeat it for more."),
     ] = None,
+    allow_host: Annotated[
+        list[str] | None, Option(help="A name, such as a proxy's, under which it is reached. Repeat it for more.")
+    ] = None,
+    no_key: Annotated[bool, Option("--no-key", help="Listen beyond this machine with no key.")] = False,
     base: Backbone = None,
 ) -> None:
     """Serve a model over HTTP, with a page to try it. If BFPF_API_KEY is set, requests need that key."""
@@ -154,6 +166,7 @@ def evaluate(
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
     utf16_offsets: Utf16Offsets = False,
 ) -> None:
     """Print a model's scores as one JSON object."""
@@ -172,15 +185,16 @@ def export(
     rules: Rules = None,
     base: Backbone = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Write a classifier or tagger as ONNX, which `predict` and `evaluate` run without torch."""
     print_json(bfpf.export(**locals()))
 
 
 def push(
-    model: Annotated[Path, Argument(help="A model folder.")],
+    model: Annotated[str, Argument(help="A model folder, or `bfpf` for the base in the package.")],
     repo_id: Annotated[str, Argument(help="your-name/model-name")],
-    private: Annotated[bool, Option("--private", help="Make it private. By default, the Hub decides.")] = False,
+    private: Annotated[bool, Option("--private/--public", help="Whether anyone may download it.")] = True,
     base_repo: Annotated[str | None, Option(help="Where an adapter's backbone is on the Hub already.")] = None,
 ) -> None:
     """Upload a model to the Hugging Face Hub."""

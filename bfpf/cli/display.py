@@ -49,9 +49,11 @@ def show_evaluation(scores: Scores) -> None:
         log.info(f"On {scores['texts']:,} rows, {name} is {value:.1%}. Its 95% interval is {low:.1%} to {high:.1%}.")
     for own in (own for own in scores.get("accepted", ()) if own["target"] == 0.95 and own["share"]):
         log.info(
-            f"{own['share']:.0%} score {own['threshold']:.3f} or more, and {own['accuracy']:.1%} of those are right."
+            f"{own['share']:.0%} score {own['threshold']:.4f} or more, and {own['accuracy']:.1%} of those are right."
         )
-    if "p_value" in (found := scores.get("against", {})):
+    if "void" in (found := scores.get("against", {})):
+        log.warning(f"The comparison is void: {found['void']}")
+    elif "p_value" in found:
         counts = f"{found['fixed']:,} rows are fixed and {found['broken']:,} broken"
         log.info(f"Against the earlier model, {counts} (p = {found['p_value']:.3g}).")
     elif found:

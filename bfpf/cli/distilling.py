@@ -8,7 +8,7 @@ from typer import Argument, Option
 import bfpf
 
 from .display import print_json
-from .options import Backbone, Encoding, LabelColumn, Model, Out, PairColumn, Seed, TextColumn
+from .options import Backbone, Encoding, LabelColumn, Model, Out, PairColumn, Seed, Sheet, TextColumn
 
 
 def label(
@@ -31,8 +31,9 @@ def label(
     pair_column: PairColumn = None,
     label_column: LabelColumn = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
-    """Have an LLM label texts. The key is read from OPENAI_API_KEY, and no stored answer is paid for again."""
+    """Have an LLM label texts. The key is in BFPF_LLM_API_KEY, or in OPENAI_API_KEY for that key's own server."""
     print_json(bfpf.label(**locals()))
 
 
@@ -50,6 +51,7 @@ def prune(
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
     seed: Seed = 0,
 ) -> None:
     """Make a much narrower, faster model that gives the same answers on texts like these."""

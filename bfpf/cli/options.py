@@ -21,7 +21,7 @@ def _column(role: str) -> OptionInfo:
 
 Out = Annotated[Path, Option(help="Folder to save the model in.")]
 Model = Annotated[str, Argument(help="A model folder, or its name on the Hub.")]
-Base = Annotated[str, Option(help="A BFPF or BERT checkpoint to start from.")]
+Base = Annotated[str, Option(help="A BFPF or BERT checkpoint to start from, or `bfpf` for the one in the package.")]
 Backbone = Annotated[str | None, Option(help="An adapter's backbone, if it has moved.")]
 Layers = Annotated[int | None, Option(help="Depth of the model. A BERT is truncated to 3 layers by default.")]
 Eval = Annotated[Path | None, Option(help="Held-out data to report scores on.")]
@@ -33,7 +33,9 @@ Parent = Annotated[
 LabelWords = Annotated[Path | None, Option(help="A word for each label: a JSON object, or `label<TAB>word` lines.")]
 Adapter = Annotated[bool, Option("--adapter", help="Save a small PEFT adapter instead of a whole model.")]
 LoraRank = Annotated[int, tuning("Rank of the adapter's LoRA (16). With 0, only the prompt is trained.")]
-MaxLength = Annotated[int, tuning("Tokens of text that the model reads (128). Above about 500, it reads windows.")]
+MaxLength = Annotated[
+    int | None, tuning("Tokens of text that the model reads. By default 480, or more for long texts.")
+]
 TextColumn = Annotated[str | None, _column("text")]
 PairColumn = Annotated[str | None, _column("second text's")]
 LabelColumn = Annotated[str | None, _column("label")]
@@ -45,6 +47,8 @@ MaxSteps = Annotated[int | None, tuning("Steps to train for.")]
 SaveSteps = Annotated[int | None, tuning("Steps between checkpoints. By default, one is saved each minute.")]
 Compile = Annotated[bool, tuning("Train under torch.compile.", "--compile")]
 Encoding = Annotated[str | None, _reading("The files' encoding, such as gbk, if it is not detected correctly.")]
+Sheet = Annotated[str | None, _reading("The sheet to read, if a workbook has several.")]
+EmptyLists = Annotated[str | None, _reading("What [] means, where that is unclear: none, or unlabelled.")]
 Utf16Offsets = Annotated[bool, _reading("Offsets count an emoji as two, as doccano's do.", "--utf16-offsets")]
 MultiLabel = Annotated[bool, _reading("Read several labels from a cell, or a 0/1 column a label.", "--multi-label")]
 Parents = Annotated[

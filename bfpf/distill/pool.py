@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
-from ..data.texts import sample, sample_texts, text_hash
+from ..data.texts import sample, sample_texts, shortened, text_hash
 from ..messages import InputError, log
 from ..training.budget import Budget, planned
 from ..training.options import require_positive
@@ -30,6 +30,7 @@ class Unlabelled:
     texts: list[Example]
     offered: int = 0  # how many there were in all
     most: int | None = None  # how many the user wants labelled; by default, a budget decides
+    needed: frozenset[str] = frozenset()  # The texts of a teacher file's rare labels, which are not to be held out.
 
 
 def read_unlabelled(source: Source | None, reading: ReadOptions, most: int | None) -> Unlabelled:
@@ -87,11 +88,12 @@ def choose_pool(
     every, _ = sample(
         [*unlabelled.texts, *(Example(row.text, row.pair) for row in examples)], 2 * MOST_ROWS + (unlabelled.most or 0)
     )
-    held_out, offered = ({(row.text, row.pair) for row in rows} for rows in (test, unlabelled.texts))
-    known = held_out | {(row.text, row.pair) for row in examples}
+    held_out, offered = ({(row.text, row.pair) for row in map(shortened, rows)} for rows in (test, unlabelled.texts))
+    known = held_out | {(row.text, row.pair) for row in map(shortened, examples)}
     costs = teacher.cost(every)
     chosen = every if unlabelled.most else every[: affordable(costs, tokens)]
     real = [row for row in chosen if (key := (row.text, row.pair)) in offered and key not in known][: unlabelled.most]
+    real.sort(key=lambda row: row.text in unlabelled.needed)
 
     made = []
     if not unlabelled.most and tokens > sum(costs) > 0:
@@ -150,7 +152,7 @@ def hold_out(real: int, count: int) -> tuple[range, range]:
 
 
 def report_pool(real: int, made: int, unlabelled: Unlabelled, is_narrow: bool) -> None:
-    if real and real < 0.9 * len(unlabelled.texts):
+    if real and real < 0.9 * (unlabelled.offered if len(unlabelled.texts) >= MOST_ROWS else len(unlabelled.texts)):
         log.info(
             f"Using {real:,} of the {unlabelled.offered:,} unlabelled texts, without repeats. More would help the "
             "student a little: see --max-unlabeled and --minutes."

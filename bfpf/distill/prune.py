@@ -22,7 +22,7 @@ from ..inference.loading import PREDICTORS
 from ..inference.results import Prediction
 from ..inference.tagger import as_tagged
 from ..inference.torch_backend import TorchBackend
-from ..messages import InputError, log, silenced
+from ..messages import InputError, log
 from ..storage import cards
 from ..storage.checkpoints import save
 from ..storage.download import locate
@@ -30,7 +30,7 @@ from ..storage.folders import METRICS, Kind, Name, write_json
 from ..storage.models import OpenedModel, open_model
 from ..storage.saving import resolved
 from ..storage.trained import copy_training_records
-from ..training.options import NARROWEST, Hyperparameters, part_of_width
+from ..training.options import NARROWEST, Hyperparameters, bert_width, part_of_width
 from ..training.processes import processes
 from ..training.runs import Run, open_run
 from ..training.stages import Checkpoint
@@ -77,6 +77,7 @@ def prune(
     text_column: str | None = None,
     pair_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     seed: int = 0,
 ) -> PruningReport:
     """Makes a much narrower model that gives the same answers on texts like those in `data`.
@@ -93,6 +94,7 @@ def prune(
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
         encoding: The file's encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
         seed: The seed of every random choice.
 
     Returns:
@@ -111,7 +113,7 @@ def prune(
     opened = open_model(folder, base)
     widths = _widths(model, opened, width)
     with open_run(out, opened.kind) as run:
-        reading = ReadOptions(text_column, pair_column, encoding=encoding, splits=("train",))
+        reading = ReadOptions(text_column, pair_column, encoding=encoding, splits=("train",), sheet=sheet)
         backend = TorchBackend(opened.model, opened.tokenizer)
         texts = _read_texts(data, reading.with_remembered(backend.columns), opened.kind, backend)
         return _prune(opened, Checkpoint.of(folder), texts, widths, agreement, seed, run)
@@ -129,7 +131,13 @@ def _widths(name: Name, opened: OpenedModel, width: int | None) -> list[int]:
         raise InputError(f"{name}: only {config.hidden_size} wide, so it cannot be pruned further.")
     if width is not None and not NARROWEST <= width < config.hidden_size:
         raise InputError(f"--width must be from {NARROWEST} to {config.hidden_size - 1} for this model, not {width}.")
-    return [width] if width else sorted({part_of_width(config.hidden_size, fraction) for fraction in _FRACTIONS})
+    whole = (
+        bert_width(config)
+        if part_of_width(bert_width(config), _FRACTIONS[0]) < config.hidden_size
+        else config.hidden_size
+    )
+    usual = {part_of_width(whole, fraction) for fraction in _FRACTIONS}
+    return [width] if width else sorted(usual - set(range(config.hidden_size, whole + 1))) or [NARROWEST]
 
 
 def _read_texts(data: Source, reading: ReadOptions, kind: Kind, backend: TorchBackend) -> list[Example]:
@@ -214,8 +222,7 @@ def _student(
 
 def _measure(kind: Kind, backend: TorchBackend, texts: list[Example]) -> tuple[list[Prediction], ModelSize]:
     started = time.perf_counter()
-    with silenced():  # That long texts are cut is no news here.
-        predictions = PREDICTORS[kind](backend).predict(texts)
+    predictions = PREDICTORS[kind](backend).predict(texts)
     seconds, config = time.perf_counter() - started, backend.model.config
     shapes = [config.layer_shape(depth) for depth in range(config.num_hidden_layers)]
     return predictions, {

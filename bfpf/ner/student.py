@@ -9,9 +9,9 @@ from modeling_bfpf import BfpfForPreTraining, BfpfForTokenClassification
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.entities.tags import tag_names
-from ..storage.checkpoints import load_base, load_tokenizer, with_head
-from ..storage.download import locate
+from ..storage.checkpoints import load_base, with_head
 from ..storage.folders import Name
+from ..storage.vocabulary import rebuilt
 
 _ANY_LENGTH, _DROPOUT = 1_000_000, 0.1
 
@@ -20,10 +20,10 @@ def load_tagger_base(
     name: Name, layers: int | None, window: int, whole: bool = False
 ) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
     """As `load_base`, with a tokenizer that gives one token a character and takes a text of any length."""
-    model, _ = load_base(name, layers, whole)
+    model, tokenizer = load_base(name, layers, whole)
     model.config.window = min(window, model.config.max_position_embeddings - model.config.prompt_length - 2)
     options = {"split_characters": True, "split_special_tokens": True, "model_max_length": _ANY_LENGTH}
-    return model, load_tokenizer(locate(name), **options)
+    return model, rebuilt(tokenizer, None, **options)
 
 
 def new_tagger(

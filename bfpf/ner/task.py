@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..data.columns import require_named_columns
 from ..data.entities.reading import check_entities, read_entities, read_tagged_test, require_examples
 from ..data.examples import Example, TaggedExample, entity_types
 from ..data.options import ReadOptions, Source
@@ -32,7 +33,6 @@ def read_task(
     """A `teacher` that is trained already brings its types and, if it is a file, the pool."""
     found = read_entities([] if data is None else data, reading.for_training())
     found.reader.log_columns()
-    found.reader.warn_of_missing_columns()
     check_entities(found if teacher else require_examples(found))
     examples, name = found.examples, found.reader.name
     labels = entity_types(examples)
@@ -41,7 +41,10 @@ def read_task(
     if teacher and examples and (extra := sorted(set(teacher.labels) - set(labels))):
         raise InputError(f"--teacher finds {listed(extra)}, which the examples lack. Add an example of each.")
     if teacher and (unknown := sorted(set(labels) - set(teacher.labels))):
-        log.warning(f"--teacher never finds {listed(unknown)}, so its texts will teach the student to miss those.")
+        raise InputError(
+            f"--teacher never finds {listed(unknown)}, so its texts would teach the student to miss those. Name the "
+            "types alike, or leave those out of the examples."
+        )
     labels = labels or (teacher.labels if teacher else [])
     if not 1 <= len(labels) <= MAX_TYPES:
         raise InputError(f"{name}: {len(labels)} entity types. A tagger needs from 1 to {MAX_TYPES}.")
@@ -52,6 +55,7 @@ def read_task(
         unlabelled = with_more(unlabelled, [Example(row.text) for row in rest])
     columns = found.reader.remembered_columns()
     held_out = [] if test is None else read_tagged_test(test, reading.with_remembered(columns).for_test(), labels)
+    require_named_columns(reading)
     check_against_test(unlabelled, texts_of(examples), texts_of(held_out))
     return Task(examples, labels, unlabelled, held_out, columns)
 

@@ -57,6 +57,8 @@ def train_ner(
     max_length: int = 128,
     text_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
+    empty_lists: str | None = None,
     utf16_offsets: bool = False,
     seed: int = 0,
     learning_rate: float | None = None,
@@ -91,6 +93,8 @@ def train_ner(
         max_length: A longer text is read in overlapping windows of this many tokens.
         text_column: The header of the texts, if it is not a usual one.
         encoding: The files' encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
+        empty_lists: What an empty list of labels or entities means: `"none"`, or `"unlabelled"`.
         utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
         seed: The seed of every random choice.
         learning_rate: The student's peak learning rate. This and the next three do not apply to a teacher.
@@ -103,7 +107,9 @@ def train_ner(
     chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
     options = ModelOptions(base, layers, max_length, adapter, lora_rank, small, width)
     budget = start_budget(minutes, chosen)
-    reading = ReadOptions(text_column, encoding=encoding, utf16_offsets=utf16_offsets).beside(unlabeled, eval, teacher)
+    reading = ReadOptions(
+        text_column, encoding=encoding, utf16_offsets=utf16_offsets, sheet=sheet, empty_lists=empty_lists
+    ).beside(unlabeled, eval, teacher)
     with open_run(out, "tagger", adapter, sources=(base, parent)) as run:
         pool = read_unlabelled(unlabeled, reading, max_unlabeled)
         given = (
@@ -180,7 +186,7 @@ def train(
 ) -> Path:
     """Teaches, trains and saves. With no teacher, `architecture` may take the place of the plain tagger."""
     backbone, tokenizer = load_tagger_base(options.base, options.layers, options.max_length)
-    backbone.config.columns, width = task.columns or None, options.narrow_width(backbone.config.hidden_size, _SMALL)
+    backbone.config.columns, width = task.columns or None, options.narrow_width(backbone.config, _SMALL)
     if backbone.config.window < options.max_length:
         log.info(f"The model has positions for {backbone.config.window} tokens, so its windows are that long.")
     if budget:

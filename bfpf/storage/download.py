@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from ..messages import InputError, log
-from .folders import EXPORT, MODEL_FILES, Name
+from .folders import EXPORT, MODEL_FILES, SHIPPED_BASE, Name
 from .saving import recover
 
 _ANSWER_SECONDS = 5
@@ -17,13 +17,25 @@ _PICKLED = ["pytorch_model.bin", "pytorch_model-*-of-*.bin", "pytorch_model.bin.
 
 
 def locate(name: Name) -> Path:
+    """A model on the Hub has its owner in its name, so a mistyped folder is not sent there."""
+    if is_shipped(name):
+        from .shipped import base
+
+        return base()
     path = Path(name)
     recover(path.resolve())
     if path.is_dir():
         return path
+    if "/" not in str(name):
+        raise InputError(f"{name}: no such model folder. A model on the Hub is named with its owner, as owner/{name}.")
     if path.is_absolute() or path.exists() or str(name).startswith("."):
         raise InputError(f"{name}: no such model folder.")
     return _download(str(name))
+
+
+def is_shipped(name: Name) -> bool:
+    """A folder of that name is `./bfpf`, or a `Path`."""
+    return name == SHIPPED_BASE
 
 
 @cache

@@ -1,5 +1,6 @@
 """Training a task as a PEFT adapter on a backbone that stays unchanged."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from ..storage import cards
 from ..storage.adapters import backbone_checksum
 from ..storage.checkpoints import link_source_bert, load_base, read_config, save
 from ..storage.download import locate
-from ..storage.folders import Name
+from ..storage.folders import FEATURE_MAP, Name
 from ..storage.models import kind_of
 from ..storage.saving import new_folder
+from ..storage.shipped import is_unpacked
 from .options import ModelOptions
 from .runs import Run
 
@@ -50,23 +52,31 @@ def plan_adapter(backbone: BfpfPreTrainedModel, options: ModelOptions, run: Run)
 
 
 def _backbone_name(base: Name, layers: int | None, out: Path, write: bool) -> str:
-    """A BERT that is truncated on the fly is not a checkpoint yet, so it is saved as `<out>-base`."""
-    saved = read_config(locate(base))
-    if saved["model_type"] == "bfpf" and layers in (None, saved["num_hidden_layers"]):
+    """A BERT that is truncated on the fly is not a checkpoint yet, so it is saved as `<out>-base`.
+
+    So is the shipped base, which a later release may replace, and whose unpacked copy is only in the cache.
+    """
+    saved, is_cached = read_config(locate(base)), is_unpacked(locate(base))
+    if saved["model_type"] == "bfpf" and not is_cached and layers in (None, saved["num_hidden_layers"]):
         return str(Path(base).resolve() if Path(base).is_dir() else base)
     folder = out.with_name(out.name + "-base")
     if not write:
         return str(folder)
     model, tokenizer = load_base(base, layers)
     if (folder / "config.json").exists():
-        if kind_of(folder) is None or backbone_checksum(load_base(folder)[0]) != backbone_checksum(model):
+        is_same = kind_of(folder) and backbone_checksum(load_base(folder)[0]) == backbone_checksum(model)
+        if not is_same or read_config(folder)["vocab_size"] != model.config.vocab_size:
             raise InputError(f"{folder}: holds another model, which adapters may need. Move it, or change --out.")
         return str(folder)
 
     def save_backbone(result: Path) -> None:
         save(model, tokenizer, result)
         link_source_bert(base, result, folder)
-        cards.write(result, model.config, "cut", {})
+        if is_cached and not layers:
+            for name in (FEATURE_MAP, "README.md"):
+                shutil.copyfile(locate(base) / name, result / name)
+        else:
+            cards.write(result, model.config, "cut", {})
 
     with new_folder(folder, "model") as target:
         target.save(save_backbone)

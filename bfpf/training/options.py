@@ -2,9 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..messages import InputError
 from ..storage.folders import DEFAULT_BASE, Name
+
+if TYPE_CHECKING:
+    from modeling_bfpf import BfpfConfig
 
 NARROWEST = 8
 
@@ -50,12 +54,23 @@ class ModelOptions:
         if self.width is not None and self.width < NARROWEST:
             raise InputError(f"--width must be at least {NARROWEST}, not {self.width}.")
 
-    def narrow_width(self, whole: int, fraction: float) -> int | None:
-        """The student's width if it is to be narrower than `whole`, of which `--small` takes this fraction."""
+    def narrow_width(self, config: "BfpfConfig", fraction: float, is_taught: bool = True) -> int | None:
+        """The student's width if it is a narrow one. `--small` takes this fraction of the BERT's.
+
+        A base that is narrow already gives a narrow student, and is not narrowed further with no teacher to learn from.
+        """
+        whole = config.hidden_size
         if self.width is not None and self.width > whole:
             raise InputError(f"--width must be from {NARROWEST} to {whole}, the base's own, not {self.width}.")
-        width = self.width or (part_of_width(whole, fraction) if self.small else whole)
-        return width if width < whole else None
+        if config.head_size and not (is_taught or self.width):
+            return None
+        width = self.width or min(whole, part_of_width(bert_width(config), fraction) if self.small else whole)
+        return width if width < whole or (config.head_size and not self.adapter) else None
+
+
+def bert_width(config: "BfpfConfig") -> int:
+    """That of the BERT that a model was cut from. Narrowing leaves these two settings as they were."""
+    return config.num_attention_heads * config.head_size if config.head_size else config.hidden_size
 
 
 def part_of_width(whole: int, fraction: float) -> int:

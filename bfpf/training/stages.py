@@ -19,7 +19,7 @@ from ..storage.folders import Name, weights_checksum
 from ..storage.saving import cache_folder
 from .processes import processes
 
-_METHOD_VERSION = 3  # Raise this when a change to the code changes what a stage makes of the same inputs.
+_METHOD_VERSION = 4  # Raise this when a change to the code changes what a stage makes of the same inputs.
 _MOST_CACHED_BYTES = 4 * 10**9
 
 

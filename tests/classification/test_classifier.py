@@ -61,15 +61,13 @@ def test_label_names_and_unlabelled_text_are_enough(train):
     assert {row["label"] for row in model.predict(UNLABELED)} == {"好", "差"}
 
 
-def test_pairs(train, caplog):
+def test_pairs(train):
     rows = [{"sentence1": "好", "sentence2": row["text"], "label": row["label"]} for row in TOPICS]
     model = bfpf.load(train(rows, quick=False, max_steps=2))
     first, second = model.predict([("好", "足球"), ("好", "医生")])
     assert first["text_pair"] == "足球" and first["scores"] != second["scores"]
     assert model.predict(("好", "足球"))["score"] == pytest.approx(first["score"], abs=1e-5)
-    caplog.clear()
-    model.predict([("好" * 5000, "好" * 5000)] * 50)
-    assert caplog.text.count("cut to 128") == 1
+    assert model.predict(("好" * 5000, "好" * 5000))["cut"] and "cut" not in first
     with pytest.raises(bfpf.InputError, match="row 1: this model reads pairs"):
         model.predict("好")
 

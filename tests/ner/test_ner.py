@@ -170,10 +170,10 @@ def test_a_teacher_that_does_not_fit_is_refused(tagger, classifier, tmp_path):
             bfpf.train_ner(rows, tmp_path, base="no/such-model", **options)
 
 
-def test_a_nested_row_of_the_source_is_left_out(caplog):
+def test_a_nested_row_of_the_source_keeps_its_longest_entity(caplog):
     rows = [{"text": "北京大学", "entities": [[0, 4, "ORG"], [0, 2, "LOC"]]}, *ENTITIES]
-    assert len(stages.read_source(rows, ReadOptions(), {}).examples) == len(ENTITIES)
-    assert "overlap, so the row is left out" in caplog.text
+    assert stages.read_source(rows, ReadOptions(), {}).examples[0].spans == [(0, 4, "ORG")]
+    assert "the longest is kept" in caplog.text
 
 
 def test_source_types_need_names(tmp_path):

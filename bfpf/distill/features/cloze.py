@@ -18,6 +18,7 @@ from ...inference.batching import by_length, collate, encode
 from ...inference.torch_backend import TorchBackend, inference, tensors
 from ...storage.cache import Arrays, TextCache
 from ...storage.checkpoints import load_base, with_head
+from ...storage.emoji import emoji_names
 from ...training.stages import Checkpoint, fingerprint
 from . import int8
 from .encoder import Encoder
@@ -43,7 +44,16 @@ class ClozeEncoder(Encoder):
 
     def compute(self, texts: Sequence[Example]) -> list[Arrays]:
         """(S + 1, H) for each text: the state at each mask position, and then the mean state."""
-        return [{"states": states} for states in cloze_states(self.model[0], texts)]
+        spelled = [
+            Example(row.text.translate(self._spelling), row.pair and row.pair.translate(self._spelling))
+            for row in texts
+        ]
+        return [{"states": states} for states in cloze_states(self.model[0], spelled)]
+
+    @cached_property
+    def _spelling(self) -> dict[int, str]:
+        """BERT understands an emoji's name better than it does the mean of the name's embeddings."""
+        return {ord(character): f" {name} " for character, name in emoji_names(self.model[1]).items()}
 
     def blocks(self, states: Tensor) -> list[Tensor]:
         return as_blocks(states, self.template)

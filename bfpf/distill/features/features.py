@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...data.examples import Example
+from ...data.texts import USUAL_LENGTH
 from ...storage.checkpoints import load_tokenizer
 from ...storage.download import locate
 from ...storage.folders import Name, read_json
@@ -29,7 +30,9 @@ class Features:
     max_length: int
 
     @classmethod
-    def open(cls, models: Sequence[Name], pairs: bool, max_length: int = 128, template: str | None = None) -> Self:
+    def open(
+        cls, models: Sequence[Name], pairs: bool, max_length: int = USUAL_LENGTH, template: str | None = None
+    ) -> Self:
         """No weights are loaded until a text is found that is not cached."""
         length = WINDOW if max_length > LONGEST_WHOLE and not pairs else max_length
         return cls([_encoder(name, pairs, length, template) for name in models], max_length)

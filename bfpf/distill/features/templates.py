@@ -7,6 +7,7 @@ from modeling_bfpf.template import MASK, PAIR, TEXT, slot_id
 from tokenization_bfpf import BfpfTokenizer
 
 from ...messages import InputError
+from ...storage.emoji import reads_chinese
 
 _MARKS = {"{text}": TEXT, "{text_pair}": PAIR, "[MASK]": MASK}
 _PART = re.compile(r"(\{\w*\}|\[MASK\]|\[unused\d+\])")
@@ -28,9 +29,13 @@ def for_student(prompt_length: int, pairs: bool) -> str:
     return slots + "[MASK]{text}" + ("[SEP]{text_pair}" if pairs else "")
 
 
+def for_base(prompt_length: int) -> str:
+    """The mask takes the last slot's place. So a text has its usual positions, and no mask in it is taken for this."""
+    return for_student(max(0, prompt_length - 1), pairs=False)
+
+
 def for_teacher(tokenizer: BfpfTokenizer, pairs: bool) -> str:
-    reads_chinese = tokenizer.unk_token not in tokenizer.tokenize("这是方面的内容")
-    return _FOR_TEACHER["zh" if reads_chinese else "en", pairs]
+    return _FOR_TEACHER["zh" if reads_chinese(tokenizer) else "en", pairs]
 
 
 def mask_runs(template: str) -> list[int]:

@@ -1,63 +1,88 @@
 """A classifier as the student. Shapes: N texts, C labels."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 from transformers import PreTrainedModel
 
 from ...data.examples import Example
+from ...data.texts import sample_examples
 from ...inference.batching import Batch, Encoded, collate, encode
 from ...inference.classifier import MULTI_LABEL, Classifier
 from ...inference.torch_backend import TorchBackend
 from ...messages import progress
+from ...storage.feature_map import FeatureMap
 from ...training.saving import backend_for
 from ...training.trainer import Plan
+from ..features.base import BaseFeatures
 from ..features.cloze import as_blocks, cloze_states, word_vectors
 from ..features.features import centred_words
-from ..head import Head, Link, Scaler, one_hot
+from ..head import MOST_EXAMPLES, Head, Link, Scaler, one_hot
 from ..pool import affordable
 from ..recipe import Recipe, StudentRecipe
+from ..ridge import Blocks
 from ..soft_labels import SoftLabels
 from .linear import principal_components
 from .mixing import mix
-from .ngram_scores import MOST_LABELS, empty_table, fit_tables, ngram_counts
+from .ngram_scores import MOST_LABELS, empty_table, fit_tables, ngram_counts, shared_ngrams, without_rare
 from .training import COMPONENTS, Setting, TrainingSet, first_rows, narrow_plan, train_student
 
 _RATE_FACTORS = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))  # These parts start from nothing.
 _WIDE_TOKENS, _WIDE_RATE, _MOST_WIDE_EPOCHS, _FEWEST_STEPS = 250_000, 3e-4, 1.5, 12
 _SHORT_TEXT, _ENOUGH_TOKENS, _MIXING_TOKENS = 40, 100_000, 20_000
 _INITIAL_TOKENS, _INITIAL_ROWS = 20_000, 2500
+_ROUGH_ROWS = 100
 
 
 def fit_verbalizer(
-    backend: TorchBackend, setting: Setting, examples: Sequence[Example], pool: SoftLabels, recipe: Recipe
+    backend: TorchBackend,
+    setting: Setting,
+    examples: Sequence[Example],
+    pool: SoftLabels,
+    recipe: Recipe,
+    feature_map: FeatureMap | None = None,
 ) -> None:
-    """Gives a new classifier its output layer in closed form: the teacher's kind of head, on the student's features."""
+    """Gives a new classifier its output layer in closed form: the teacher's kind of head, on the student's features.
+
+    With a `feature_map`, those are the features that the base has learned. With no pool, it then gets n-grams too.
+    """
     model, config = backend.model, backend.model.config
     link = Link(backend.problem_type == MULTI_LABEL)
-    own = list(examples[:: 1 + len(examples) // _INITIAL_ROWS])
     lengths = [len(row.ids) for row in encode(backend.tokenizer, pool.texts[:_INITIAL_ROWS], backend.max_length)]
     taught = pool.select(range(min(len(pool), affordable(lengths, _INITIAL_TOKENS))))
-    if setting.width and len(taught) > len(own):  # Narrowing keeps little of this fit, so it may be rough.
-        own = own[:: 1 + len(own) // 100]
-    texts = own + taught.texts
-    targets = torch.cat([one_hot(own, backend.labels), link.probabilities(recipe.student.sharpness * taught.logits)])
-    with progress("Initialising the student", len(texts)):
-        deep = as_blocks(torch.from_numpy(np.stack(cloze_states(backend, texts))), config.template)
+    is_rough = setting.width and len(taught) > len(examples)  # Narrowing keeps little of this fit.
+    known = sample_examples(examples, _ROUGH_ROWS if is_rough else _INITIAL_ROWS if len(pool) else MOST_EXAMPLES)
+    texts = known + taught.texts
+    targets = torch.cat([one_hot(known, backend.labels), link.probabilities(recipe.student.sharpness * taught.logits)])
 
-    words = centred_words(
-        lambda names: word_vectors(model, setting.tokenizer, names), list(config.label_words.values())
-    )
-    head = Head(dict.fromkeys(backend.labels), as_blocks(words, config.template), link, recipe.head)
+    names, blocks = list(config.label_words.values()), feature_map or partial(as_blocks, template=config.template)
+    with progress("Initialising the student", len(texts)):
+        deep = blocks(torch.from_numpy(np.stack(cloze_states(backend, texts))))
+    if feature_map:
+        words = BaseFeatures(backend, feature_map).of_words(names)
+    else:
+        words = blocks(centred_words(partial(word_vectors, model, setting.tokenizer), names))
     scaler = Scaler(texts, deep, has_ngrams=False)
-    head.fit(texts, scaler(texts, deep), targets)
-    weight = torch.cat([scale * block for scale, block in zip(scaler.scales, head.linear.dense, strict=True)]).T
+    rows = scaler(texts, deep)
+    has_table = feature_map and not (len(pool) or setting.adapter or setting.width) and len(names) <= MOST_LABELS
+    if has_table:
+        table, counts, rarity = shared_ngrams(encode(backend.tokenizer, texts, backend.max_length), len(names))
+        rows = Blocks(rows.dense, counts @ sparse.diags(rarity))
+
+    head = Head(dict.fromkeys(backend.labels), words, link, recipe.head)
+    head.fit(texts, rows, targets)
+    weights = [scale * block for scale, block in zip(scaler.scales, head.linear.dense, strict=True)]
     with torch.no_grad():
-        model.prompt.answers.weight.copy_(weight)
-        model.prompt.answers.bias.copy_(head.linear.bias - weight @ torch.cat(scaler.centres))
+        model.prompt.answers.weight.copy_((feature_map.pulled_back(weights) if feature_map else torch.cat(weights)).T)
+        model.prompt.answers.bias.copy_(head.linear.bias - torch.cat(scaler.centres) @ torch.cat(weights))
+        if has_table:
+            table.table.weight.copy_(torch.from_numpy(head.linear.ngrams * rarity[:, None]))
+            model.prompt.ngrams, config.ngram_buckets = table.to(model.device).requires_grad_(False), table.buckets
 
 
 def train_classifier_student(
@@ -89,6 +114,7 @@ def train_classifier_student(
         table = empty_table(len(backend.labels))
         student.model.prompt.ngrams, student.model.config.ngram_buckets = table, table.buckets
         counts = ngram_counts(table, encode(backend.tokenizer, texts + held_out.texts, student.model._text_limit()))
+        counts = without_rare(counts, len(texts) - made)
         weights = np.concatenate([np.ones(len(examples)), [] if data.repeats is None else data.repeats])
         weights[len(weights) - made :] *= recipe.made_weight
         tables = fit_tables(counts[: len(texts)], targets, weights, recipe.ngram_powers)

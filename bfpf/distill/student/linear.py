@@ -29,17 +29,22 @@ def fit_linear(
         layer.get_parameter(name).copy_(fitted)
 
 
-def principal_components(states: Sequence[Tensor], count: int) -> list[Tensor]:
-    """Each of `states` (lines, F) as its leading principal components, with a mean variance of 1.
+def principal_axes(states: Sequence[Tensor], count: int) -> tuple[Tensor, Tensor]:
+    """The matrix (F, count) and the shift that give lines like `states` as their leading principal components.
 
-    They are half whitened, so that the first few do not make up the whole of a loss.
+    These have a mean variance of 1. They are half whitened, so that the first few do not make up the whole of a loss.
     """
     sample = torch.cat(list(states[: max(1, _PCA_LINES * len(states) // sum(map(len, states)))])).float()
     centre = sample.mean(0)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        _, spreads, components = torch.svd_lowrank(sample - centre, min(count + 16, *sample.shape), niter=4)
-    components = (components * spreads.clamp(min=1e-3 * spreads[0].item() + 1e-9) ** -0.5)[:, :count]
-    components /= ((sample - centre) @ components).std(correction=0).clamp(min=1e-6)
-    shift = centre @ components
-    return [own.float() @ components - shift for own in states]
+        _, spreads, axes = torch.svd_lowrank(sample - centre, min(count + 16, *sample.shape), niter=4)
+    axes = (axes * spreads.clamp(min=1e-3 * spreads[0].item() + 1e-9) ** -0.5)[:, :count]
+    axes /= ((sample - centre) @ axes).std(correction=0).clamp(min=1e-6)
+    return axes, -centre @ axes
+
+
+def principal_components(states: Sequence[Tensor], count: int) -> list[Tensor]:
+    """Each of `states` (lines, F) on their `principal_axes`."""
+    axes, shift = principal_axes(states, count)
+    return [lines.float() @ axes + shift for lines in states]

@@ -11,11 +11,12 @@ from torch import Tensor
 from modeling_bfpf.prompt import NgramScores
 
 from ...inference.batching import Encoded, by_length, pad
+from ...storage.trained import FEWEST_TEXTS
 from ..ngrams import evidence_scales
 
 _MOST_BUCKETS, _MOST_WEIGHTS = 65_521, 2_200_000  # The table adds at most this many bytes to an int8 export.
 MOST_LABELS = 200  # With more, so few buckets would fit that the table would be noise.
-_PENALTY = 0.5
+_PENALTY, _NGRAMS_A_BUCKET = 0.5, 12
 
 
 def empty_table(labels: int) -> NgramScores:
@@ -34,11 +35,33 @@ def ngram_counts(table: NgramScores, rows: Sequence[Encoded]) -> sparse.csr_matr
     return sparse.vstack(parts, format="csr")[np.argsort(order)]
 
 
+def without_rare(counts: sparse.csr_matrix, texts: int) -> sparse.csr_matrix:
+    """Empties the buckets that few of the first `texts` rows have. A text could be pieced together from those."""
+    is_shared = counts[:texts].getnnz(0) >= FEWEST_TEXTS
+    return counts @ sparse.diags(is_shared.astype(np.float32))
+
+
+def shared_ngrams(rows: Sequence[Encoded], labels: int) -> tuple[NgramScores, sparse.csr_matrix, np.ndarray]:
+    """A table for a few examples, their counts in it, and its buckets' rarity.
+
+    Most of their n-grams stand in one text alone. So the table is small enough for several to share each bucket.
+    """
+    ngrams = 2 * sum(len(row.ids) for row in rows)
+    table = NgramScores(max(2, min(empty_table(labels).buckets, ngrams // _NGRAMS_A_BUCKET)), labels)
+    counts = without_rare(ngram_counts(table, rows), len(rows))
+    return table, counts, _rarity(counts, np.ones(len(rows), np.float32))
+
+
+def _rarity(counts: sparse.csr_matrix, weights: np.ndarray) -> np.ndarray:
+    """The inverse document frequencies, scaled so that a row of TF-IDF has a mean squared length of 1."""
+    rarity = 1 + np.log((1 + weights.sum()) / (1 + counts.sign().T @ weights))
+    return (rarity / (np.sqrt(counts.power(2).T @ weights @ rarity**2 / weights.sum()) or 1)).astype(np.float32)
+
+
 def fit_tables(counts: sparse.csr_matrix, targets: Tensor, weights: np.ndarray, powers: Sequence[float]) -> np.ndarray:
     """(powers, buckets, C): weighted ridge regressions on TF-IDF, under the `evidence_scales` of each power."""
     wanted, weights = targets.numpy(), weights.astype(np.float32)
-    rarity = 1 + np.log((1 + weights.sum()) / (1 + counts.sign().T @ weights))
-    rarity /= np.sqrt(counts.power(2).T @ weights @ rarity**2 / weights.sum())
+    rarity = _rarity(counts, weights)
     tfidf = counts @ sparse.diags(rarity)
 
     def fitted(power: float) -> np.ndarray:

@@ -34,7 +34,7 @@ from ..pool import affordable
 from ..recipe import StudentRecipe
 from .calibration import calibrate
 from .linear import fit_linear, least_squares
-from .surgery import narrowed
+from .surgery import ProjectedEmbedding, narrowed
 
 _CALIBRATION_TOKENS, _FITTING_TOKENS = 12_000, 40_000  # These are several times the rows that the regressions need.
 _RIDGE, _WIDE_RIDGE = 0.01, 0.3
@@ -92,7 +92,10 @@ def train_student(model: BfpfPreTrainedModel, data: TrainingSet, plan: Plan, set
     """
     set_seed(setting.chosen.seed)
     model.to(best_device())
-    if setting.width:
+    if setting.width == model.config.hidden_size:
+        words = model.get_input_embeddings().weight.detach()
+        model.set_input_embeddings(ProjectedEmbedding(words, torch.eye(setting.width, device=words.device)))
+    elif setting.width:
         sample = first_rows(data, _CALIBRATION_TOKENS)
         with progress("Narrowing the student", len(sample)):
             calibration = calibrate(model, [data.rows[index] for index in sample], setting.chosen.seed)

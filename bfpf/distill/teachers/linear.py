@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from ...data.examples import Example
-from ...data.texts import sample
+from ...data.texts import sample_examples
 from ...messages import log
 from ...training.budget import seconds_a_token
 from ..features.features import Features
@@ -33,7 +33,12 @@ class LinearTeacher(Teacher[SoftLabels]):
         return max(seconds_a_token(own.checkpoint.name, precision=own.precision) for own in self.features.encoders)
 
     def label_pool(self, texts: Sequence[Example]) -> SoftLabels:
-        examples, _ = sample(self.examples, MOST_EXAMPLES)
+        examples = sample_examples(self.examples, MOST_EXAMPLES)
+        if len(self.examples) > MOST_EXAMPLES:
+            log.info(
+                f"The teacher learns from {len(examples):,} of the {len(self.examples):,} examples, with every row of "
+                "a rare label. The student learns from all."
+            )
         every, count = [*texts, *examples], len(texts)
         deep = self.features.of(every)
         self._head = Head(

@@ -37,7 +37,7 @@ def read_source(source: Source, reading: ReadOptions, given_names: Mapping[str, 
     if isinstance(source, str | Path) and Path(source).is_dir():
         examples, labels, tagger = [], open_tagger_teacher(source, "--source").labels, Checkpoint.of(source)
     else:
-        examples = read_tagged(source, reading, skip_nested=True)  # It is someone else's corpus; CLUENER has a few.
+        examples = read_tagged(source, reading, keeps_longest=True)  # It is someone else's corpus; CLUENER has a few.
         labels, tagger = entity_types(examples), None
     if not labels:
         raise InputError(f"{source_name(source)}: no entities. --source needs a large tagged set.")
