@@ -156,6 +156,7 @@ class Annotation:
                 "multi_label": self.multi_label,
                 "base_features": self._vectors.ready[BASE],
                 "features": self._vectors.ready[DEEP],
+                "grouped_by": ("n-grams", "base", "deep model")[self._vectors.widest(choosing.GROUPED)[0]],
                 "failure": self._vectors.failure,
             }
 

@@ -14,7 +14,7 @@ from ..data.options import ReadOptions, Source
 from ..data.texts import USUAL_LENGTH, length_for
 from ..distill.features import templates
 from ..distill.features.features import LONGEST_WHOLE
-from ..distill.pool import Unlabelled, check_against_test, with_more
+from ..distill.pool import Unlabelled, check_against_test, unseen, with_more
 from ..distill.teachers.files import LabelFile, pool_of
 from ..distill.teachers.models import ClassifierTeacher
 from ..messages import InputError, listed, log
@@ -94,7 +94,7 @@ def read_task(
         templates.check(template, pairs)
     if pairs and max_length > LONGEST_WHOLE:
         raise InputError(f"--max-length must be at most {LONGEST_WHOLE} for pairs, which cannot be read in windows.")
-    check_against_test(unlabelled, examples, held_out)
+    check_against_test(unlabelled, held_out := unseen(held_out, examples))
     return Task(examples, words, unlabelled, held_out, pairs, template, columns, found.multi_label, max_length)
 
 

@@ -23,12 +23,13 @@ _NAMES: dict[Role, tuple[str, ...]] = {
         "label",
         "labels",
         "人工标注 人工标签 人工標註 标注结果",
+        "标签 標籤",
     ),
 }
 # Any of these may be what people labelled, as may a header with a label's ending, so two of them are ambiguous.
 _LABEL_NAMES = (
     "category categories class intent sentiment topic topics choice "
-    "标签 类别 分类 标注 情感 意图 主题 问题类型 反馈类型 投诉类型 標籤 類別 分類"
+    "类别 分类 标注 情感 意图 主题 问题类型 反馈类型 投诉类型 類別 分類"
 )
 # Last come the headers that end in one of these, such as 反馈内容 and 一级分类.
 _ENDINGS: dict[Role, tuple[str, ...]] = {
@@ -36,7 +37,7 @@ _ENDINGS: dict[Role, tuple[str, ...]] = {
     "pair": (),
     "label": ("标签", "类别", "分类", "_label"),
 }
-_SENTENCE_WORDS = re.compile("[未没无不很太,。!?]")  # such as in the default review 此用户未填写评价内容
+_SENTENCE = re.compile("[,。!?]|^(?=.{7}).*[未没无不很太]")  # such as the default review 此用户未填写评价内容
 _PARTNERS = {"query": "title", "premise": "hypothesis"}  # These are a second text only beside their first.
 PREDICTED = ("predicted_", "预测")  # how the columns that `predict --out` adds begin
 
@@ -68,7 +69,7 @@ def usual(role: Role, names: Iterable[str]) -> list[str]:
 
 
 def is_sentence(cell: str) -> bool:
-    return bool(_SENTENCE_WORDS.search(normalised(cell)))
+    return bool(_SENTENCE.search(normalised(cell)))
 
 
 def is_named_by_its_ending(name: str) -> bool:

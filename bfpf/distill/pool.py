@@ -6,14 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, cycle, islice
 from pathlib import Path
+from typing import TypeVar
 
-from ..data.examples import Example
+from ..data.examples import Example, TaggedExample
 from ..data.options import ReadOptions, Source
 from ..data.texts import sample, sample_texts, shortened, text_hash
 from ..messages import InputError, log
 from ..training.budget import Budget, planned
 from ..training.options import require_positive
 from .teachers.base import Teacher
+
+Row = TypeVar("Row", Example, TaggedExample)
 
 MOST_ROWS = 20_000
 ENOUGH_TEXTS = 1000
@@ -49,10 +52,23 @@ def with_more(pool: Unlabelled, texts: Sequence[Example]) -> Unlabelled:
     return Unlabelled(kept, pool.offered + len(texts), pool.most)
 
 
-def check_against_test(pool: Unlabelled, examples: Sequence[Example], test: Sequence[Example]) -> None:
+def unseen(test: Sequence[Row], examples: Sequence[Row]) -> list[Row]:
+    """The rows of `--eval` that are not among the examples, so that its scores are of held-out texts."""
+
+    def key(row: Example | TaggedExample) -> tuple[str, str | None]:
+        return row.text, getattr(row, "pair", None)
+
+    known = set(map(key, examples))
+    others = [row for row in test if key(row) not in known]
+    if others and len(others) < len(test):
+        log.info(f"{len(test) - len(others):,} rows of --eval are also among the examples, so they are not scored.")
+    elif test and not others:
+        log.warning("Every row of --eval is also among the examples, so its scores are of training texts.")
+    return others or list(test)
+
+
+def check_against_test(pool: Unlabelled, test: Sequence[Example]) -> None:
     held_out = {(row.text, row.pair) for row in test}
-    if shared := sum((row.text, row.pair) in held_out for row in examples):
-        log.warning(f"{shared} of the examples are also in --eval, so its scores will be too high.")
     if pool.texts and all((row.text, row.pair) in held_out for row in pool.texts):
         raise InputError("Every unlabelled text is also in --eval. Give other texts, or leave out --eval.")
 
@@ -99,8 +115,8 @@ def choose_pool(
     if not unlabelled.most and tokens > sum(costs) > 0:
         spliced = list(_spliced(every, made_per_text, tokens - sum(costs), words))
         spliced = spliced[: affordable(teacher.cost([row for row, _ in spliced]), tokens - sum(costs))]
-        unseen = held_out | {(row.text, row.pair) for row in real[: len(hold_out(len(real), 0)[1])]}
-        made = [row for row, sources in spliced if unseen.isdisjoint((own.text, own.pair) for own in sources)]
+        hidden = held_out | {(row.text, row.pair) for row in real[: len(hold_out(len(real), 0)[1])]}
+        made = [row for row, sources in spliced if hidden.isdisjoint((own.text, own.pair) for own in sources)]
     taken = known | offered
     return Pool(real, [row for row in dict.fromkeys(made) if (row.text, row.pair) not in taken and not row.is_blank])
 

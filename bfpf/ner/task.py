@@ -6,7 +6,7 @@ from ..data.columns import require_named_columns
 from ..data.entities.reading import check_entities, read_entities, read_tagged_test, require_examples
 from ..data.examples import Example, TaggedExample, entity_types
 from ..data.options import ReadOptions, Source
-from ..distill.pool import Unlabelled, check_against_test, with_more
+from ..distill.pool import Unlabelled, check_against_test, unseen, with_more
 from ..distill.teachers.files import EntityFile, pool_of
 from ..distill.teachers.models import TaggerTeacher
 from ..messages import InputError, listed, log
@@ -56,7 +56,7 @@ def read_task(
     columns = found.reader.remembered_columns()
     held_out = [] if test is None else read_tagged_test(test, reading.with_remembered(columns).for_test(), labels)
     require_named_columns(reading)
-    check_against_test(unlabelled, texts_of(examples), texts_of(held_out))
+    check_against_test(unlabelled, texts_of(held_out := unseen(held_out, examples)))
     return Task(examples, labels, unlabelled, held_out, columns)
 
 

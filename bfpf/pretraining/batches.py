@@ -19,16 +19,14 @@ from .recipe import BaseRecipe
 from .teacher import STEP, TeacherOutputs
 
 
-def visits(sizes: Sequence[int], passes: int, window: int) -> list[int]:
+def visits(shards: int, passes: int, window: int) -> list[int]:
     """The order in which shards are trained on. All the passes over one fall within `window` shards of its first.
 
     So the teacher's outputs for older shards can be deleted, however large the corpus is.
     """
-    lag = min(len(sizes), window / passes)
-    return [
-        shard
-        for _, shard in sorted((shard + turn * lag, shard) for shard in range(len(sizes)) for turn in range(passes))
-    ]
+    lag = min(shards, window / passes)
+    times = sorted((shard + turn * lag, shard) for shard in range(shards) for turn in range(passes))
+    return [shard for _, shard in times]
 
 
 class TaughtBatches:
@@ -50,17 +48,12 @@ class TaughtBatches:
             *(config.mask_token_id if token == MASK else token for token in (config.template_ids or [])[:-1]),
         ]
         sizes = list(map(len, outputs.texts[:-1]))
-        self._visits = visits(sizes, passes, recipe.window)
+        self._visits = visits(len(sizes), passes, recipe.window)
         self._starts = np.array([0, *accumulate(sizes[shard] for shard in self._visits)])
         self._shard = lru_cache(maxsize=3)(outputs.__getitem__)
         self._last_visit = {shard: visit for visit, shard in enumerate(self._visits)}
         count = outputs[0].features.shape[2]
-        blocks = (
-            recipe.components
-            if outputs[0].features.shape[1] == len(recipe.components)
-            else (count,) * outputs[0].features.shape[1]
-        )
-        self.components = [count, *(min(count, most) for most in blocks)]
+        self.components = [count, *(min(count, most) for most in recipe.components)]
 
     def __call__(self, draws: Sequence[int]) -> Batch:
         rows = []
@@ -87,26 +80,24 @@ class TaughtBatches:
         texts = [Example(self._outputs.texts[shard][place]) for shard, place in rows]
         tokens = [row.ids[1:-1] for row in encode(self.tokenizer, texts, self._outputs.encoder.max_length)]
         order = sorted(range(len(rows)), key=lambda index: len(tokens[index]))
-        shards = [(self._shard(rows[index][0]), rows[index][1]) for index in order]
-        lengths, words = (
-            [len(tokens[index]) for index in order],
-            np.concatenate([tokens[index] for index in order]).astype(np.int64),
-        )
+        inputs = self._inputs([tokens[index] for index in order], generator)
+        return {**inputs, **self._targets([rows[index] for index in order])}
+
+    def _inputs(self, tokens: list[list[int]], generator: np.random.Generator | None) -> Batch:
+        config, words = self._config, np.concatenate(tokens).astype(np.int64)
         is_masked = generator.random(len(words)) < self._recipe.masked if generator else np.zeros(len(words), bool)
-        shown = np.split(np.where(is_masked, self._config.mask_token_id, words), np.cumsum(lengths)[:-1])
-        framed = [[*self._before_text, *row, self._config.sep_token_id] for row in shown]
-        features = torch.stack([shard.features[place] for shard, place in shards])
-        shifts = np.zeros((len(rows), 1), np.int64)
+        shown = np.split(np.where(is_masked, config.mask_token_id, words), np.cumsum(list(map(len, tokens)))[:-1])
+        ids = pad([[*self._before_text, *row, config.sep_token_id] for row in shown])
+        lengths = np.array([[len(self._before_text) + len(row) + 1] for row in tokens])
+        shifts = np.zeros_like(lengths)
         if generator:
-            room = self._config.max_position_embeddings - np.array([[len(row)] for row in framed])
-            shifts = generator.integers(room.clip(1)) * (generator.random(room.shape) < self._recipe.shifted)
-        return {
-            "shifts": shifts,
-            "ids": pad(framed),
-            "mask": pad([[1] * len(row) for row in framed]).astype(bool),
-            "words": np.where(is_masked, words, IGNORE),
-            "states": (torch.cat([shard.states[place] for shard, place in shards]) * STEP).numpy(),
-            "features": (
-                torch.cat([features[:, n, :count] for n, count in enumerate(self.components[1:])], 1) * STEP
-            ).numpy(),
-        }
+            room = (config.max_position_embeddings - lengths).clip(1)
+            shifts = generator.integers(room) * (generator.random(room.shape) < self._recipe.shifted)
+        mask = np.arange(ids.shape[1]) < lengths
+        return {"ids": ids, "mask": mask, "shifts": shifts, "words": np.where(is_masked, words, IGNORE)}
+
+    def _targets(self, rows: Sequence[tuple[int, int]]) -> Batch:
+        states = torch.cat([self._shard(shard).states[place] for shard, place in rows])
+        features = torch.stack([self._shard(shard).features[place] for shard, place in rows])
+        leading = torch.cat([features[:, block, :count] for block, count in enumerate(self.components[1:])], 1)
+        return {"states": (states * STEP).numpy(), "features": (leading * STEP).numpy()}

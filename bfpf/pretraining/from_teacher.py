@@ -22,6 +22,7 @@ from ..storage.checkpoints import DEFAULT_LAYERS, load_base, load_tokenizer, rea
 from ..storage.download import locate
 from ..storage.feature_map import FeatureMap
 from ..storage.folders import Json, Name
+from ..storage.saving import TEACHER_OUTPUTS
 from ..training.options import NARROWEST, Hyperparameters, part_of_width
 from ..training.runs import Run
 from ..training.stages import Checkpoint
@@ -34,7 +35,6 @@ from .student import Distillation, narrow_start
 from .task import Task
 from .teacher import TeacherOutputs
 
-SHARDS = "teacher"  # the folder, within the work folder, of the teacher's outputs
 _MEASURED_TEXTS = 256
 _WIDTH = 1 / 3  # of the teacher's
 
@@ -72,8 +72,8 @@ def train_from_teacher(
     """The teacher reads each shard of the task's texts when training first reaches it."""
     texts, size = task.texts, recipe.shard_texts
     shards = [texts[start : start + size] for start in range(0, len(texts), size)]
-    (run.folder / SHARDS).mkdir(exist_ok=True)
-    outputs = TeacherOutputs(teacher, [*shards, task.held_out_texts], run.folder / SHARDS)
+    (run.folder / TEACHER_OUTPUTS).mkdir(exist_ok=True)
+    outputs = TeacherOutputs(teacher, [*shards, task.held_out_texts], run.folder / TEACHER_OUTPUTS)
     steps = chosen.steps(len(texts), recipe.batch_size, recipe.epochs)
     batch_size = chosen.batch_size or recipe.batch_size
     log.info(f"The teacher reads {sum(map(len, texts)):,} characters in {len(texts):,} texts, over {steps:,} steps.")
@@ -92,7 +92,7 @@ def train_from_teacher(
     def first_texts(shard: int, count: int) -> Batch:
         return taught.of([(shard, place) for place in range(min(count, len(outputs.texts[shard])))])
 
-    student.fit_maps([tensors(first_texts(0, size), model)])
+    student.fit_maps(tensors(first_texts(0, size), model))
     measured = {"train": first_texts(0, _MEASURED_TEXTS), "held_out": first_texts(len(shards), _MEASURED_TEXTS)}
     pairs = Batches(task.train, tokenizer, Masking(0), text_limit(model.config), chosen.seed)
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from modeling_bfpf import BfpfConfig, BfpfForPreTraining, BfpfForSequenceClassification
+from modeling_bfpf.base import BfpfPreTrainedModel
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.examples import Example
@@ -78,7 +79,12 @@ def narrow_start(
         for part in (calibration.head_importance, calibration.unit_importance)
     )
     thin = narrowed(backend.model, replace(calibration, head_importance=heads, unit_importance=units), width).cpu()
+    return _as_base(thin, tokenizer, template)
 
+
+def _as_base(
+    thin: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, template: str
+) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
     # BERT's tokenizer puts spaces around a Chinese character, so a third of its vocabulary can never occur.
     kept = {token: index for token, index in tokenizer.get_vocab().items() if not _is_inner_chinese(token)}
     tokenizer = rebuilt(tokenizer, {token: index for index, token in enumerate(sorted(kept, key=kept.__getitem__))})
@@ -150,7 +156,7 @@ class Distillation(nn.Module):
         return torch.cat([states for states, _ in parts]), torch.cat([features for _, features in parts])
 
     def errors(self, states: Tensor, features: Tensor, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """The shares of the teacher's variance that are not explained: in the states, and in each block of features."""
+        """The mean squared errors, on targets of variance 1: in the states, and in each block of features."""
         squares = (self.to_features(features).float() - batch["features"]).square()
         in_blocks = torch.stack([block.mean() for block in squares.split(self.blocks, 1)])
         return F.mse_loss(self.to_states(states).float(), batch["states"]), in_blocks
@@ -178,11 +184,10 @@ class Distillation(nn.Module):
         return in_states + in_blocks.mean() + own_losses
 
     @torch.no_grad()
-    def fit_maps(self, batches: Sequence[dict[str, Tensor]]) -> None:
-        outputs = [self.read_batch(batch) for batch in batches]
-        for side, (layer, name) in enumerate(((self.to_states, "states"), (self.to_features, "features"))):
-            inputs, wanted = torch.cat([pair[side] for pair in outputs]), torch.cat([batch[name] for batch in batches])
-            fit_linear(layer, inputs, wanted, ridge=_RIDGE)
+    def fit_maps(self, batch: dict[str, Tensor]) -> None:
+        states, features = self.read_batch(batch)
+        fit_linear(self.to_states, states, batch["states"], ridge=_RIDGE)
+        fit_linear(self.to_features, features, batch["features"], ridge=_RIDGE)
 
     @torch.no_grad()
     def folded(self) -> BfpfForPreTraining:

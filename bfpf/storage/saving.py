@@ -20,6 +20,7 @@ from .record import in_the_way, write_record
 from .swap import JOURNAL, RESULT, finish_swap, swap_in
 
 STAMP = "inputs.sha256"  # While a work folder has this file, it holds work from which a run can resume.
+TEACHER_OUTPUTS = "teacher-outputs"  # in the work folder of pre-training with a teacher
 _LOCK = "lock"
 _LONGEST_NAME = 255  # bytes, on most file systems
 # A file with one of these names would be opened in place of the new model, whatever its form.
@@ -123,7 +124,7 @@ def new_folder(
         raise InputError(f"{out}: a file is in the way. Choose another --out.")
     with locked(path) as work:
         stopped = [read_json(file).get("architectures") for file in work.glob("checkpoint-*/config.json")]
-        if ["BfpfForPreTraining"] in stopped and not is_pretraining:
+        if (["BfpfForPreTraining"] in stopped or (work / TEACHER_OUTPUTS).exists()) and not is_pretraining:
             raise InputError(
                 f"{work} holds a stopped pre-training run. Finish it with `bfpf pretrain --resume`, delete that "
                 "folder to discard it, or choose another --out."

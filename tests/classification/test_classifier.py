@@ -136,3 +136,8 @@ def test_cards_and_plots_keep_labels_as_text_and_hold_no_texts_or_paths(train, t
     for file in (out / name for name in ("README.md", "config.json", "metrics.json", "tokenizer_config.json")):
         content = file.read_text(encoding="utf-8")
         assert str(tmp_path.parent) not in content and TOPICS[0]["text"] not in content
+
+
+def test_examples_in_the_eval_file_are_not_scored(train):
+    wrong = {"text": REVIEWS[0]["text"] + "。", "label": "其他"}
+    assert metrics(train(REVIEWS, eval=[*REVIEWS, wrong], max_steps=1))["child"]["accuracy"] == 0

@@ -90,7 +90,7 @@ def test_no_review_is_taken_for_a_header(tmp_path, odd, place):
 def test_which_column_is_the_label():
     row = {"评论内容": "好", "评论类型": "主评论", "情感": "正面"}
     assert labels([row]) == labels([{**row, "final_label": "负面"}]) == ["正面"]
-    assert labels([{**row, "人工标注": "好评"}]) == ["好评"]
+    assert labels([{**row, "人工标注": "好评"}]) == labels([{**row, "标签": "好评"}]) == ["好评"]
     with pytest.raises(
         bfpf.InputError, match="'情感', '一级分类', '问题类型' could each.*--label-column '情感'.*all of them"
     ):

@@ -42,7 +42,7 @@ def test_a_killed_run_ends_as_an_unbroken_one_and_keeps_few_shards(pretrain, tmp
     whole, draw, on_disk = pretrain(tmp_path / "whole"), batches.TaughtBatches.__call__, []
 
     def killed(self, draws):
-        on_disk.append(len(list(tmp_path.glob("broken.partial/teacher/[0-9]*.safetensors"))))
+        on_disk.append(len(list(tmp_path.glob("broken.partial/teacher-outputs/[0-9]*.safetensors"))))
         if len(on_disk) == 13:
             raise KeyboardInterrupt
         return draw(self, draws)
@@ -52,6 +52,8 @@ def test_a_killed_run_ends_as_an_unbroken_one_and_keeps_few_shards(pretrain, tmp
         pretrain(tmp_path / "broken", save_steps=2)
     with pytest.raises(bfpf.InputError, match="another corpus or other options"):
         pretrain(tmp_path / "broken", width=8)
+    with pytest.raises(bfpf.InputError, match="holds a stopped pre-training run"):
+        bfpf.train_classifier(REVIEWS, tmp_path / "broken", quick=True)
     resumed = pretrain(tmp_path / "broken", resume=True)
     assert len(on_disk) < metrics(whole)["steps"] + 6 and max(on_disk) <= 6
     for name in ("model.safetensors", "feature_map.safetensors"):
@@ -72,7 +74,7 @@ def test_the_teachers_states_are_stock_berts(bert, tmp_path):
 def test_every_shard_has_its_passes_within_the_window(seed):
     generator = random.Random(seed)
     count, passes, window = generator.randint(1, 200), generator.randint(1, 12), generator.randint(2, 48)
-    order = batches.visits([1] * count, passes, window)
+    order = batches.visits(count, passes, window)
     assert Counter(order) == dict.fromkeys(range(count), passes)
     assert max(len(set(order[:place]) & set(order[place:])) for place in range(0, len(order), 7)) <= window
 

@@ -1,12 +1,15 @@
 """The labelling page, in a real browser at a phone's width, by keyboard alone."""
 
+import threading
+
 import httpx2 as httpx
 import openpyxl
 import pytest
-from helpers import keyword_texts, write_rows
+from helpers import REVIEWS, keyword_texts, write_rows
 from playwright.sync_api import expect
 
 import bfpf
+from bfpf.distill.features.base import BaseFeatures
 from bfpf.serving.annotate_app import create_app
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -85,3 +88,18 @@ def test_only_its_own_page_may_call_it(served):
         assert httpx.post(f"{address}/step", json=step, headers=headers).status_code == 403
     assert work.labels == [] and 'token"' not in httpx.get(address).text
     assert httpx.post(f"{address}/step", json=step, headers={**token, "Origin": address}).status_code == 200
+
+
+def test_the_groups_follow_the_bases_features_as_they_come(page, serve, tmp_path, monkeypatch):
+    monkeypatch.setattr("bfpf.storage.download._download", None)
+    may_read, read = threading.Event(), BaseFeatures.of
+    monkeypatch.setattr(BaseFeatures, "of", lambda self, texts: may_read.wait(60) and read(self, texts))
+    with bfpf.Annotation([row["text"] for row in REVIEWS], base="bfpf") as work:
+        page.goto(f"{serve(create_app(work, tmp_path / 'out.xlsx', tmp_path / 'model', 'token'))}/#token")
+        expect(page.locator("#groups li").first).to_be_visible()
+        before = page.locator("#groups button").all_text_contents()
+        may_read.set()
+        work.wait()
+        after = [row["text"] for group in work.groups() for row in group["rows"]]
+        assert after != before
+        expect(page.locator("#groups button")).to_have_text(after)

@@ -37,6 +37,12 @@ def test_pretraining(bert, tmp_path):
     assert bfpf.load(bfpf.pretrain(DATA / "corpus.txt", tmp_path, base=bert, max_steps=2)).predict("[MASK]好")["masks"]
 
 
+def test_a_base_from_a_teacher_and_a_quick_classifier_on_it(bert, tmp_path):
+    base = bfpf.pretrain([f"{text}。{text}。" for text in POOL[:40]], tmp_path / "base", teacher=bert, max_steps=2)
+    model = bfpf.train_classifier(REVIEWS, tmp_path / "m", base=base, quick=True, max_steps=2)
+    assert np.isfinite(scores(model)).all()
+
+
 @pytest.mark.parametrize("kind", ["small", "several", "adapter", "file", "model", "windows"])
 def test_classifiers(base, classifier, tmp_path, kind):
     options = {

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from ...messages import InputError, listed, log
 from ..checks import canonical
@@ -141,16 +140,16 @@ def _with_empty_lists_read(reader: Reader, rows: Sequence[Row], values: list[Val
 
 
 def _refuse_joined_labels(rows: Sequence[Row], values: Sequence[Value], known: Collection[str]) -> None:
-    """`物流、配送` may be one label's name, but not if `物流` is also a label, or is joined to another elsewhere."""
-    parts = {
-        value: {part.strip() for part in BETWEEN_LABELS.split(value)} - {""}
-        for value in set(values)
-        if isinstance(value, str)
-    }
-    uses = Counter(chain.from_iterable(parts.values()))
+    """`物流、配送` may be one label's name, but not if `物流` is also a label, or is listed with another elsewhere."""
+    labels = {value for value in values if isinstance(value, str)}
+    parts = {label: {part.strip() for part in BETWEEN_LABELS.split(label)} - {""} for label in labels}
+    # A comma or a semicolon is also at home inside a name, as in 是，已解决.
+    uses = Counter(name for label, names in parts.items() if re.search("[、┋#]", label) for name in names)
     joined = {
-        label for label, names in parts.items() if len(names) > 1 and any(uses[name] > 1 for name in names)
-    } - set(known)
+        label
+        for label in labels - set(known)
+        if len(parts[label]) > 1 and any(name in labels or uses[name] > 1 for name in parts[label])
+    }
     if joined:
         row, label = next((row, value) for row, value in zip(rows, values, strict=True) if value in joined)
         raise InputError(

@@ -239,8 +239,8 @@ def _was_cut(messages: list[Message], prompt_tokens: int) -> bool:
     A count that is too small for a context says nothing, since some servers leave out what they had cached.
     """
     units = size(" ".join(message["content"] for message in messages))
-    is_full = any(-4 <= prompt_tokens - 2**power <= 4 for power in range(9, 18))
-    return prompt_tokens >= 128 and prompt_tokens < units * (0.7 if is_full else 0.45)
+    is_full = any(-1 <= prompt_tokens - 2**power <= 2 for power in range(11, 18))
+    return prompt_tokens >= 128 and prompt_tokens < units * (0.85 if is_full else 0.45)
 
 
 def _codes(error: openai.APIStatusError) -> set[str]:
