@@ -41,7 +41,7 @@ def trained(out: Path, examples: list[dict], **options) -> dict[str, float]:
 def source_tagger(args: Namespace) -> Path:
     """12 layers trained on CLUENER. Every seed, and both ways of using it, share this one."""
     out = args.out / "cluener"
-    with silenced():  # A few of its sentences have nested entities, which `--source` skips too.
+    with silenced():  # A few of its sentences have nested entities, of which `--source` keeps the longest too.
         source = read_tagged(args.data / "cluener/train.json", ReadOptions(), keeps_longest=True)
     rows = [{"text": row.text, "entities": [span._asdict() for span in row.spans]} for row in source]
     trained(out, rows, base=args.base, layers=12, epochs=1, batch_size=32)

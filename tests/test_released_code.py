@@ -6,7 +6,7 @@ import pytest
 from helpers import DATA, ROOT, leaves, python
 
 CHANGELOG = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
-PROGRAMS = {"a5308f8": "released_program.py", "e6bc023": "released_program_2.py"}
+PROGRAMS = {"a5308f8": "released_program.py", "e6bc023": "released_program_2.py", "9eef3ad": "released_program_2.py"}
 
 
 @pytest.fixture(scope="module", params=PROGRAMS)

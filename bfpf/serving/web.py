@@ -54,7 +54,7 @@ class KnownHostsOnly:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         name = _host_name(Headers(scope=scope).get("host", "localhost")) if scope["type"] == "http" else "localhost"
-        if name in self._hosts or re.fullmatch(r"[\d.]+|\[[\da-f:.]+\]", name):
+        if name in self._hosts or name in (scope.get("server") or ()) or re.fullmatch(r"[\d.]+|\[[\da-f:.]+\]", name):
             return await self._app(scope, receive, send)
         message = "This server does not answer to that host name. If it is a proxy's, give it in --allow-host."
         await JSONResponse({"error": message}, 403)(scope, receive, send)

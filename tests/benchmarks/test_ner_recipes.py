@@ -35,5 +35,5 @@ def test_a_tagger_is_first_trained_on_the_source_and_then_on_the_examples(bert, 
     assert [json.loads(line)["on"] for line in capsys.readouterr().out.splitlines()] == ["dev", "test"]
     names = ("cluener", "weibo-bert-cluener-250-0")
     source, target = (json.loads((data / "from-deep" / name / "config.json").read_text()) for name in names)
-    assert "B-name" in source["label2id"] and "B-company" not in source["label2id"]
+    assert {"B-name", "B-company"} <= source["label2id"].keys()
     assert "B-PER" in target["label2id"] and target["num_hidden_layers"] == 12

@@ -16,7 +16,7 @@ from ..ngrams import evidence_scales
 
 _MOST_BUCKETS, _MOST_WEIGHTS = 65_521, 2_200_000  # The table adds at most this many bytes to an int8 export.
 MOST_LABELS = 200  # With more, so few buckets would fit that the table would be noise.
-_PENALTY, _NGRAMS_A_BUCKET = 0.5, 12
+_PENALTY, _NGRAMS_A_BUCKET = 0.5, 6
 
 
 def empty_table(labels: int) -> NgramScores:
