@@ -7,7 +7,7 @@ DATA ?= ../shared/data
 CHARACTERS ?= 2630083
 EPOCHS ?= 4
 
-.PHONY: install demo base test lint
+.PHONY: install demo base test test-quick lint
 
 install: $(VENV)/installed
 
@@ -23,9 +23,13 @@ $(VENV)/installed-dev: $(VENV)/installed
 demo: install
 	$(BIN)/bfpf train classifier examples/data/feedback.xlsx --quick --out $(DEMO)/feedback
 	$(BIN)/bfpf predict $(DEMO)/feedback examples/data/feedback.xlsx --out $(DEMO)/feedback.xlsx
-	$(BIN)/bfpf export $(DEMO)/feedback --out $(DEMO)/feedback-fast
-	@echo "To try it in a page, run: $(BIN)/bfpf serve $(DEMO)/feedback-fast"
 	$(BIN)/python examples/text_classification.py $(DEMO)/feedback
+	$(BIN)/bfpf train model examples/data/october.csv --target 类别 --target 情感 --target 产品:entities --quick --out $(DEMO)/shop
+	$(BIN)/bfpf export $(DEMO)/shop --eval examples/data/november.csv --out $(DEMO)/shop-fast
+	$(BIN)/bfpf predict $(DEMO)/shop-fast examples/data/november.csv --out $(DEMO)/november.xlsx
+	$(BIN)/bfpf report $(DEMO)/shop-fast examples/data/november.csv --by 日期 --by 地区 --since examples/data/october.csv \
+		--html $(DEMO)/november.html > $(DEMO)/november.json
+	@echo "Open $(DEMO)/november.html. To try the model in a page, run: $(BIN)/bfpf serve $(DEMO)/shop-fast"
 
 # Trains the base that ships in the package, and packs it there. Repeat the command to go on after a stop.
 base: $(BASE)/metrics.json
@@ -41,7 +45,11 @@ js/node_modules: js/package.json
 	if command -v npm >/dev/null; then cd js && npm install --silent && touch node_modules; fi
 
 test: $(VENV)/installed-dev js/node_modules
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The readers, the kinds of answer, the audit's estimate and the model's arithmetic. None of these trains a model.
+test-quick: $(VENV)/installed-dev
+	$(BIN)/pytest tests/data tests/modeling tests/evaluation/test_audit.py
 
 lint: $(VENV)/installed-dev js/node_modules
 	$(BIN)/ruff check .

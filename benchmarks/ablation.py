@@ -1,4 +1,4 @@
-"""Changes one setting of the recipe at a time, and scores it on the development files. Prints one JSON line a run.
+"""Changes one setting at a time, and scores it on the development files. Prints one JSON line a run.
 
     python benchmarks/ablation.py head shopping tnews massive csldcp cars
     python benchmarks/ablation.py student shopping tnews weibo --jobs 8
@@ -17,37 +17,41 @@ from functools import partial
 from common import BERT, arguments, report
 from defaults import student_scores, teacher_scores
 
-from bfpf.distill.recipe import RECIPE
 from bfpf.messages import silenced
+from bfpf.tasks.defaults import DEFAULTS
 
 CHANGES = {
-    "head": "alignment_power=0 ngram_weight=0 penalty=0.2 penalty=3 word_weight=0.001 intercept=0 "
-    "rounds=0 rounds=1 pool_ngram_weight=0 pool_ngram_power=0 pool_penalty=30 pool_weight=0.5 pool_examples=9999 "
+    "head": "alignment_power=0 ngram_weight=0 penalty=0.2 penalty=3 word_weight=0.001 "
+    "pool_weight=0 pool_ngram_weight=0 pool_penalty=30 pool_weight=0.5 pool_examples=9999 "
     "gap_examples=0",
-    "student": "seed=1 tokens=3000000 learning_rate=0.001 logit_weight=0.001 state_weight=0 sharpness=1 dropped=0 "
-    "balance=0 muon=False ngram_powers=() ngram_powers=[0] made_weight=1 made_per_text=0 pool=100000 pool=700000",
+    "student": "seed=1 tokens=3000000 learning_rate=0.0003 logit_weight=0.001 state_weight=0 sharpness=1 dropped=0 "
+    "balance=0 muon=False ngram_powers=() ngram_powers=[0] made_weight=1 made_per_text=0 negation_tokens=0 gate_loss=0 "
+    "pool=100000 pool=700000",
 }
 
 
 def run(args, job: tuple[str, str]) -> dict:
     task, change = job
-    values = {name: literal_eval(value) for name, _, value in (own.partition("=") for own in change.split(",") if own)}
+    values = {
+        name: literal_eval(value) for name, _, value in (word.partition("=") for word in change.split(",") if word)
+    }
     head, student = (
         replace(part, **{name: values.pop(name) for name in vars(part) if name in values})
-        for part in (RECIPE.head, RECIPE.student)
+        for part in (DEFAULTS.head, DEFAULTS.student)
     )
-    recipe = replace(
-        RECIPE, head=head, student=student, made_per_text=values.pop("made_per_text", RECIPE.made_per_text)
-    )
+    others = {name: values.pop(name) for name in vars(DEFAULTS) if name in values}
+    defaults = replace(DEFAULTS, head=head, student=student, **others)
     if "pool" in values:
-        recipe = replace(recipe, pool_tokens=((0, values["pool"]),), tagger_pool_tokens=values.pop("pool"))
+        defaults = replace(defaults, pool_tokens=((0, values["pool"]),), tagger_pool_tokens=values.pop("pool"))
+    if change and defaults == DEFAULTS and not values:
+        raise ValueError(f"{change} is the default, so it would measure nothing.")
     started = time.perf_counter()
     with silenced():
         if args.part == "head":
-            found = {"teacher": teacher_scores(args.data, task, recipe, range(3), args.base)}
+            scores = {"teacher": teacher_scores(args.data, task, defaults, range(3), args.base)}
         else:
-            found = student_scores(args.data, task, recipe, args.base, **values)
-    return {"task": task, "change": change or "none", **found, "seconds": round(time.perf_counter() - started)}
+            scores = student_scores(args.data, task, defaults, args.base, **values)
+    return {"task": task, "change": change or "none", **scores, "seconds": round(time.perf_counter() - started)}
 
 
 def main() -> None:
@@ -59,7 +63,7 @@ def main() -> None:
     parser.add_argument("--base", default=BERT)
     args = parser.parse_args()
     changes = (
-        ["", *CHANGES[args.part].split()] if args.only is None else [own.removeprefix("none") for own in args.only]
+        ["", *CHANGES[args.part].split()] if args.only is None else [word.removeprefix("none") for word in args.only]
     )
     with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as workers:
         for row in workers.map(partial(run, args), [(task, change) for change in changes for task in args.tasks]):

@@ -1,7 +1,7 @@
 """A simulated person labels through `bfpf.Annotation`, answering from the gold labels. Prints JSON lines.
 
 python benchmarks/annotation.py choosing shopping massive tnews cars  answers needed to match 400 random ones
-python benchmarks/annotation.py audit shopping                        how often the 95% interval holds the truth
+python benchmarks/annotation.py entities resume weibo                 the suggestions' F1 after 100 sentences
 python benchmarks/annotation.py speed shopping                        start-up and the next row, on large sheets
 """
 
@@ -15,11 +15,13 @@ from statistics import fmean, median
 
 import numpy as np
 from classification import fewclue, load_task
-from common import arguments, report
+from common import arguments, in_turns, report
+from ner import sentences
 
 import bfpf
 from bfpf.data.examples import Example
 from bfpf.data.texts import sample
+from bfpf.evaluation.metrics import answer_scores
 from bfpf.messages import silenced
 
 COUNTS = (40, 80, 160, 200, 250, 320, 400)
@@ -35,7 +37,7 @@ def gold_rows(data: Path, task: str, most: int) -> dict:
 
 def opened(gold: dict, texts: list[str], seed: int) -> bfpf.Annotation:
     several = isinstance(next(iter(gold.values())), list)
-    labels = sorted({label for own in gold.values() for label in (own if several else [own])})
+    labels = sorted({label for value in gold.values() for label in (value if several else [value])})
     work = bfpf.Annotation(texts, labels, multi_label=several, seed=seed)
     work.wait()
     return work
@@ -51,48 +53,30 @@ def choosing(gold: dict, seed: int, at_random: bool) -> list[float]:
             for number in [next(others) for _ in range(10)] if at_random else [row["id"] for row in work.next(10)]:
                 work.answer(number, gold[texts[number]])
             if count in COUNTS:
-                labeller = work._ranked(wait=True).labeller
-                given = (set(labels) for labels, _ in labeller.answers(labeller.logits(held_out)))
+                model = work.work.fit(*work.work.snapshot()[0])
+                given = map(set, model.target.answers(model.outputs(held_out)))
                 curve.append(
-                    fmean(own == set(np.atleast_1d(gold[texts[n]])) for own, n in zip(given, held_out, strict=True))
+                    fmean(value == set(np.atleast_1d(gold[texts[n]])) for value, n in zip(given, held_out, strict=True))
                 )
     return curve
 
 
-def audit(gold: dict, audits: int) -> dict:
-    """One model, and many audits of it. Each takes back its answers, so that all draw from the same rows."""
-    texts, held, shares = list(gold), [], []
-    with opened(gold, texts, 0) as work, tempfile.TemporaryDirectory() as folder:
-        for _ in range(15):
-            for row in work.next(10):
-                work.answer(row["id"], gold[row["text"]])
-        rows = list(map(json.loads, work.write(Path(folder, "a.jsonl")).read_bytes().splitlines()))
-        right = {
-            n: set(np.atleast_1d(row["final_label"])) == set(np.atleast_1d(gold[row["text"]]))
-            for n, row in enumerate(rows)
-            if row["final_source"] == "model"
-        }
-        answers = work._answers
-        for seed in range(audits):
-            work._seed, drawn = seed, []
-            for row in work.audit(100):
-                work.answer(row["id"], gold[row["text"]])
-                drawn.append(row["id"])
-            found = work.estimate()
-            held.append(found["low"] <= fmean(own for n, own in right.items() if n not in drawn) <= found["high"])
-            for label, own in found["shares"].items():
-                shares.append(
-                    own["low"]
-                    <= fmean(label in (a if isinstance(a, list) else [a]) for a in gold.values())
-                    <= own["high"]
-                )
-            for key in list(answers.drawn):
-                del answers.drawn[key], answers.answered[key]
-    return {
-        "accuracy": round(100 * fmean(right.values()), 1),
-        "covered": fmean(held),
-        "shares_covered": round(fmean(shares), 3),
-    }
+def entities(data: Path, task: str) -> dict:
+    """On the development sentences, which are in the sheet and are never answered. The mean of three draws."""
+    train, development, scores, seconds = sentences(data, task, "train"), sentences(data, task, "dev"), [], []
+    for seed in range(3):
+        rows = list({row["text"]: row for row in [*random.Random(seed).sample(train, 100), *development]}.values())
+        with bfpf.Annotation([row["text"] for row in rows], targets="names:entities") as work:
+            for number, row in enumerate(rows[:100]):
+                work.answer(number, row["entities"])
+            started = time.perf_counter()
+            work.next()
+            seconds.append(time.perf_counter() - started)
+            model = work.work.fit(*work.work.snapshot()[0])
+            gold = [model.target.parse(row["entities"], row["text"]) for row in rows[100:]]
+            guesses = model.target.answers(model.outputs(range(100, len(rows))))
+            scores.append(answer_scores(model.target, gold, guesses)["f1"])
+    return {"f1": round(100 * fmean(scores), 1), "seconds_to_refit": round(median(seconds), 1)}
 
 
 def speed(gold: dict, count: int) -> dict:
@@ -112,34 +96,40 @@ def speed(gold: dict, count: int) -> dict:
                 work.answer(row["id"], gold[texts[row["id"] % len(texts)]])
                 [row], _ = work.next(wait=False), work.status()
                 waits.append(time.perf_counter() - started)
+            work.table(wait=False)
+            table_seconds = in_turns({"table": lambda: work.table(word="好", doubtful=True, wait=False)}, 5)["table"]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return {
         "rows": count,
         "first_seconds": round(first, 1),
-        "next_ms": [round(1000 * own(waits)) for own in (median, max)],
+        "next_ms": [round(1000 * value(waits)) for value in (median, max)],
+        "table_ms": round(1000 * table_seconds),
         "peak_gb": round(peak, 1),
     }
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("part", choices=["choosing", "audit", "speed"])
+    parser.add_argument("part", choices=["choosing", "entities", "speed"])
     parser.add_argument("tasks", nargs="+")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--texts", type=int, default=3000)
     args = parser.parse_args()
     for task in args.tasks:
+        if args.part == "entities":
+            with silenced():
+                report(task=task, **entities(args.data, task))
+            continue
         gold = gold_rows(args.data, task, 10_000 if args.part == "speed" else args.texts)
         with silenced():
-            if args.part == "audit":
-                report(task=task, **audit(gold, 200))
             for count in (10_000, 100_000) if args.part == "speed" else ():
                 report(task=task, **speed(gold, count))
             if args.part == "choosing":
                 chosen, drawn = (
-                    100 * np.mean([choosing(gold, seed, own) for seed in range(args.seeds)], 0) for own in (False, True)
+                    100 * np.mean([choosing(gold, seed, value) for seed in range(args.seeds)], 0)
+                    for value in (False, True)
                 )
-                needed = next((count for count, own in zip(COUNTS, chosen, strict=True) if own >= drawn[-1]), None)
+                needed = next((count for count, value in zip(COUNTS, chosen, strict=True) if value >= drawn[-1]), None)
                 report(
                     task=task,
                     answers=COUNTS,

@@ -20,10 +20,6 @@ from common import BERT, arguments, isolated, json_lines, report, runs_folder
 from finetuned import finetuned_scores
 
 import bfpf
-from bfpf.classification.baselines import one_vs_rest
-from bfpf.data.examples import Example
-from bfpf.distill.head import one_hot
-from bfpf.evaluation.metrics import label_scores
 
 MODES = ["small", "prose", "no-prose", "taught", "alone", "quick", "adapter", "zero", "clean", "flipped", "finetuned"]
 GOLD_TAUGHT = ("clean", "prose", "no-prose")
@@ -112,7 +108,10 @@ def run(args: Namespace, task: str, split: int) -> None:
         return report(task=task, mode=args.mode, split=split, bert=bert, examples=len(examples))
     if args.mode == "prose":
         examples, pool, test = (in_prose(args.data, rows, seed) for seed, rows in enumerate((examples, pool, test)))
-    out, zero = args.out / f"{task}-{args.mode}-{split}{'-thinned' * bool(args.thin)}", args.mode == "zero"
+    out, zero = (
+        args.out / f"{task}-{args.mode}-{split}{'-thinned' * bool(args.thin)}{f'-more-{args.more}' * bool(args.more)}",
+        args.mode == "zero",
+    )
     cost = isolated(
         bfpf.train_classifier,
         None if zero else examples,
@@ -131,11 +130,10 @@ def run(args: Namespace, task: str, split: int) -> None:
         eval=test if args.peers else None,
     )
     metrics = json.loads((out / "metrics.json").read_text(encoding="utf-8"))
+    asked = bfpf.evaluate(out, test, ask_teacher=args.ask_teacher) if args.ask_teacher else None
     size = bfpf.export(out, out := out.with_name(f"{out.name}-int8"))["megabytes"] if small else None
-    scores = {"student": bfpf.load(out).evaluate(test), "teacher": metrics.get("parent")}
+    scores = {"student": bfpf.evaluate(out, test), "teacher": metrics.get("parent"), "asked": asked}
     scores.update({name: metrics.get(name) for name in ("tfidf", "tfidf_distilled")})
-    if task == "cars" and args.peers:
-        scores["tfidf_best_threshold"] = tfidf_at_best_threshold(examples, test)
     shown = ("micro_f1", "macro_f1") if task == "cars" else ("accuracy", "macro_f1")
     report(
         task=task,
@@ -149,15 +147,6 @@ def run(args: Namespace, task: str, split: int) -> None:
         megabytes=size,
         **cost,
     )
-
-
-def tfidf_at_best_threshold(examples: list[dict], test: list[dict]) -> dict:
-    """The threshold is chosen on the test itself, which favours this baseline."""
-    known, unknown = ([Example(row["text"], labels=tuple(row["labels"])) for row in rows] for rows in (examples, test))
-    labels = sorted({label for row in known for label in row.labels})
-    probabilities = one_vs_rest(known, one_hot(known, labels).numpy(), unknown)
-    found = (label_scores(unknown, probabilities + shift / 50, labels) for shift in range(-20, 21))
-    return max(found, key=lambda scores: scores["micro_f1"])
 
 
 def main() -> None:
@@ -175,6 +164,7 @@ def main() -> None:
     parser.add_argument("--peers", action="store_true", help="also score the teacher and TF-IDF; adds to the time")
     parser.add_argument("--first", type=int, help="score on a fixed random sample of this many test rows")
     parser.add_argument("--pool", type=int, help="have only this many unlabelled texts")
+    parser.add_argument("--ask-teacher", type=float, metavar="SHARE", help="also score the student with that option")
     parser.add_argument("--max-unlabeled", type=int)
     args = parser.parse_args()
     args.out = runs_folder(args)

@@ -4,8 +4,6 @@ import argparse
 import json
 import multiprocessing
 import resource
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -13,13 +11,6 @@ from pathlib import Path
 from typing import Any
 
 BERT = "google-bert/bert-base-chinese"
-
-# The peak comes from /proc, since getrusage would count this process's memory in its child's.
-MEASURED_MODULE = """
-import atexit, re, runpy, sys
-atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], file=sys.stderr))
-runpy.run_module(sys.argv.pop(1), run_name="__main__")
-"""
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -66,11 +57,3 @@ def in_turns(contenders: dict[str, Callable[[], Any]], rounds: int) -> dict[str,
             run()
             times[name].append(time.perf_counter() - start)
     return {name: sorted(seconds)[len(seconds) // 2] for name, seconds in times.items()}
-
-
-def cold_start(module: str, *words: object) -> dict[str, float]:
-    line, start = [sys.executable, "-c", MEASURED_MODULE, module, *map(str, words)], time.perf_counter()
-    done = subprocess.run(
-        line, cwd=Path(__file__).parent, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
-    )
-    return {"seconds": round(time.perf_counter() - start, 2), "peak_mb": int(done.stderr.split()[-1]) // 1000}

@@ -18,18 +18,19 @@ from classification import load_task, thinned
 from common import BERT, arguments, report
 from ner import FILES, sentences
 
-import bfpf
-from bfpf.classification import task as classification_task
-from bfpf.classification import train as classification
 from bfpf.data.options import ReadOptions
-from bfpf.distill.pool import choose_pool, read_unlabelled
-from bfpf.distill.recipe import RECIPE, Recipe
-from bfpf.evaluation.metrics import label_scores
-from bfpf.inference.classifier import to_probabilities
+from bfpf.evaluation.metrics import answer_scores
 from bfpf.messages import silenced
-from bfpf.ner import task as ner_task
-from bfpf.ner import train as ner
 from bfpf.storage.folders import read_metrics
+from bfpf.targets.entities import Entities
+from bfpf.targets.labels import OneLabel
+from bfpf.targets.reading import read_sheet
+from bfpf.tasks.architecture import kind_for
+from bfpf.tasks.defaults import DEFAULTS, Defaults
+from bfpf.tasks.task import Task, make_task
+from bfpf.tasks.teachers import linear_teacher, plan_teachers
+from bfpf.tasks.train import train
+from bfpf.teacher.pool import choose_pool, read_unlabelled
 from bfpf.training.options import Hyperparameters, ModelOptions
 from bfpf.training.runs import open_run
 
@@ -38,20 +39,19 @@ BASELINES = Path(__file__).with_name("baselines.json")
 
 
 @cache
-def development_task(data: Path, name: str, split: int):
+def development_task(data: Path, name: str, split: int) -> Task:
     """`shopping:0.25` has a pool that is a quarter positive, and `shopping:0` none."""
     name, _, share = name.partition(":")
     if name in FILES:
         rows, development, test = (sentences(data, name, part) for part in ("train", "dev", "test"))
         random.Random(split).shuffle(rows)
         unseen = {row["text"] for row in test}
-        pool = read_unlabelled([row["text"] for row in rows[250:] if row["text"] not in unseen], ReadOptions(), None)
-        return ner_task.read_task(rows[:250], pool, development, ReadOptions())
-    examples, pool, development = load_task(data, name, split, dev=True)
-    pool = None if share == "0" else thinned(pool, "好评", float(share)) if share else pool
-    return classification_task.read_task(
-        examples, read_unlabelled(pool, ReadOptions(), None), development, ReadOptions()
-    )
+        examples, pool = rows[:250], [row["text"] for row in rows[250:] if row["text"] not in unseen]
+    else:
+        examples, pool, development = load_task(data, name, split, dev=True)
+        pool = None if share == "0" else thinned(pool, "好评", float(share)) if share else pool
+    sheet = read_sheet(examples, [Entities() if name in FILES else OneLabel()], ReadOptions())
+    return make_task(sheet, read_unlabelled(pool, ReadOptions(), None), development, ReadOptions())
 
 
 def headline(scores: dict) -> list[float]:
@@ -60,39 +60,26 @@ def headline(scores: dict) -> list[float]:
     return [round(100 * value, 1) for value in (first, scores.get("macro_f1")) if value is not None]
 
 
-def teacher_scores(data: Path, name: str, recipe: Recipe = RECIPE, splits=(0,), base=BERT) -> list[float]:
-    found = []
+def teacher_scores(data: Path, name: str, defaults: Defaults = DEFAULTS, splits=(0,), base=BERT) -> list[float]:
+    by_split = []
     for split in splits:
         task = development_task(data, name, split)
-        teacher = classification.linear_teacher(task, [base], recipe)
-        teacher.label_pool(
-            choose_pool(task.unlabelled, task.examples, task.test, teacher, recipe.budget(len(task.labels)), 0).real
-        )
-        probabilities = to_probabilities(teacher.label(task.test).logits.numpy(), task.multi_label)
-        found.append(headline(label_scores(task.test, probabilities, task.labels)))
-    return [round(fmean(own), 1) for own in zip(*found, strict=True)]
+        teacher, [target] = linear_teacher(task, [base], defaults), task.targets
+        budget = defaults.budget(len(target.labels))
+        teacher.label_pool(choose_pool(task.unlabelled, task.examples.texts, task.test.texts, teacher, budget, 0).real)
+        texts, gold = task.test.of(target)
+        by_split.append(headline(answer_scores(target, gold, target.answers(teacher.label(texts).by_target[""]))))
+    return [round(fmean(scores), 1) for scores in zip(*by_split, strict=True)]
 
 
-def student_scores(data: Path, name: str, recipe: Recipe = RECIPE, base=BERT, seed=0, small=True, **options) -> dict:
-    task, chosen = development_task(data, name, 0), Hyperparameters(seed)
-    model = ModelOptions(base, small=small, **{"max_length": getattr(task, "max_length", 128), **options})
-    with tempfile.TemporaryDirectory() as folder:
-        if name in FILES:
-            with open_run(Path(folder, "model"), "tagger") as run:
-                out = ner.train(task, run, model, chosen, ner.default_teacher(task, model, 0), recipe)
-            agreement = read_metrics(out)["agreement"]
-        else:
-            teacher = classification.linear_teacher(task, [base], recipe)
-            with open_run(Path(folder, "model"), "classifier") as run:
-                out = classification.train(task, run, model, chosen, teacher, recipe)
-            own, theirs = bfpf.load(out).logits(task.test), teacher.label(task.test).logits.numpy()
-            agreement = (
-                ((own > 0) == (theirs > 0)).all(1) if task.multi_label else own.argmax(1) == theirs.argmax(1)
-            ).mean()
-        metrics = read_metrics(out)
+def student_scores(data: Path, name: str, defaults: Defaults = DEFAULTS, base=BERT, seed=0, **options) -> dict:
+    task, model = development_task(data, name, 0), ModelOptions(base, **{"small": True, **options})
+    with tempfile.TemporaryDirectory() as folder, open_run(Path(folder, "model"), kind_for(task.targets)) as run:
+        teachers = plan_teachers(task, model, 0, defaults=defaults)
+        metrics = read_metrics(train(task, run, model, Hyperparameters(seed), teachers, defaults))
     names = {"child": "student", "parent": "teacher", "tfidf_distilled": "taught_tfidf"}
     scores = {shown: headline(metrics[key]) for key, shown in names.items() if key in metrics}
-    return {**scores, "agreement": round(100 * float(agreement), 1), "pool": metrics["unlabeled"]}
+    return {**scores, "agreement": round(100 * metrics["agreement"], 1), "pool": metrics["unlabeled"]}
 
 
 def main() -> None:
@@ -104,19 +91,21 @@ def main() -> None:
     baselines, losses = json.loads(BASELINES.read_text()), []
     for name in (name for name in args.tasks if args.students or name not in FILES):
         with silenced():
-            found = student_scores(args.data, name) if args.students else {"teacher": teacher_scores(args.data, name)}
+            measured = (
+                student_scores(args.data, name) if args.students else {"teacher": teacher_scores(args.data, name)}
+            )
         stored = baselines.setdefault(name, {})
         change = {
-            role: round(found[role][0] - stored[role][0], 1)
+            role: round(measured[role][0] - stored[role][0], 1)
             for role in ("teacher", "student")
-            if role in found.keys() & stored.keys()
+            if role in measured.keys() & stored.keys()
         }
-        report(task=name, **found, change=change)
+        report(task=name, **measured, change=change)
         losses += [value for value in change.values() if value < -1]
-        stored.update(found)
+        stored.update(measured)
     if args.store:
         BASELINES.write_text(
-            "{\n" + ",\n".join(f' "{name}": {json.dumps(own)}' for name, own in baselines.items()) + "\n}\n"
+            "{\n" + ",\n".join(f' "{name}": {json.dumps(scores)}' for name, scores in baselines.items()) + "\n}\n"
         )
     sys.exit(bool(losses) and not args.store)
 

@@ -12,8 +12,8 @@ from transformers import (
     set_seed,
 )
 
-from bfpf.data.examples import Example
-from bfpf.evaluation.metrics import label_scores
+from bfpf.evaluation.metrics import answer_scores
+from bfpf.targets.labels import OneLabel
 
 TOKENS, FEWEST_EPOCHS = 90_000, 2  # This many tokens take about ten minutes on a core.
 
@@ -50,5 +50,5 @@ def finetuned_scores(base: str, examples: list[dict], test: list[dict]) -> dict:
         parts = (test[start : start + 32] for start in range(0, len(test), 32))
         batches = (tokenizer.pad(list(map(encoded, part)), return_tensors="pt") for part in parts)
         logits = torch.cat([model.eval()(**batch.to(model.device)).logits.float().cpu() for batch in batches])
-    gold = [Example(row["text"], label=row["label"]) for row in test]
-    return label_scores(gold, logits.softmax(1).numpy(), labels)
+    target = OneLabel(labels=tuple(labels))
+    return answer_scores(target, [(row["label"],) for row in test], target.answers(logits.numpy()))

@@ -81,7 +81,7 @@ def run(args: Namespace, task: str, seed: int) -> None:
     tagger = bfpf.load(out)
     for part, gold in {"dev": dev, **({} if args.dev else {"test": test})}.items():
         start = time.perf_counter()
-        scores = tagger.evaluate(gold)
+        scores = bfpf.evaluate(tagger, gold)
         speed = round(len(gold) / (time.perf_counter() - start), 1)
         rates = {name: round(100 * scores[name], 1) for name in ("f1", "precision", "recall")}
         report(model=out.name, on=part, **rates, texts_per_second=speed, **cost)

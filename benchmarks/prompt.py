@@ -41,7 +41,7 @@ def alone(args: Namespace) -> None:
         for split in range(3):
             examples, _, test = load_task(args.data, "eprstmt", split, dev=True)
             out = bfpf.train_classifier(examples, args.out / "ablation", quick=True, **options)
-            accuracies.append(bfpf.load(out).evaluate(test)["accuracy"])
+            accuracies.append(bfpf.evaluate(out, test)["accuracy"])
         report(variant=name, accuracy=statistics.mean(accuracies), splits=accuracies)
 
 
@@ -61,7 +61,7 @@ def taught(args: Namespace) -> None:
     }
     for name, base in bases.items():
         out = bfpf.train_classifier(examples, args.out / "ablation", base=base, parent=BERT, unlabeled=pool)
-        accuracy = bfpf.load(out).evaluate(test)["accuracy"]
+        accuracy = bfpf.evaluate(out, test)["accuracy"]
         report(variant=name, accuracy=accuracy, agreement=read_metrics(out)["agreement"])
 
 

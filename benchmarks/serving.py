@@ -1,6 +1,6 @@
 """`bfpf serve` beside a plain FastAPI route around the stock pipeline, with 16 clients on the same machine.
 
-    python benchmarks/serving.py tnews runs/tnews-taught-0 runs/tnews-taught-0-pruned-int8
+    python benchmarks/serving.py tnews runs/tnews-small-0 runs/tnews-small-0-int8
 
 The plain route serves the first model. Each client sends one text at a time. With --soak, the last model gets that
 many requests, and the server's memory is read after a tenth of them and after all.
@@ -54,7 +54,7 @@ async def load(port: int, texts: list[str], count: int) -> dict[str, float]:
         for body in bodies:
             start = time.perf_counter()
             writer.write(
-                b"POST / HTTP/1.1\r\nHost: a\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+                b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
                 % (len(body), body)
             )
             head = await reader.readuntil(b"\r\n\r\n")
@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=1000)
     parser.add_argument("--soak", type=int)
     args = parser.parse_args()
-    texts = [row["text"] for row in load_task(args.data, args.task, 0)[2]]
+    texts = [row["text"] for row in load_task(args.data, args.task, 0, dev=True)[2]]
     commands = {model.name: ("-m", "bfpf", "serve", model) for model in args.models}
     if args.soak:
         with server(*commands[args.models[-1].name]) as (pid, port):

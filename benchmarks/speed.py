@@ -1,97 +1,94 @@
 """From raw text to answers: BFPF models beside length-sorted 12-layer BERT in torch, timed in turns.
 
-    python benchmarks/speed.py shopping runs/shopping-small-0 runs/shopping-small-0-int8
+    python benchmarks/speed.py shopping runs/shopping-small-0 runs/shopping-small-0-int8 --rivals
 
-Each MODEL is a checkpoint or an export. Prints one JSON line a contender. The task `step` needs no model, and times
-pre-training steps on the lore. BERT gets the best of several batch sizes.
+Each MODEL is a checkpoint or an export. Prints one JSON line a contender, with its accuracy on the development texts.
+BERT reads a sample of those, at the best of several batch sizes. `--rivals` adds fastText and TF-IDF, which learn from
+the first model's teacher, and needs the extra `bench`.
 """
 
 import random
 import tempfile
-import timeit
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import stock_bert
-import torch
-from classification import TASKS
-from common import BERT, arguments, cold_start, in_turns, report
-from ner import FILES
-from pretraining import step_seconds
-from pruning import pool_and_test
+from classification import TASKS, load_task
+from common import BERT, arguments, in_turns, report
+from ner import FILES, sentences
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 
 import bfpf
-from bfpf.data.examples import Example
-from bfpf.inference.batching import encode
+from bfpf.data.options import ReadOptions
 from bfpf.messages import silenced
-from modeling_bfpf import BfpfConfig
+from bfpf.storage.folders import read_metrics
+from bfpf.tasks.baselines import ngram_vectorizer
+from bfpf.teacher.pool import read_unlabelled
+
+BERT_TEXTS = 100
 
 
-def machine_gflops() -> float:
-    left, right = torch.randn(1024, 3072), torch.randn(3072, 768)
-    return 2 * 1024 * 3072 * 768 * 5 / min(timeit.repeat(lambda: left @ right, number=5, repeat=10)) / 1e9
+def rivals(model: Path, examples: list[dict], pool: list[dict], folder: Path) -> dict[str, Callable]:
+    """Each is a function from texts to labels. They get as many of the pool's texts as the student did."""
+    import fasttext
+
+    def spaced(text: str) -> str:
+        return " ".join("".join(text.split()))
+
+    student, unlabelled = bfpf.load(model), read_unlabelled([row["text"] for row in pool], ReadOptions(), None).texts
+    taught = student.predict(unlabelled[: read_metrics(model)["unlabeled"]], ask_teacher=1.0)
+    labels, texts = student.labels, [row["text"] for row in examples + taught]
+    sharpened = np.array([[row["scores"][label] for label in labels] for row in taught]) ** 2
+    gold = np.eye(len(labels))[[labels.index(row["label"]) for row in examples]]
+    wanted = np.concatenate([gold, sharpened / sharpened.sum(1, keepdims=True)])
+    tfidf = make_pipeline(ngram_vectorizer(), Ridge()).fit(texts, wanted)
+    lines = [f"__label__{scores.argmax()} {spaced(text)}\n" for text, scores in zip(texts, wanted, strict=True)]
+    (file := folder / "fasttext.txt").write_text("".join(random.Random(0).sample(lines, len(lines))), encoding="utf-8")
+    fast = fasttext.train_supervised(str(file), epoch=25, lr=0.5, wordNgrams=2, bucket=200_000, thread=1, verbose=0)
+    return {
+        "TF-IDF": lambda rows: [labels[place] for place in tfidf.predict(rows).argmax(1)],
+        "fastText": lambda rows: [labels[int(best[9:])] for [best] in fast.predict(list(map(spaced, rows)))[0]],
+    }
 
 
-def operations(folder: Path, model, texts: list[str], tagging: bool) -> float:
-    """In the linear layers that every token passes. An export NAME-int8 has the shape of the checkpoint NAME."""
-    config = BfpfConfig.from_pretrained(str(folder).removesuffix("-int8"))
-    shapes = [config.layer_shape(depth) for depth in range(config.num_hidden_layers - (not tagging))]
-    rows = encode(model.backend.tokenizer, list(map(Example, texts)), 10**6 if tagging else model.backend.max_length)
-    tokens = sum(len(row.ids) + config.prompt_length + (not tagging) for row in rows)
-    return tokens * sum(2 * config.hidden_size * (4 * heads * size + 2 * units) for heads, size, units in shapes)
+def compare(args, folder: Path) -> None:
+    is_tagging = args.task in FILES
+    if is_tagging:
+        examples, pool, rows = [], [], sentences(args.data, args.task, "dev")
+    else:
+        examples, pool, rows = load_task(args.data, args.task, 0, dev=True)
+    texts, models = [row["text"] for row in rows], {str(path): bfpf.load(path) for path in args.models}
+    others = rivals(args.models[0], examples, pool, folder) if args.rivals else {}
+    scores = {name: bfpf.evaluate(model, rows)["f1" if is_tagging else "accuracy"] for name, model in models.items()}
+    for name, rival in others.items():
+        scores[name] = fmean(label == row["label"] for label, row in zip(rival(texts), rows, strict=True))
 
+    def read(batch: list[str]) -> int:
+        return sum(min(len(text) + 2, 512 if is_tagging else 130) for text in batch)
 
-def compare(paths: list[Path], texts: list[str], tagging: bool, args, folder: Path) -> None:
-    ours = {path.name: bfpf.load(path) for path in paths}
-    contenders = {name: loaded.predict for name, loaded in ours.items()}
-    commands = {path.name: ("bfpf", "predict", path.resolve()) for path in paths}
-    for layers, runtimes in ((12, ("torch", "int8")), (3, ("torch", "int8"))) if args.stock else ((12, ("torch",)),):
-        stock_bert.save(BERT, layers, tagging, folder / str(layers), int8=args.stock)
-        for runtime in runtimes:
-            run = stock_bert.load(folder / str(layers), runtime)
-            trials = in_turns({size: partial(run, texts[:64], size) for size in (4, 8, 16)}, 1)
-            contenders[f"bert-{layers} {runtime}"] = partial(run, size=min(trials, key=trials.get))
-            commands[f"bert-{layers} {runtime}"] = ("stock_bert", folder / str(layers), runtime)
-
-    seconds = in_turns({name: partial(run, texts) for name, run in contenders.items()}, args.rounds)
-    (folder / "one.txt").write_text(texts[0], encoding="utf-8")
-    work, machine = {path.name: operations(path, ours[path.name], texts, tagging) for path in paths}, machine_gflops()
-    for name, run in contenders.items():  # These are not in turns: one runtime's idle threads would slow the next.
-        single = [in_turns({name: partial(run, [text])}, 1)[name] for text in texts[:50]]
-        report(
-            task=args.task,
-            model=name,
-            texts_per_second=round(len(texts) / seconds[name], 1),
-            times_bert=round(seconds["bert-12 torch"] / seconds[name], 1),
-            median_ms=round(1000 * np.median(single), 1),
-            **({"matrix_share": round(work[name] / seconds[name] / 1e9 / machine, 2)} if name in work else {}),
-            **({"first_answer": cold_start(*commands[name], folder / "one.txt")} if args.cold else {}),
-        )
-    report(machine_gflops=round(machine))
+    bert, sample = stock_bert.load(BERT, is_tagging), random.Random(0).sample(texts, BERT_TEXTS)
+    trials = in_turns({size: partial(bert, sample[:32], size) for size in (4, 8, 16)}, 1)
+    contenders = {name: partial(model.predict, texts) for name, model in models.items()}
+    contenders |= {name: partial(rival, texts) for name, rival in others.items()}
+    seconds = in_turns({**contenders, "BERT": partial(bert, sample, min(trials, key=trials.get))}, args.rounds)
+    seconds["BERT"] *= read(texts) / read(sample)
+    for name, taken in seconds.items():
+        speed = {"texts_per_second": round(len(texts) / taken, 1), "times_bert": round(seconds["BERT"] / taken)}
+        report(task=args.task, model=name, score=round(100 * scores[name], 1) if name in scores else None, **speed)
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("task", choices=[*TASKS, *FILES, "step"])
-    parser.add_argument("models", type=Path, nargs="*")
-    parser.add_argument("--texts", type=int, default=300, help="how many of the test's texts to time")
+    parser.add_argument("task", choices=[*TASKS, *FILES])
+    parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--stock", action="store_true", help="also stock BERT at 3 layers, and both in int8")
-    parser.add_argument(
-        "--cold", action="store_true", help="also cold starts, and the last model on 10 times the input"
-    )
-    args = parser.parse_args()
-    if args.task == "step":
-        return report(seconds=step_seconds(args.data / "lol/biographies.txt"))
-    with tempfile.TemporaryDirectory() as name, silenced():
-        folder, every = Path(name), [row["text"] for row in pool_and_test(args.data, args.task)[1]]
-        compare(
-            args.models, random.Random(0).sample(every, min(args.texts, len(every))), args.task in FILES, args, folder
-        )
-        for count in (4096, 40960) if args.cold else ():
-            (folder / "texts.txt").write_text("\n".join(np.resize(every, count)), encoding="utf-8")
-            report(texts=count, **cold_start("bfpf", "predict", args.models[-1].resolve(), folder / "texts.txt"))
+    parser.add_argument("--rivals", action="store_true")
+    with tempfile.TemporaryDirectory() as folder, silenced():
+        compare(parser.parse_args(), Path(folder))
 
 
 if __name__ == "__main__":

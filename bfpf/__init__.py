@@ -24,53 +24,57 @@ __all__ = [
     "pretrain",
     "prune",
     "push",
+    "report",
     "review",
     "serve",
     "train_classifier",
+    "train_model",
     "train_ner",
 ]
 
 # Each name is imported on first use, so that `bfpf --help` does not wait for torch.
 _MODULES = {
     "Annotation": "annotation.annotation",
-    "BfpfClassifier": "classification.estimator",
+    "BfpfClassifier": "tasks.estimator",
     "annotate": "serving.annotate",
     "base": "storage.shipped",
     "cache": "storage.cache",
-    "evaluate": "evaluation.evaluate",
+    "evaluate": "tasks.evaluate",
     "export": "exporting.onnx",
-    "inspect": "data.inspection",
-    "label": "distill.llm.labelling",
-    "load": "inference.loading",
-    "predict": "inference.files",
+    "inspect": "tasks.inspection",
+    "label": "teacher.llm.labelling",
+    "load": "tasks.loading",
+    "predict": "tasks.predict",
     "pretrain": "pretraining.train",
-    "prune": "distill.prune",
+    "prune": "tasks.prune",
     "push": "exporting.push",
-    "review": "classification.reviewing",
+    "report": "reporting.report",
+    "review": "tasks.review",
     "serve": "serving.server",
-    "train_classifier": "classification.train",
-    "train_ner": "ner.train",
+    "train_classifier": "tasks.fronts",
+    "train_model": "tasks.fronts",
+    "train_ner": "tasks.fronts",
 }
 
 if TYPE_CHECKING:
     from .annotation.annotation import Annotation
-    from .classification.estimator import BfpfClassifier
-    from .classification.reviewing import review
-    from .classification.train import train_classifier
-    from .data.inspection import inspect
-    from .distill.llm.labelling import label
-    from .distill.prune import prune
-    from .evaluation.evaluate import evaluate
     from .exporting.onnx import export
     from .exporting.push import push
-    from .inference.files import predict
-    from .inference.loading import load
-    from .ner.train import train_ner
     from .pretraining.train import pretrain
+    from .reporting.report import report
     from .serving.annotate import annotate
     from .serving.server import serve
     from .storage.cache import cache
     from .storage.shipped import base
+    from .tasks.estimator import BfpfClassifier
+    from .tasks.evaluate import evaluate
+    from .tasks.fronts import train_classifier, train_model, train_ner
+    from .tasks.inspection import inspect
+    from .tasks.loading import load
+    from .tasks.predict import predict
+    from .tasks.prune import prune
+    from .tasks.review import review
+    from .teacher.llm.labelling import label
 else:  # A type checker that saw __getattr__ would accept any misspelt name.
 
     def __getattr__(name: str) -> object:

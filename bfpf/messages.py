@@ -18,6 +18,10 @@ Row = TypeVar("Row")
 class InputError(ValueError):
     """A problem that the user can fix. The message names the place and the remedy."""
 
+    def __init__(self, message: str, chinese: str | None = None) -> None:
+        super().__init__(message)
+        self.chinese = chinese  # for the Chinese page
+
 
 def printable(text: str) -> str:
     """A terminal would obey control characters, and a page would obey those that reverse the text's direction."""

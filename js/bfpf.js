@@ -1,20 +1,23 @@
-// Runs a BFPF export in Node or in a browser, with the Python package's results.
+// Runs a BFPF export in Node or in a browser, as the Python package does.
 
 import * as ort from "onnxruntime-web";
 
-import { decode, largest, logSumExp, windows } from "./decoding.js";
+import { decode, windows } from "./decoding.js";
+import { decide } from "./labels.js";
 import { Tokens } from "./tokens.js";
 
 /**
  * @typedef {{start: number, end: number, label: string, text: string, score: number}} Entity
  *   Its offsets count Unicode characters, as those of `[...text]` do.
- * @typedef {{text: string, text_pair?: string, label?: string | null, labels?: string[] | null, score?: number,
- *   scores?: Record<string, number>, cut?: boolean, entities?: Entity[]}} Prediction
+ * @typedef {{label?: string | null, labels?: string[] | null, score?: number, scores?: Record<string, number>,
+ *   entities?: Entity[]}} Part
+ * @typedef {Part & {text: string, text_pair?: string, cut?: boolean, targets?: Record<string, Part>}} Prediction
+ * @typedef {{kind: string, name: string, labels: string[], tag_sets?: string[][]}} Target
  * @typedef {{format_version: number, kind: "classifier" | "tagger", labels: string[], max_length: number,
- *   needs_pair: boolean, problem_type?: string | null, transitions: [number[], number[][], number[]]}} Settings
+ *   needs_pair: boolean, problem_type?: string | null, transitions: any[], targets?: Target[] | null}} Settings
  */
 
-const FORMAT_VERSION = 2; // An export of version 3 has rules, which this module does not follow.
+const FORMAT_VERSION = 4;
 
 /**
  * @param {string | URL | ((name: string) => Promise<Uint8Array>)} source the URL of an export's folder, or a function
@@ -28,8 +31,9 @@ export async function load(source) {
   };
   const names = ["export.json", "tokenizer.json", "model.onnx"], files = await Promise.all(names.map((name) => read(name)));
   const [settings, tokenizer] = files.slice(0, 2).map((bytes) => JSON.parse(new TextDecoder().decode(bytes)));
-  if (settings.format_version > FORMAT_VERSION) {
-    throw new Error("This export has rules, or is of a later format. Export the model again without --rules.");
+  if (settings.format_version > FORMAT_VERSION) throw new Error("This export is of a later format. Upgrade this module.");
+  if (settings.has_rules ?? settings.format_version === 3) {
+    throw new Error("This export has rules, which this module does not follow. Export the model again without --rules.");
   }
   for (const [name, checksum] of Object.entries(settings.crc32 ?? {})) {
     if (crc32(files[names.indexOf(name)]) !== checksum) {
@@ -50,12 +54,17 @@ function crc32(bytes) {
 
 export class Model {
   #settings;
+  #targets;
   #tokens;
   #session;
 
   /** @param {Settings} settings @param {Tokens} tokens @param {ort.InferenceSession} session */
   constructor(settings, tokens, session) {
+    const { labels, problem_type: problem } = settings;
+    const kind = problem === "multi_label_classification" ? "several" : problem === "regression" ? problem : "label";
     this.#settings = settings;
+    /** @type {Target[]} */
+    this.#targets = settings.targets ?? [settings.kind === "tagger" ? { kind: "entities", name: "", labels, tag_sets: [labels] } : { kind, name: "", labels }];
     this.#tokens = tokens;
     this.#session = session;
     this.needsPair = settings.needs_pair;
@@ -64,10 +73,16 @@ export class Model {
   /** @param {string} text @param {string} [pair] @returns {Promise<Prediction>} */
   async predict(text, pair) {
     if (typeof text !== "string") throw new TypeError("predict takes one text, as a string.");
-    return this.#settings.kind === "tagger" ? this.#tag(text) : this.#classify(text, pair);
+    const isBlank = !(text + (pair ?? "")).trim(), hasLabels = this.#targets.some((target) => !target.tag_sets);
+    if (this.needsPair && pair === undefined && !isBlank) throw new TypeError("This model reads pairs. Give a second text.");
+    const { logits, entities, cut } = await (this.#settings.transitions.length ? this.#inWindows(text, hasLabels) : this.#whole(text, pair));
+    const parts = this.#targets.flatMap((target) => /** @type {[string, Part][]} */ (target.tag_sets
+      ? [[target.name, { entities: entities.shift() }]] : decide(target, logits.splice(0, target.labels.length), isBlank)));
+    const answers = this.#targets[0].name ? { targets: Object.fromEntries(parts) } : parts[0][1];
+    return { text, ...(pair === undefined || !hasLabels ? {} : { text_pair: pair }), ...answers, ...(cut ? { cut } : {}) };
   }
 
-  /** @param {number[]} first @param {number[]} [second] @returns {Promise<number[]>} */
+  /** The graph's outputs, in order. @param {number[]} first @param {number[]} [second] @returns {Promise<number[][]>} */
   async #run(first, second) {
     const { cls, sep } = this.#tokens, ids = [cls, ...first, sep, ...(second ? [...second, sep] : [])];
     /** @type {Record<string, number[]>} */
@@ -77,39 +92,43 @@ export class Model {
       token_type_ids: ids.map((_, place) => Number(place >= first.length + 2)),
     };
     const tensor = (/** @type {string} */ name) => new ort.Tensor("int64", inputs[name].map(BigInt), [1, ids.length]);
-    const { scores } = await this.#session.run(Object.fromEntries(this.#session.inputNames.map((name) => [name, tensor(name)])));
-    return [.../** @type {Float32Array} */ (scores.data)];
+    const { scores, emissions } = await this.#session.run(Object.fromEntries(this.#session.inputNames.map((name) => [name, tensor(name)])));
+    return [scores, emissions].filter(Boolean).map((output) => [.../** @type {Float32Array} */ (output.data)]);
   }
 
-  /** @param {string} text @param {string} [pair] @returns {Promise<Prediction>} */
-  async #classify(text, pair) {
-    const { labels, max_length: limit, problem_type: problem } = this.#settings, isBlank = !(text + (pair ?? "")).trim();
-    if (this.needsPair && pair === undefined && !isBlank) throw new TypeError("This model reads pairs. Give a second text.");
-    const [whole, second] = [text, pair ?? ""].map((own) => this.#tokens.of(own, limit + 1).map(({ id }) => id));
+  /** @param {string} text @param {string} [pair] @returns {Promise<{logits: number[], entities: Entity[][], cut: boolean}>} */
+  async #whole(text, pair) {
+    const limit = this.#settings.max_length;
+    const [whole, second] = [text, pair ?? ""].map((side) => this.#tokens.of(side, limit + 1).map(({ id }) => id));
     const first = whole.slice(0, Math.max(limit - second.length, (limit + 1) >> 1));
-    const logits = await this.#run(first, pair ? second.slice(0, limit - first.length) : undefined);
-    const isMultiLabel = problem === "multi_label_classification", total = logSumExp(logits);
-    const values = logits.map((own) => (isMultiLabel ? 1 / (1 + Math.exp(-own)) : problem === "regression" ? own : Math.exp(own - total)));
-    const scores = Object.fromEntries(labels.map((label, place) => [label, values[place]])), best = largest(values);
-    const result = { text, ...(pair === undefined ? {} : { text_pair: pair }), scores, ...(whole.length + second.length > limit ? { cut: true } : {}) };
-    if (!isMultiLabel) return { ...result, label: isBlank ? null : labels[best], score: values[best] };
-    return { ...result, labels: isBlank ? null : labels.filter((label) => scores[label] >= 0.5).sort((a, b) => scores[b] - scores[a]) };
+    const [logits] = await this.#run(first, pair ? second.slice(0, limit - first.length) : undefined);
+    return { logits, entities: [], cut: whole.length + second.length > limit };
   }
 
-  /** @param {string} text @returns {Promise<Prediction>} */
-  async #tag(text) {
-    const { labels, max_length: width, transitions } = this.#settings, tokens = this.#tokens.of(text), characters = [...text];
-    if (!tokens.length) return { text, entities: [] };
-    const emissions = [], entities = [];
-    for (const [start, end, first, last] of windows(tokens.length, width)) {
-      const scores = await this.#run(tokens.slice(start, end).map(({ id }) => id));
-      for (let place = first - start; place < last - start; place++) emissions.push(scores.slice(place * labels.length, (place + 1) * labels.length));
+  /** A text's tags come from the middles of its windows, and its logits are their mean. @param {string} text @param {boolean} hasLabels */
+  async #inWindows(text, hasLabels) {
+    const tokens = this.#tokens.of(text), read = tokens.length ? tokens : this.#tokens.of("."), characters = [...text];
+    const parts = windows(read.length, this.#settings.max_length), transitions = [...this.#settings.transitions];
+    /** @type {number[][]} */
+    const emissions = [];
+    /** @type {number[]} */
+    let logits = [];
+    for (const [start, end, first, last] of parts) {
+      const outputs = await this.#run(read.slice(start, end).map(({ id }) => id)), scores = outputs[outputs.length - 1], size = scores.length / (end - start);
+      if (hasLabels) logits = outputs[0].map((logit, place) => (logits[place] ?? 0) + logit / parts.length);
+      for (let place = first - start; place < last - start; place++) emissions.push(scores.slice(place * size, (place + 1) * size));
     }
-    let done = 0; // One character can be several tokens, and two entities must not share it.
-    for (const { first, last, label, score } of decode(emissions, transitions, labels)) {
-      const start = Math.max(done, tokens[first].start), end = tokens[last].end;
-      if (start < end) entities.push({ start, end, label, text: characters.slice(start, (done = end)).join(""), score });
-    }
-    return { text, entities };
+    const tagged = (/** @type {string[]} */ tags) => {
+      const crf = /** @type {[number[], number[][], number[]]} */ (transitions.splice(0, 3)), entities = [];
+      let done = 0; // One character can be several tokens, and two entities must not share it.
+      for (const { first, last, label, score } of tokens.length ? decode(emissions.map((row) => row.splice(0, tags.length)), crf, tags) : []) {
+        const start = Math.max(done, tokens[first].start), end = tokens[last].end;
+        if (start < end) entities.push({ start, end, label, text: characters.slice(start, (done = end)).join(""), score });
+      }
+      return entities;
+    };
+    const entities = this.#targets.filter((target) => target.tag_sets)
+      .map((target) => (target.tag_sets ?? []).flatMap(tagged).sort((a, b) => a.start - b.start || a.end - b.end));
+    return { logits, entities, cut: false };
   }
 }

@@ -8,10 +8,10 @@ from torch import nn
 from transformers import PreTrainedModel, initialization
 from transformers.utils.loading_report import LoadStateDictInfo
 
-from .configuration_bfpf import BfpfConfig
+from .configuration_bfpf import FORMAT_VERSION, BfpfConfig
 from .crf import Tags
 from .heads import SegmentMatch
-from .prompt import NgramScores, PromptEncoder, Verbalizer
+from .prompt import Gate, NgramScores, PromptEncoder, Verbalizer
 
 
 class BfpfPreTrainedModel(PreTrainedModel):
@@ -30,6 +30,8 @@ class BfpfPreTrainedModel(PreTrainedModel):
             initialization.zeros_(module.moves)
         if isinstance(module, NgramScores):
             initialization.zeros_(module.table.weight)
+        if isinstance(module, Gate):
+            initialization.ones_(module.scale)
         if isinstance(module, SegmentMatch):
             initialization.zeros_(module.gain)
             initialization.zeros_(module.centres)
@@ -54,7 +56,7 @@ class BfpfPreTrainedModel(PreTrainedModel):
         """The active task's settings. They are mirrored in `config`, where pipelines read the label names."""
         prompt = self.prompt
         if type(prompt).__name__ == "PromptEncoder" and not self.__dict__.get("_adapted"):
-            self.config.format_version = self.config.lowest_format()
+            self.config.format_version = FORMAT_VERSION
             prompt.task = {name: getattr(self.config, name) for name in prompt.task}
             return prompt.task
         self._adapted = type(prompt).__name__ != "PromptEncoder"

@@ -5,7 +5,7 @@ from typing import Any, get_args, get_origin
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 3  # the newest that this code reads
+FORMAT_VERSION = 4
 MAX_SLOTS = 16
 
 _HEADS = ("PreTraining", "MaskedLM", "NextSentencePrediction", "SequenceClassification", "TokenClassification")
@@ -38,6 +38,9 @@ class BfpfConfig(PreTrainedConfig):
             as many as there are positions.
         text_window: If set, the classifier reads a text in overlapping windows of this many tokens, and pools them.
         ngram_buckets: Rows in the classifier's table of scores for hashed n-grams; with 0 it has none.
+        ngram_margin: If set, the table alone answers a text on which its margin is this large, and the encoder does
+            not read that text.
+        negation_tokens: A short text with one of these ids is answered by the encoder alone.
         spelled_tokens: Pairs of a special token's id and the ids that spell its name. A classifier reads
             `[MASK]` inside a text as those.
         window: The tagger reads a longer text in overlapping windows of this many tokens.
@@ -47,7 +50,8 @@ class BfpfConfig(PreTrainedConfig):
         layer_heads: In a pruned model, each layer's heads, in place of `num_attention_heads`.
         layer_units: In a pruned model, each layer's feed-forward units, in place of `intermediate_size`.
         columns: The headers of the training file's text, pair and label, which `bfpf predict` looks for first.
-        format_version: Set on saving, to the lowest version whose code reads this model correctly.
+        targets: For a model of named columns or of nested entities, what each output means (see `targets.py`).
+        format_version: That of the code that saved the model.
     """
 
     model_type = "bfpf"
@@ -76,6 +80,8 @@ class BfpfConfig(PreTrainedConfig):
     max_text_length: int = 510
     text_window: int | None = None
     ngram_buckets: int = 0
+    ngram_margin: float | None = None
+    negation_tokens: list[int] | None = None
     spelled_tokens: list[tuple[int, list[int]]] | None = None
     window: int = 128
     lexicon_size: int = 0
@@ -86,7 +92,8 @@ class BfpfConfig(PreTrainedConfig):
     layer_heads: list[int] | None = None
     layer_units: list[int] | None = None
     columns: dict[str, str] | None = None
-    format_version: int = 1
+    targets: list[dict[str, Any]] | None = None
+    format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
         kwargs.pop("model_type", None)  # "bert", when the settings come from a BERT checkpoint
@@ -109,13 +116,6 @@ class BfpfConfig(PreTrainedConfig):
             "AutoModel": "modeling_bfpf.BfpfModel",
             **{f"AutoModelFor{head}": f"modeling_bfpf.BfpfFor{head}" for head in _HEADS},
         }
-
-    def lowest_format(self) -> int:
-        """Version 1 has no narrow shapes and no link but a softmax. Version 2 has no windows and no n-grams."""
-        if self.text_window or self.ngram_buckets:
-            return 3
-        is_pruned = self.head_size or self.layer_heads or self.layer_units
-        return 2 if is_pruned or self.problem_type in ("multi_label_classification", "regression") else 1
 
     def layer_shape(self, depth: int) -> tuple[int, int, int]:
         """A layer's number of heads, their size, and its number of feed-forward units."""

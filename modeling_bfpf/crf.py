@@ -48,9 +48,11 @@ class Tags(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         return nn.functional.linear(states, self.weight, self.bias).float()
 
-    def transitions(self, tags: Sequence[str]) -> Transitions:
+    def transitions(self, tags: Sequence[str], first: int = 0) -> Transitions:
+        """Those among the `tags`, which are this layer's outputs from `first` on."""
         legal = torch.tensor(_legal(tuple(tags)), device=self.moves.device)
-        transitions = self.moves.float().masked_fill(~legal, FORBIDDEN)
+        places = [*range(first, first + len(tags)), -1]
+        transitions = self.moves[places][:, places].float().masked_fill(~legal, FORBIDDEN)
         return Transitions(transitions[-1, :-1], transitions[:-1, :-1], transitions[:-1, -1])
 
 

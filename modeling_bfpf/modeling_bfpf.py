@@ -13,7 +13,6 @@ from transformers.modeling_outputs import (
     BaseModelOutputWithPooling,
     MaskedLMOutput,
     NextSentencePredictorOutput,
-    SequenceClassifierOutput,
     TokenClassifierOutput,
 )
 from transformers.utils import ModelOutput, can_return_tuple
@@ -24,8 +23,9 @@ from .crf import Tags, Transitions
 from .encoder import Embeddings, Encoder, Hook, Packing
 from .heads import PreTrainingHeads
 from .pcbert import CLOZE_SLOTS, Fusion, LexiconAdapter, cloze_input
-from .prompt import NgramScores, PromptEncoder, Verbalizer
-from .tagging import crf_loss, in_windows, max_marginals
+from .prompt import Gate, NgramScores, PromptEncoder, Verbalizer
+from .tagging import crf_loss, in_windows, max_marginals, window_means
+from .targets import RawScores, is_short_negation, label_groups, label_loss, least_margins, log_odds, tag_sets
 from .template import MASK, default_template, fill, in_text_windows, inner, own_tokens
 
 IGNORE = -100
@@ -39,6 +39,15 @@ class BfpfForPreTrainingOutput(ModelOutput):
     loss: Tensor | None = None
     prediction_logits: Tensor | None = None
     seq_relationship_logits: Tensor | None = None
+
+
+@dataclass
+class BfpfClassifierOutput(ModelOutput):
+    """`tag_logits` (B, L, tags) is there if the model finds entities. Its argmax within a tag set is the best path."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    tag_logits: Tensor | None = None
 
 
 def _inputs(
@@ -80,7 +89,7 @@ class BfpfModel(BfpfPreTrainedModel):
     """The backbone with its prompt. The slots go in after `[CLS]` and come out again: outputs match `input_ids`."""
 
     _auto_class = "AutoModel"
-    _keys_to_ignore_on_load_unexpected = [r"^cls\.", r"prompt_encoder\.(answers|ngrams|tags)\.", "position_ids"]
+    _keys_to_ignore_on_load_unexpected = [r"^cls\.", r"prompt_encoder\.(answers|gate|ngrams|tags)\.", "position_ids"]
 
     def __init__(self, config: BfpfConfig) -> None:
         super().__init__(config)
@@ -165,7 +174,7 @@ class _BfpfWithHeads(BfpfPreTrainedModel):
 
     _keys_to_ignore_on_load_unexpected = [
         r"cls\.predictions\.decoder",  # BERT's copy of the word embeddings
-        r"prompt_encoder\.(answers|ngrams|tags)\.",
+        r"prompt_encoder\.(answers|gate|ngrams|tags)\.",
         "position_ids",
     ]
 
@@ -272,18 +281,31 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
     """Puts the text into its template and scores the labels from the mask positions and the mean state.
 
     `labels` is (B,) indices or (B, labels) probabilities; `config.problem_type` may ask for another loss.
+
+    With `config.targets` it answers all of those in one pass. `logits` are then log-odds, `labels` are probabilities,
+    and `tag_ids` (B, L, tag sets) are the entities' tags.
     """
 
     _auto_class = "AutoModelForSequenceClassification"
 
     def _add_task_layers(self, config: BfpfConfig) -> None:
-        masks = (config.template_ids or default_template(config)).count(MASK)
-        self.bert.prompt_encoder.answers = Verbalizer(config.num_labels, masks, config.hidden_size)
+        masks, prompt = (config.template_ids or default_template(config)).count(MASK), self.bert.prompt_encoder
+        if list(label_groups(config)):
+            prompt.answers = Verbalizer(config.num_labels, masks, config.hidden_size)
         if config.ngram_buckets:
-            self.bert.prompt_encoder.ngrams = NgramScores(config.ngram_buckets, config.num_labels)
+            prompt.ngrams = NgramScores(config.ngram_buckets, config.num_labels)
+        if config.ngram_margin is not None:
+            prompt.gate = Gate(config.num_labels)
+        if count := sum(len(tags) for _, tags in tag_sets(config)):
+            prompt.tags, self.dropout = Tags(config.hidden_size, count), nn.Dropout(config.hidden_dropout_prob)
+
+    def _tag_transitions(self) -> list[Transitions]:
+        return [self.prompt.tags.transitions(tags, columns.start) for columns, tags in tag_sets(self.config)]
 
     def _text_limit(self) -> int:
         """An n-gram table costs almost nothing for a token, so it reads on where the encoder stops."""
+        if list(tag_sets(self.config)):
+            return min(self.config.window, self._room())
         has_table = self._task()["ngram_buckets"] > 1  # One bucket only holds a place for PEFT.
         return max(self._encoder_limit(), self._room() * has_table)
 
@@ -321,6 +343,44 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         masks = self.cls.predictions(states).view(-1, template.count(MASK), self.config.hidden_size)
         return torch.cat([masks, Packing(filled.mask).mean(seen.layers[-1])], 1)
 
+    def _scores(self, ids: Tensor, mask: Tensor, types: Tensor) -> RawScores:
+        """If the model finds entities, each row must fit in a window."""
+        if list(tag_sets(self.config)):
+            return self._scores_with_tags(ids, mask)
+        if not self.config.ngram_buckets:
+            return RawScores(self.prompt.answers(self._features(ids, mask, types)), None)
+        tokens = self._tokens(ids, mask)
+        table = self.prompt.ngrams(*tokens)
+        if self.config.ngram_margin is None or self.training:
+            return RawScores(self.prompt.answers(self._features(ids, mask, types)) + table, None)
+
+        alone = self.prompt.gate(table)
+        is_negation = is_short_negation(self.config, *tokens)
+        is_hard = (least_margins(self.config, alone) < self.config.ngram_margin) | is_negation
+        table = table * (1 - is_negation[:, None].to(table.dtype))
+        rows = is_hard.nonzero()[:, 0]
+        # A graph cannot encode no rows at all, so an empty text goes first.
+        every = torch.cat([rows.new_zeros(1), rows])
+        kept = torch.cat([mask[:1] & (mask[:1].long().cumsum(1) <= 2), mask[rows]])
+        length = (kept.long() * torch.ones_like(kept).long().cumsum(1)).max()
+        read = self._features(ids[every][:, :length], kept[:, :length], types[every][:, :length])
+        encoded = torch.cat([alone[:1], table[rows]]) + self.prompt.answers(read)
+        return RawScores(torch.where(is_hard[:, None], encoded[is_hard.long().cumsum(0)], alone), None)
+
+    def _scores_with_tags(self, ids: Tensor, mask: Tensor) -> RawScores:
+        template, seen = self._task()["template_ids"] or default_template(self.config), _Recorder()
+        filled = fill(template, self._text_limit(), self.config, ids, mask, ids * 0, spell=False)
+        wanted, positions = filled.mask_positions | filled.text, filled.mask.long().cumsum(1) - 1
+        states = self.bert._encode(filled.ids, filled.mask, filled.types, positions, wanted, seen)
+        emissions = self.prompt.tags(self.dropout(states[filled.text[wanted]]))
+        if not list(label_groups(self.config)):
+            return RawScores(None, emissions)
+        masks = self.cls.predictions(states[filled.mask_positions[wanted]])
+        masks = masks.view(-1, template.count(MASK), self.config.hidden_size)
+        logits = self.prompt.answers(torch.cat([masks, Packing(filled.mask).mean(seen.layers[-1])], 1))
+        table = self.prompt.ngrams(*self._tokens(ids, mask)) if self.config.ngram_buckets else 0
+        return RawScores(logits + table, emissions)
+
     @can_return_tuple
     def forward(
         self,
@@ -328,12 +388,14 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        tag_ids: Tensor | None = None,
         **kwargs: Any,
-    ) -> SequenceClassifierOutput:
+    ) -> BfpfClassifierOutput:
         ids, mask, types = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
-        logits = self.prompt.answers(self._features(ids, mask, types))
-        if self.config.ngram_buckets:
-            logits = logits + self.prompt.ngrams(*self._tokens(ids, mask))
+        if self.config.targets:
+            return self._answer_targets(ids, mask, types, labels, tag_ids)
+        logits, _ = self._scores(ids, mask, types)
+        assert logits is not None
         if labels is None:
             loss = None
         elif self.config.problem_type == "regression" or logits.shape[1] == 1:
@@ -342,7 +404,34 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
             loss = F.binary_cross_entropy_with_logits(logits, labels.to(logits.dtype))
         else:
             loss = F.cross_entropy(logits, labels)
-        return SequenceClassifierOutput(loss=loss, logits=logits)
+        return BfpfClassifierOutput(loss=loss, logits=logits)
+
+    def _answer_targets(
+        self, ids: Tensor, mask: Tensor, types: Tensor, labels: Tensor | None, tag_ids: Tensor | None
+    ) -> BfpfClassifierOutput:
+        text, width, crfs = inner(mask), self._text_limit(), self._tag_transitions()
+        if crfs and ids.shape[1] - 2 > width:
+            parts, present, kept = in_windows(ids, mask, width)
+            logits, packed = self._scores_with_tags(parts, present)
+            logits = None if logits is None else window_means(logits, mask, width)
+            packed = None if packed is None else packed[kept]
+        else:
+            logits, packed = self._scores(ids, mask, types)
+
+        losses = [] if labels is None or logits is None else [label_loss(self.config, logits, labels)]
+        emissions, decoded = None if packed is None else _scatter(packed, text), []
+        for number, ((columns, _), transitions) in enumerate(zip(tag_sets(self.config), crfs, strict=True)):
+            assert emissions is not None
+            if tag_ids is not None:
+                tags = tag_ids[..., number]
+                losses.append(crf_loss(emissions[..., columns], tags, text & (tags != IGNORE), transitions))
+            if not self.training:
+                decoded.append(_scatter(max_marginals(emissions[..., columns], text, transitions), text))
+        return BfpfClassifierOutput(
+            loss=torch.stack(losses).sum() if losses else None,
+            logits=None if logits is None else log_odds(self.config, logits),
+            tag_logits=torch.cat(decoded, 2) if decoded else emissions,
+        )
 
 
 class BfpfForTokenClassification(_BfpfWithHeads):
@@ -370,6 +459,12 @@ class BfpfForTokenClassification(_BfpfWithHeads):
     def _transitions(self) -> Transitions:
         names = self._task()["id2label"]
         return self.prompt.tags.transitions([names[index] for index in range(len(names))])
+
+    def _tag_transitions(self) -> list[Transitions]:
+        return [self._transitions()]
+
+    def _scores(self, ids: Tensor, mask: Tensor, types: Tensor) -> RawScores:
+        return RawScores(None, self._emissions(ids, mask))
 
     def _emissions(self, ids: Tensor, mask: Tensor, cloze_states: Tensor | None = None) -> Tensor:
         """(tokens of text, K), for rows that fit in a window."""

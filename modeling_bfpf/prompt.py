@@ -67,12 +67,25 @@ class NgramScores(nn.Module):
         return (weights[:, None].to(scores.dtype) @ scores)[:, 0]
 
 
+class Gate(nn.Module):
+    """Calibrates the n-gram table's scores, for the texts that it answers without the encoder."""
+
+    def __init__(self, labels: int) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.empty(labels))
+        self.bias = nn.Parameter(torch.empty(labels))
+
+    def forward(self, scores: Tensor) -> Tensor:
+        return scores * self.scale + self.bias
+
+
 class PromptEncoder(nn.Module):
     """Trainable vectors for `[unused1]`, `[unused2]`, …, and an MLP over their whole sequence that links them."""
 
     answers: Verbalizer  # attached by the classifier; saved checkpoints fix this name
     ngrams: NgramScores  # attached by a classifier that has them
-    tags: Tags  # attached by the tagger
+    gate: Gate  # attached by a classifier whose n-grams answer the easy texts
+    tags: Tags  # attached by a model that finds entities
 
     def __init__(self, config: BfpfConfig) -> None:
         super().__init__()

@@ -37,6 +37,12 @@ def in_windows(ids: Tensor, mask: Tensor, width: int) -> tuple[Tensor, Tensor, T
     return pad_sequence(rows, batch_first=True), pad_sequence(present, batch_first=True), mask.new_tensor(kept)
 
 
+def window_means(scores: Tensor, mask: Tensor, width: int) -> Tensor:
+    """From `scores` for each window of `in_windows`, their means for each of the rows of `mask`."""
+    counts = [len(windows(length - 2, width)) for length in mask.sum(1).tolist()]
+    return torch.stack([part.mean(0) for part in scores.split(counts)])
+
+
 def crf_loss(emissions: Tensor, labels: Tensor, labelled: Tensor, transitions: Transitions) -> Tensor:
     """The mean over rows. Positions outside `labelled` are skipped, as if they were not there."""
     if not labelled.any():

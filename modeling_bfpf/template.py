@@ -31,6 +31,7 @@ class Filled(NamedTuple):
     types: Tensor
     mask: Tensor
     mask_positions: Tensor
+    text: Tensor  # the positions that the template did not write
 
 
 def fill(
@@ -68,7 +69,7 @@ def fill(
 
     filled = torch.cat([piece for piece, _, _ in pieces], 1)
     separators = torch.cat(
-        [((piece == config.sep_token_id) & kept).long() * int(own) for piece, kept, own in pieces], 1
+        [((piece == config.sep_token_id) & kept).long() * int(is_written) for piece, kept, is_written in pieces], 1
     )
     mask_positions = filled == MASK
     return Filled(
@@ -76,6 +77,7 @@ def fill(
         types=(separators.cumsum(1) > separators).long(),
         mask=torch.cat([kept for _, kept, _ in pieces], 1),
         mask_positions=mask_positions,
+        text=torch.cat([kept.long() * int(not is_written) for _, kept, is_written in pieces], 1).bool(),
     )
 
 

@@ -16,6 +16,8 @@ import string
 import subprocess
 import sys
 import tarfile
+import threading
+import time
 from urllib.parse import urlsplit
 
 import pytest
@@ -32,7 +34,8 @@ torch.set_num_threads(1)  # tiny models run faster so
 @pytest.fixture(scope="session")
 def bert(tmp_path_factory):
     """A random 4-layer BERT. Like bert-base-chinese, it lacks capitals, curly quotes, … and —."""
-    text = "".join(file.read_text(encoding="utf-8") for file in sorted(DATA.iterdir()) if file.suffix != ".xlsx")
+    files = [file for file in sorted(DATA.iterdir()) if file.suffix in (".txt", ".jsonl") or file.stem == "rules"]
+    text = "".join(file.read_text(encoding="utf-8") for file in files)
     text += str(TOPICS) + "这是方面的内容真太了「」和意思同我买他说张三在北京上海田体育检电子竞技"
     chinese = sorted({character for character in text if not character.isascii()} - set("“”…—"))
     letters = string.ascii_lowercase + string.digits
@@ -113,7 +116,7 @@ def page():
 
     if not (found := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
         pytest.skip("needs Chromium or Chrome on PATH")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=15_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=found)
         opened, hosts, errors = browser.new_page(viewport={"width": 360, "height": 700}, locale="en"), set(), []
@@ -123,3 +126,28 @@ def page():
         assert opened.evaluate("document.documentElement.scrollWidth") <= 360
         assert (hosts - {"127.0.0.1", None}, errors, opened.locator("img").count()) == (set(), [], 0)
         browser.close()
+
+
+@pytest.fixture
+def serve():
+    """Serves a loaded model, or an app, from a thread, and gives its address."""
+    from fastapi import FastAPI
+
+    from bfpf.serving.app import create_app
+    from bfpf.serving.web import configured
+
+    running = []
+
+    def start(model, key=None, **options):
+        server = configured(model if isinstance(model, FastAPI) else create_app(model, key, **options), port=0)
+        thread = threading.Thread(target=server.run, daemon=True)
+        thread.start()
+        running.append((server, thread))
+        while not server.started and thread.is_alive():
+            time.sleep(0.01)
+        return f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
+
+    yield start
+    for server, thread in running:
+        server.should_exit = True
+        thread.join(60)

@@ -77,3 +77,18 @@ def leaves(value, path=()):
         return {path: value}
     items = value.items() if isinstance(value, dict) else enumerate(value)
     return {place: leaf for key, item in items for place, leaf in leaves(item, (*path, key)).items()}
+
+
+_NODE_PROGRAM = """
+import { readFile } from "node:fs/promises";
+import { json } from "node:stream/consumers";
+import { load } from "bfpf";
+const model = await load((name) => readFile(`${process.argv[1]}/${name}`)), found = [];
+for (const { text, text_pair } of await json(process.stdin)) found.push(await model.predict(text, text_pair));
+console.log(JSON.stringify(found));
+"""
+
+
+def in_node(folder, rows):
+    command = ["node", "--input-type=module", "--eval", _NODE_PROGRAM, folder]
+    return subprocess.run(command, cwd=ROOT / "js", input=json.dumps(rows), capture_output=True, encoding="utf-8")

@@ -36,7 +36,7 @@ import bfpf
 model = bfpf.load("folder")
 reveal_type(model.predict("好")["label"])
 reveal_type(model.predict(["好"])[0]["entities"][0]["start"])
-reveal_type(model.evaluate("test.csv")["accuracy"])
+reveal_type(bfpf.evaluate(model, "test.csv")["accuracy"])
 model.predict("好")["lable"]
 """
     (tmp_path / "program.py").write_text(program, encoding="utf-8")

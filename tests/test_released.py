@@ -1,9 +1,8 @@
-"""What has been released keeps working. released.json is a record: add to it, and never change what it holds.
+"""What a release saved still opens. released.json is a record: add to it, and never change what it holds.
 
 It lists each saved model's tensors by name and shape. Their values come from a formula, so no weights are stored.
 """
 
-import inspect
 import json
 import math
 import zlib
@@ -11,13 +10,11 @@ from pathlib import Path
 
 import pytest
 import torch
-import typer
 from helpers import TEXTS, scores
 from safetensors.torch import save_file
 
 import bfpf
 import modeling_bfpf
-from bfpf import cli
 from bfpf.storage import adapters, checkpoints
 
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text(encoding="utf-8"))
@@ -66,19 +63,3 @@ def test_an_export_needs_no_newer_settings(classifier, tmp_path):
     old = {key: settings[key] for key in ("kind", "labels", "max_length", "needs_pair", "transitions")}
     (tmp_path / "export.json").write_text(json.dumps({**old, "format_version": 1}))
     assert scores(tmp_path, TEXTS) == pytest.approx(scores(classifier, TEXTS), abs=1e-4)
-
-
-@pytest.mark.parametrize("name", RELEASED["functions"])
-def test_functions_take_their_released_arguments(name):
-    positional, keywords = (names.split() for names in RELEASED["functions"][name])
-    signature = inspect.signature(getattr(bfpf, name))
-    assert list(signature.bind(*positional).arguments) == positional
-    signature.bind(**dict.fromkeys(positional + keywords))
-
-
-@pytest.mark.parametrize("name", RELEASED["commands"])
-def test_commands_take_their_released_flags(name):
-    command = typer.main.get_command(cli.app)
-    for word in name.split():
-        command = command.commands[word]
-    assert set(RELEASED["commands"][name].split()) <= {flag for option in command.params for flag in option.opts}

@@ -1,47 +1,40 @@
 """`bfpf.Annotation`."""
 
-import heapq
-import random
-import threading
+import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple, NotRequired, Self, TypedDict
+from typing import Any, Self, TypedDict
 
-from ..data.labels.cells import BETWEEN_LABELS, MAX_LABEL_LENGTH
-from ..data.labels.reading import read_training
+from ..answers.agreement import TeamAgreement, team_agreement
+from ..answers.log import Event
+from ..answers.reviewed import Reviewed
 from ..data.labels.words import split_names
 from ..data.options import ReadOptions, Source, is_path
-from ..data.texts import length_for, text_hash
 from ..data.writing.copies import check_copy
-from ..inference.results import Evidence
-from ..messages import InputError, listed, log
+from ..evaluation.audit import Audit, Estimate
+from ..evaluation.words import telling_words
+from ..messages import InputError, log
 from ..storage.folders import DEFAULT_BASE, Name
+from ..targets.base import Target
+from ..targets.labels import OneLabel, SeveralLabels
+from ..targets.reading import is_chinese, read_sheet
+from ..tasks.finals import FinalColumns
 from ..training.options import require_positive
 from . import choosing
-from .answers import Answers, Labels
-from .audit import Estimate
-from .labeller import Labeller
+from .latest import Latest
+from .others import model_answers, read_answers
+from .queue import Queue, parse_part
+from .recording import Recorder
 from .result import Result
-from .sheet import Sheet
-from .vectors import BASE, DEEP, NGRAMS, Vectors
-
-_MOST_LABELS = 1000
-
-
-class AnnotationRow(TypedDict):
-    id: int
-    row: int  # its number in the file
-    text: str
-    text_pair: NotRequired[str]
-    columns: dict[str, str]  # the row's other cells
-    suggestion: str | list[str] | None
-    score: float | None
-    evidence: list[Evidence]
-    answer: str | list[str] | None  # a person's earlier one
+from .rows import AnnotationRow, Filter, card_rows, table_rows, with_word
+from .sheet import OpenSheet
+from .training import train_on_answers
+from .vectors import BASE, DEEP
+from .workspace import Workspace
 
 
 class TextGroup(TypedDict):
@@ -50,22 +43,23 @@ class TextGroup(TypedDict):
     rows: list[AnnotationRow]
 
 
-class _Ranking(NamedTuple):
-    version: tuple[int, ...]
-    labeller: Labeller
-    numbers: list[int]
-
-
 class Annotation:
-    """A sheet that a person labels, with a model that learns as they go. Opening the same file again resumes.
+    """A sheet that people label, with a model that learns as they go. Opening the same file again resumes.
 
     Args:
         data: A path, a list of rows, a dataset or a data frame, with no labels or some. It is never changed.
         labels: Label names to start with, besides those in `data` and in earlier answers.
-        multi_label: A text may have several labels, or none.
+        targets: The columns to fill, as in `train_model`. The sheet need not have them yet.
+        multi_label: With no `targets`, a text may have several labels, or none.
+        person: The name under which answers are saved.
+        part: Such as `"1/2"`: this person's part of the rows. All parts share a small sample.
+        reviewed: Other files of answers, such as a colleague's or last month's. They are copied into `answers`.
+        since: An earlier sheet, for the page's report. Its labels, and the answers that are beside it, teach too.
         suggestions: A file of labelled texts, such as one from `bfpf label`, to suggest from.
+        predictions: A trained model, or a file of its labels. Those are then the labels that are audited and written.
         answers: The file that keeps the answers. By default it is beside `data`, and rows in memory have none.
         base: The BERT whose features the model uses, and that a student starts from.
+        parent: Another model, or several, whose features to use and to teach from.
         max_length: The model reads this many tokens of a text. By default, the texts decide.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
@@ -80,10 +74,17 @@ class Annotation:
         data: Source,
         labels: str | Sequence[str] | None = None,
         *,
+        targets: str | Sequence[str] | None = None,
         multi_label: bool = False,
+        person: str | None = None,
+        part: str | tuple[int, int] | None = None,
+        reviewed: Reviewed = None,
+        since: Source | None = None,
         suggestions: Source | None = None,
+        predictions: Source | None = None,
         answers: Name | None = None,
         base: Name = DEFAULT_BASE,
+        parent: Name | Sequence[Name] | None = None,
         max_length: int | None = None,
         text_column: str | None = None,
         pair_column: str | None = None,
@@ -93,34 +94,41 @@ class Annotation:
         seed: int = 0,
     ) -> None:
         require_positive(max_length=max_length)
-        reading = ReadOptions(text_column, pair_column, label_column, encoding, multi_label=multi_label, sheet=sheet)
-        self._sheet = opened = Sheet(data, reading)
-        suggested = (
-            []
-            if suggestions is None
-            else read_training(
-                suggestions, replace(reading, multi_label=opened.multi_label).for_other_file("train")
-            ).rows
-        )
-        self._suggested = {text_hash(row).hex(): row.all_labels for row in suggested if row.is_labelled}
+        share, parents = parse_part(part), [parent] if isinstance(parent, str | os.PathLike) else list(parent or ())
+        if share[1] > 1 and not (person or "").strip():
+            raise InputError("--part is for a team, whose answers must be told apart. Add --person NAME.")
+        if targets and (multi_label or label_column):
+            raise InputError("--target names the columns and their kinds. Leave out --multi-label and --label-column.")
+        reading = ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet, required=("text", "pair"))
+        opened = OpenSheet(data, targets or [SeveralLabels() if multi_label else OneLabel()], reading)
         file = Path(answers) if answers else Path(f"{data}.answers.db") if is_path(data) else None
-        self._answers = Answers(file, opened.given, opened.multi_label)
-        self.multi_label = opened.multi_label = self._answers.multi_label
-        self._base, self._max_length, self._seed, self._lock = base, max_length, seed, threading.RLock()
-        for name in dict.fromkeys([*split_names(labels), *chain.from_iterable(self._suggested.values())]):
-            if name not in self._answers.renamed:
-                self.add_label(name)
-
-        known = self._answers.for_training
-        order = sorted(
-            range(len(opened.keys)), key=lambda number: (opened.keys[number] not in known, opened.keys[number])
+        earlier = (
+            None if since is None else read_sheet(since, opened.rows.targets, reading.for_other_file(), may_be_new=True)
         )
-        self._vectors = Vectors(opened.texts, order)
-        self._groups = NGRAMS, choosing.find_groups(self._vectors)
-        self._ranking: _Ranking | None = None
-        self._result: tuple[tuple[int, ...], Result] | None = None
-        self._refitting: threading.Thread | None = None
-        self._vectors.start(base, max_length or length_for(opened.texts))
+        self.work = work = Workspace(opened, earlier, file, (person or "").strip(), reviewed, base, parents, max_length)
+        self._training = {"base": base, "small": True, "max_length": max_length, "parent": parents or None}
+        self._suggested = {} if suggestions is None else read_answers(work, suggestions, reading)
+        is_model = is_path(predictions) and not Path(str(predictions)).is_file()
+        given = (
+            {}
+            if predictions is None
+            else model_answers(work, predictions)
+            if is_model
+            else read_answers(work, predictions, reading)
+        )
+        self._suggested = given | self._suggested
+        self._queue, self._result = Queue(work, share, seed), Latest(work.version, lambda: Result(work, given))
+        self.written: dict[str, Estimate] = {}  # the figures of the labels that were last written
+        self.written_version = 0
+        self.recorder = Recorder(work, self._queue)
+        for target in work.targets:
+            names = [name for answer in self._suggested.get(target.name, {}).values() for name in target.names(answer)]
+            names = [*(split_names(labels) if labels and work.target(None) else ()), *dict.fromkeys(names)]
+            self.recorder.add_labels(
+                target, [name for name in names if name not in work.answers.of[target.name].renamed]
+            )
+        self.recorder.note_new_labels()
+        work.start()
 
     def __enter__(self) -> Self:
         return self
@@ -130,66 +138,137 @@ class Annotation:
 
     def close(self) -> None:
         """Stops the work in the background. Each answer has been saved already."""
-        self._vectors.close()
-        if self._refitting:
-            self._refitting.join()
-        self._answers.close()
+        with self.work.lock:
+            self.work.answers.log.close()
+        for background in (self.work.vectors, self._queue.ranking, self._result):
+            background.close()
 
     def wait(self) -> None:
-        """Waits until every text has its deep features."""
-        self._vectors.wait()
+        """Waits until the deep model has read the texts. Of a large sheet, it reads those that are least sure."""
+        self._refresh()
+        self.work.vectors.wait()
+        if self.work.vectors.is_large:
+            self.work.vectors.read(self._result.get().least_sure())
+            self.work.vectors.wait()
+
+    def _refresh(self) -> None:
+        with self.work.lock:
+            self.work.refresh()
+            self.recorder.note_new_labels()
 
     @property
     def labels(self) -> list[str]:
-        return list(self._answers.labels)
+        """Those of the first target."""
+        return list(self.work.targets[0].labels)
 
-    def status(self) -> dict[str, object]:
+    @property
+    def multi_label(self) -> bool:
+        return self.work.answers.targets[0].kind == "several"
+
+    def status(self) -> dict[str, Any]:
         """Counts of the texts, of their answers, and of those that the base and the deep model have read."""
-        with self._lock:
-            answered = self._numbered(self._answers.answered)
-            counts = Counter(chain.from_iterable(answered.values()))
+        with suppress(InputError):  # The sheet may be half saved. Writing reads it again, and says what is wrong.
+            self._refresh()
+        with self.work.lock:
+            work, targets = self.work, []
+            numbers, repeats = work.sheet.numbers, work.sheet.repeats
+            answered, audited = set[str](), set[str]()
+            for target in work.targets:
+                verdicts = work.answers.of[target.name]
+                given = {
+                    key: answer for key, answer in verdicts.answered.items() if key in numbers and repeats[numbers[key]]
+                }
+                answered, counts = (
+                    answered | given.keys(),
+                    Counter(name for answer in given.values() for name in set(target.names(answer))),
+                )
+                audited |= {key for key, said in verdicts.deciding.items() if said.how == "audit"}
+                names = dict.fromkeys([*verdicts.labels, *target.labels])
+                labels = [
+                    {"name": name, "count": counts[name], "description": verdicts.labels.get(name, "")}
+                    for name in names
+                ]
+                counted = {
+                    "answered": len(given),
+                    "none": list(given.values()).count(()),
+                    "disputed": len(verdicts.disputed),
+                }
+                targets.append({"name": target.name, "kind": target.kind, "labels": labels, **counted})
+            audits = list(map(self.audit_of, work.targets))
+            (read, unread), level = work.vectors.progress(DEEP), work.vectors.widest(choosing.GROUPED)[0]
             return {
-                "texts": len(self._sheet.texts),
+                "texts": len(work.sheet.records),
                 "answered": len(answered),
-                "audited": len(self._answers.drawn.keys() & self._answers.answered.keys()),
-                "labels": [{"name": label, "count": counts[label]} for label in self.labels],
+                "audited": len(audited & answered),
+                "labels": targets[0]["labels"],
                 "multi_label": self.multi_label,
-                "base_features": self._vectors.ready[BASE],
-                "features": self._vectors.ready[DEEP],
-                "grouped_by": ("n-grams", "base", "deep model")[self._vectors.widest(choosing.GROUPED)[0]],
-                "failure": self._vectors.failure,
+                "targets": targets,
+                "audit_rows": min(len(audit.answers) * (audit.reason != "picked rows") for audit in audits),
+                "audit_owed": max(len(audit.owed) for audit in audits),
+                "person": work.answers.person,
+                "base_features": work.vectors.progress(BASE)[0],
+                "features": read,
+                "features_left": unread if work.vectors.is_reading else 0,
+                "grouped_by": ("n-grams", "base", "deep model")[level],
+                "failure": work.vectors.failure,
+                "version": work.answers.version,
             }
 
-    def add_label(self, name: str) -> None:
-        with self._lock:
-            if (name := self._checked(name)) not in self.labels:
-                self._answers.record("add", labels=[name])
+    # What a person does.
 
-    def rename(self, old: str, new: str) -> None:
+    def add_label(self, name: str, *, description: str | None = None, target: str | None = None) -> None:
+        """Adds a label, or gives one a line of description."""
+        with self.work.lock:
+            self.recorder.add_labels(self.work.target(target), [name], description)
+
+    def rename(self, old: str, new: str, *, target: str | None = None) -> None:
         """Renames a label in every answer. If `new` is a label already, the two are merged."""
-        with self._lock:
-            if old not in self.labels:
-                raise InputError(f"There is no label {old!r:.40}. The labels are {listed(self.labels)}.")
-            self._answers.record("rename", old=old, new=self._checked(new))
+        with self.work.lock:
+            self.recorder.rename(self.work.target(target), old, self.work.target(target).checked_name(new))
 
-    def answer(self, id: int, label: str | Sequence[str]) -> None:
-        """Saves a row's label or, if a text may have several, their list. A new name becomes a label."""
-        with self._lock:
-            names = list(dict.fromkeys(map(self._checked, [label] if isinstance(label, str) else label)))
-            if len(names) != 1 and not self.multi_label:
-                raise InputError(f"Give one label, not {len(names)}. For several, open the file with --multi-label.")
-            self._answers.record("answer", text=self._key(id), labels=names)
+    def delete_label(self, name: str, *, target: str | None = None) -> None:
+        """Takes a label out of every answer. A text that had no other is open again."""
+        with self.work.lock:
+            self.recorder.rename(self.work.target(target), name, None)
+
+    def answer(self, id: int, label: object) -> None:
+        """Saves a row's label, its list of labels or of entities, or a mapping of those under their targets' names.
+
+        A new name becomes a label. An answer to a text in dispute settles it.
+        """
+        with self.work.lock:
+            self.recorder.answer(self.number(id), label)
+
+    def answer_many(self, ids: Sequence[int], label: object) -> int:
+        """Gives many rows one answer, which never counts for the audit, and returns how many took it."""
+        with self.work.lock:
+            return self.recorder.answer_many(list(map(self.number, ids)), label)
+
+    def mark_everywhere(self, text: str, *, label: str | None = None, target: str | None = None) -> int:
+        """Makes a string an entity in every text that holds it, and returns how many do."""
+        with self.work.lock:
+            return self.recorder.mark_everywhere(self.work.target(target), text, label)
 
     def skip(self, id: int) -> None:
-        """Leaves a row to the model. It is not offered again."""
-        with self._lock:
-            self._answers.record("skip", text=self._key(id))
+        """Leaves a row to the model. It is not offered for labelling again."""
+        with self.work.lock:
+            self.recorder.skip(self.number(id))
 
     def undo(self) -> AnnotationRow | None:
-        """Takes back the last answer, skip or renaming, and returns its row if it has one."""
-        with self._lock:
-            number = self._sheet.numbers.get((self._answers.record("undo") or {}).get("text", ""))
-            return None if number is None else self._rows([number])[0]
+        """Takes back this person's last answer, skip, renaming or deletion, and returns its row if it has one."""
+        return self.undo_in(None)[1]
+
+    def undo_in(self, tab: str | None) -> tuple[list[Event], AnnotationRow | None]:
+        """The events that were taken back, of the last step in one tab of the page, and their row."""
+        with self.work.lock:
+            undone = self.work.answers.undo(tab)
+            numbers = list({self.work.sheet.numbers.get(event.get("key", "")) for event in undone})
+            if len(numbers) != 1 or (number := numbers[0]) is None:
+                return undone, None
+            self._queue.offer_again(number, undone)
+        return undone, self.rows([number])[0]
+
+    # What a person is shown.
 
     def next(self, count: int = 1, *, wait: bool = True) -> list[AnnotationRow]:
         """The rows that will teach most: first a typical one of each group, and then those of least certainty.
@@ -199,206 +278,171 @@ class Annotation:
             wait: Refit the model to the latest answers first. Otherwise that happens in the background.
         """
         require_positive(count=count)
-        ranking = self._ranked(wait)
-        with self._lock:
-            is_early = len(self._answers.for_training) < choosing.GROUPS or not ranking.labeller
-            typical = chain.from_iterable(zip_longest(*(own.members for own in self._clusters()))) if is_early else ()
-            numbers = chain(typical if is_early else ranking.numbers, self._vectors.order.tolist())
-            return self._rows(list(islice(self._open(numbers), count)))
+        ranking = self._queue.ranking.get(wait)
+        with self.work.lock:
+            return card_rows(
+                self.work,
+                numbers := self._queue.next(count, ranking),
+                ranking.models,
+                self._suggested,
+                [False] * len(numbers),
+                True,
+            )
 
     def mistakes(self, count: int = 1, *, wait: bool = True) -> list[AnnotationRow]:
         """Answered rows that the model doubts. One that is answered again or skipped is not offered a second time."""
-        ranking = self._ranked(wait)
-        with self._lock:
-            answers = self._answers
-            unchecked = {key: own for key, own in answers.for_training.items() if key not in answers.rechecked}
-            is_current = ranking.labeller.labels == self.labels and len(answers.for_training) >= choosing.GROUPS
-            return self._rows(
-                choosing.suspects(ranking.labeller, self._numbered(unchecked))[:count] if is_current else []
-            )
+        models, numbers = self._queue.ranking.get(wait).models, []
+        with self.work.lock:
+            keys, repeats = self.work.sheet.keys, self.work.sheet.repeats
+            for target, answers in self.work.snapshot():
+                rechecked = self.work.answers.of[target.name].rechecked
+                if models[target.name].target.labels == target.labels and len(answers) >= choosing.GROUPS:
+                    unchecked = {
+                        number: answer
+                        for number, answer in answers.items()
+                        if repeats[number] and keys[number] not in rechecked
+                    }
+                    numbers += choosing.suspects(models[target.name], unchecked)
+        return self.rows(list(dict.fromkeys(numbers))[:count])
 
     def groups(self) -> list[TextGroup]:
         """Groups of like texts with their telling words, largest first, from which to think of labels."""
-        with self._lock:
-            groups, texts = self._clusters(), self._sheet.texts
-            words = choosing.telling_words([[texts[number].text for number in own.members] for own in groups])
-            return [
-                {"words": own, "share": group.share, "rows": self._rows(list(islice(self._open(group.members), 3)))}
-                for group, own in zip(groups, words, strict=True)
-            ]
+        with self.work.lock:
+            groups, texts = self._queue.groups(), self.work.sheet.texts
+            shown = [list(islice(filter(self._queue.is_open, group.members), 3)) for group in groups]
+        words = telling_words([[texts[number].text for number in group.members] for group in groups])
+        return [
+            {"words": telling, "share": group.share, "rows": self.rows(numbers)}
+            for group, telling, numbers in zip(groups, words, shown, strict=True)
+        ]
 
-    def search(self, word: str | None = None, *, like: int | None = None, count: int = 20) -> list[AnnotationRow]:
-        """Unanswered rows that hold a word, or that are most like the row with the id `like`."""
-        texts, wanted = self._sheet.texts, (word or "").strip().lower()
+    def search(
+        self, word: str | None = None, *, like: int | None = None, count: int | None = None
+    ) -> list[AnnotationRow]:
+        """The rows that hold a word, answered or not, or the `count` (20) that are most like the row `like`."""
         order = (
-            self._vectors.order.tolist()
-            if like is None
-            else choosing.similar(self._vectors, self._sheet.numbers[self._key(like)])
+            list(self.work.sheet.records) if like is None else choosing.similar(self.work.vectors, self.number(like))
         )
-        found = (own for own in order if own != like and wanted in f"{texts[own].text} {texts[own].pair or ''}".lower())
-        with self._lock:
-            return self._rows(list(islice(self._open(found), count)))
+        others = [
+            number for number in with_word(self.work, order, word) if number != like and self.work.sheet.repeats[number]
+        ]
+        return self.rows(others[: count or (None if like is None else 20)])
+
+    def rows(self, ids: Sequence[int]) -> list[AnnotationRow]:
+        models = self._queue.ranking.get(wait=False).models
+        with self.work.lock:
+            numbers = list(map(self.number, ids))
+            return card_rows(
+                self.work, numbers, models, self._suggested, [number in self._queue.drawn for number in numbers]
+            )
+
+    def matching(self, *, wait: bool = True, **filters: Any) -> list[int]:
+        """The ids of the rows that pass the filters `word`, `label`, `source`, `doubtful` and `target`."""
+        result = self._result.get(wait)
+        with self.work.lock:
+            return Filter(**filters).numbers(self.work, result)
+
+    def table(self, start: int = 0, count: int = 50, *, wait: bool = True, **filters: Any) -> dict[str, Any]:
+        """Some of the `matching` rows, with the answer that each would be written with, its source and its score."""
+        numbers = self.matching(wait=wait, **filters)
+        result = self._result.get(wait=False)
+        with self.work.lock:
+            rows = table_rows(self.work, numbers[start : start + count], result)
+            return {"total": len(numbers), "rows": rows, "is_current": self._result.is_current()}
+
+    def agreement(self, target: str | None = None) -> TeamAgreement:
+        """How well the people who answered the same texts agree."""
+        with self.work.lock:
+            return team_agreement(self.work.answers.of[self.work.target(target).name])
+
+    def disagreements(self) -> list[AnnotationRow]:
+        """The rows in dispute. Each person's answer is in `targets`, under `said`."""
+        with self.work.lock:
+            keys = dict.fromkeys(key for verdicts in self.work.answers.of.values() for key in verdicts.disputed)
+            numbers = [self.work.sheet.numbers[key] for key in keys if key in self.work.sheet.numbers]
+        return self.rows(numbers)
 
     def audit(self, count: int = 100) -> list[AnnotationRow]:
-        """Rows drawn at random, with no suggestion. Those drawn earlier and still unanswered come first."""
+        """Rows drawn at random, with no suggestion. Those that a figure still needs come first."""
         require_positive(count=count)
-        with self._lock:
-            answers, sheet = self._answers, self._sheet
-            waiting = [
-                key
-                for key in answers.drawn
-                if key in sheet.numbers and key not in answers.answered and key not in answers.skipped
-            ]
-            if len(waiting) < count:
-                # A race of exponential clocks draws each text in proportion to its rows.
-                generator = random.Random(f"{self._seed} {len(answers.drawn)}")
-                others = [key for key in sheet.keys if key not in answers.answered and key not in answers.drawn]
-                times = {key: generator.expovariate(sheet.repeats[sheet.numbers[key]]) for key in others}
-                if drawn := heapq.nsmallest(count - len(waiting), times, key=times.__getitem__):
-                    answers.record("draw", texts=drawn)
-                    waiting += [key for key in drawn if key not in answers.skipped]
-            return self._rows([sheet.numbers[key] for key in waiting[:count]])
+        self._refresh()
+        with self.work.lock:
+            numbers = self._queue.audit(count)
+        return self.rows(numbers)
 
-    def estimate(self) -> Estimate:
-        """How accurate the model is on the rows that no person answered, and each label's share, by the audit alone."""
-        result = self._final()
-        with self._lock:
-            answers = self._answers
-            audit = self._numbered({key: own for key, own in answers.answered.items() if key in answers.drawn})
-            skipped = len(answers.drawn.keys() & answers.skipped.keys())
-            return result.estimate(self._numbered(answers.answered), audit, skipped, self._sheet.repeats)
+    # The result.
 
-    def write(self, out: Name, *, wait: bool = True) -> Path:
-        """Writes the input with `final_label`, `final_source` and `final_score`, and a sheet of counts.
+    def estimate(self, *, wait: bool = True) -> Any:
+        """How accurate the labels are that the model would write, and each label's share, by the audit alone.
+
+        With several columns, there is an `Estimate` for each under `"targets"`. `wait` is as in `write`.
+        """
+        result = self.result(wait)
+        estimates = self.estimates(result)
+        for target in result.targets:
+            audit = self.audit_of(target)
+            estimates[target.columns[-1].name]["curve"] = [] if audit.reason else result.curve(target, audit)
+        named = {"targets": estimates} if result.targets[0].name else {}
+        return named if len(estimates) > 1 else {**next(iter(estimates.values())), **named}
+
+    def audit_of(self, target: Target) -> Audit:
+        with self.work.lock:
+            return self._queue.audit_of(target)
+
+    def result(self, wait: bool) -> Result:
+        """The model's labels as they now are. Of a large sheet, the deep model goes on to read the least sure."""
+        (self.wait if wait else self._refresh)()
+        result = self._result.get()
+        if self.work.vectors.is_large:
+            self.work.vectors.read(result.least_sure())
+        return result
+
+    def estimates(self, result: Result) -> dict[str, Estimate]:
+        with self.work.lock:
+            return {
+                name: figures
+                for target in result.targets
+                for name, figures in result.estimates(target, self._queue.audit_of(target)).items()
+            }
+
+    def write(self, out: Name, *, wait: bool = True, chinese: bool | None = None) -> Path:
+        """Writes the input as it now is, with each row's final labels, their source and their score, and the counts.
 
         Args:
             out: An .xlsx file, or a .csv or .jsonl file, beside which the counts go in a file of their own.
-            wait: Wait for the deep features. Otherwise the base labels the texts that lack them.
+            wait: Wait for the deep model to read the texts. Otherwise the base labels those that it has not.
+            chinese: Whether the counts are in Chinese. By default they are if the sheet's headers are.
         """
-        check_copy(self._sheet.source, Path(out))
-        if wait:
-            self.wait()
-        with self._lock:
-            result, answers = self._final(), self._answers
-            answered = self._numbered(answers.answered)
-            counts = result.table(answered, self.estimate(), self._sheet.repeats)
-            self._sheet.write(Path(out), result.finals(answered), counts, answers.renamed, answers.corrected)
+        work, sheet = self.work, self.work.sheet
+        check_copy(sheet.source, Path(out))
+        result = self.result(wait)
+        with work.lock:
+            columns = FinalColumns(result.targets, Path(out).suffix.lower() == ".jsonl", has_scores=True)
+            cells = [
+                columns.cells(
+                    row.text,
+                    [
+                        result.finals(target, number, sheet.rows.answers[target.name][place])
+                        for target in result.targets
+                    ],
+                )
+                for place, (row, number) in enumerate(zip(sheet.rows.texts, sheet.owners, strict=True))
+            ]
+            self.written, self.written_version = self.estimates(result), work.answers.version
+            language = is_chinese(sheet.rows.reader, result.targets) if chinese is None else chinese
+            sheet.write(Path(out), columns.headers, cells, columns.table(language, self.written))
         log.info(f"Saved to {out}")
         return Path(out)
 
     def train(self, out: Name, **options: Any) -> Path:
-        """Trains the `--small` model on every answer and on the other texts. `options` are `train_classifier`'s."""
-        from ..classification.train import train_classifier
+        """Trains the `--small` model on the answers and the other texts. `options` are those of `train_model`."""
+        self._refresh()
+        return train_on_answers(self.work, out, self._training | options)
 
-        with self._lock:
-            answered, columns = self._numbered(self._answers.answered), self._sheet.columns
-        text, pair = columns.get("text", "text"), columns.get("pair", "text_pair")  # The model remembers these.
-        rows = [
-            {
-                text: row.text,
-                **({} if row.pair is None else {pair: row.pair}),
-                "label": list(answered[number]) if number in answered else None,
-            }
-            for number, row in enumerate(self._sheet.texts)
-        ]
-        usual = {"base": self._base, "small": True, "max_length": self._max_length, "multi_label": self.multi_label}
-        named = {"text_column": text, "pair_column": columns.get("pair")}
-        self._vectors.may_run.clear()
-        try:
-            return train_classifier(rows, out, **{**usual, **named, **options})
-        finally:
-            self._vectors.may_run.set()
-
-    def _checked(self, name: object) -> str:
-        if not isinstance(name, str) or not 0 < len(name.strip()) <= MAX_LABEL_LENGTH:
-            raise InputError(f"A label must be a name of 1 to {MAX_LABEL_LENGTH} characters, not {name!r:.40}.")
-        if self.multi_label and name not in self.labels and BETWEEN_LABELS.search(name):
-            raise InputError(f"{name!r:.40} holds a mark that would divide it in a cell. Add each label on its own.")
-        if name.strip() not in self.labels and len(self.labels) >= _MOST_LABELS:
-            raise InputError(f"There can be at most {_MOST_LABELS:,} labels.")
-        return name.strip()
-
-    def _key(self, id: int) -> str:
-        if not isinstance(id, Integral) or not 0 <= id < len(self._sheet.keys):
-            raise InputError(f"There is no row with the id {id!r:.40}. Use the `id` that `next` gave.")
-        return self._sheet.keys[id]
-
-    def _numbered(self, answers: Mapping[str, Labels]) -> dict[int, Labels]:
-        """The answers for texts that have left the file are kept, but are not used."""
-        return {self._sheet.numbers[key]: own for key, own in answers.items() if key in self._sheet.numbers}
-
-    def _open(self, numbers: Iterable[int | None]) -> Iterator[int]:
-        """Those that are not answered, skipped or drawn for the audit, once each."""
-        answers, seen = self._answers, set()
-        for number in numbers:
-            if number is not None and number not in seen:
-                seen.add(number)
-                if all(
-                    self._sheet.keys[number] not in own for own in (answers.answered, answers.skipped, answers.drawn)
-                ):
-                    yield number
-
-    def _clusters(self) -> list[choosing.Group]:
-        """They are found again when a deeper model's features are there, unless labelling has begun on the old."""
-        level, _ = self._vectors.widest(choosing.GROUPED)
-        if level > self._groups[0] and not self._answers.answered.keys() - self._sheet.given.keys():
-            self._groups = level, choosing.find_groups(self._vectors)
-        return self._groups[1]
-
-    def _version(self) -> tuple[int, ...]:
-        """The model is fitted again for new answers, and each time that some features have doubled or are whole."""
-        read = (-1 if ready == len(self._sheet.texts) else ready.bit_length() for ready in self._vectors.ready)
-        return self._answers.version, *read
-
-    def _ranked(self, wait: bool) -> _Ranking:
-        if self._ranking is None or (wait and self._ranking.version != self._version()):
-            self._refit()
-        elif self._ranking.version != self._version() and not (self._refitting and self._refitting.is_alive()):
-            self._refitting = threading.Thread(target=self._refit, daemon=True)
-            self._refitting.start()
-        assert self._ranking
-        return self._ranking
-
-    def _refit(self) -> None:
-        with self._lock:
-            version, labels, answers = self._version(), self.labels, self._numbered(self._answers.for_training)
-        labeller = Labeller(self._vectors, labels, answers, self.multi_label)
-        numbers = choosing.least_certain(labeller, self._vectors, answers) if labeller else []
-        self._ranking = _Ranking(version, labeller, numbers)
-
-    def _final(self) -> Result:
-        with self._lock:
-            version = self._version()
-            if not self._result or self._result[0] != version or self._result[1].labels != self.labels:
-                answers = self._numbered(self._answers.for_training)
-                self._result = version, Result(self._vectors, self.labels, answers, self.multi_label)
-            return self._result[1]
-
-    def _rows(self, numbers: list[int]) -> list[AnnotationRow]:
-        labeller, answers, rows = self._ranked(wait=False).labeller, self._answers, []
-
-        def shown(labels: Labels | None) -> str | list[str] | None:
-            names = [name if name in self.labels else answers.renamed.get(name, name) for name in labels or ()]
-            if labels is None or not set(names) <= set(self.labels):
-                return None
-            return list(dict.fromkeys(names)) if self.multi_label else names[0] if names else None
-
-        logits = labeller.logits(numbers)
-        for place, number in enumerate(numbers):
-            key, text = self._sheet.keys[number], self._sheet.texts[number]
-            own = labeller.left_out.get(number, logits[place])
-            labels, score = labeller.answers(own[None])[0] if labeller else (None, None)
-            if key in answers.drawn or key in self._suggested:
-                labels, score = None if key in answers.drawn else self._suggested[key], None
-            row: AnnotationRow = {
-                "id": number,
-                "row": text.row,
-                "text": text.text,
-                "columns": self._sheet.other_columns(number, hides_answers=key in answers.drawn),
-                "suggestion": shown(labels),
-                "score": score,
-                "evidence": labeller.evidence(number, labels) if labeller and labels and len(numbers) <= 3 else [],
-                "answer": shown(answers.answered.get(key)),
-            }
-            rows.append(row if text.pair is None else {**row, "text_pair": text.pair})
-        return rows
+    def number(self, id: int) -> int:
+        if not isinstance(id, Integral) or not 0 <= id < len(self.work.sheet.keys):
+            raise InputError(
+                f"There is no row with the id {id!r:.40}. Use the `id` that `next` gave.",
+                chinese="找不到这一行，请刷新页面。",
+            )
+        return int(id)

@@ -1,95 +1,128 @@
-"""The final label of every text, and how good those labels are."""
+"""The model's label for every text, and how good those labels are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data.formats.document import Cell
-from .answers import Labels
-from .audit import Estimate, Point, accuracy_interval, share_estimates
-from .labeller import Labeller
-from .sheet import Final
-from .vectors import Vectors
+from ..evaluation.audit import Audit, Estimate, Point, estimate
+from ..targets.base import Answer, Target
+from ..tasks.finals import Final, split_final
+from .vectors import DEEP
+from .workspace import Workspace
+
+Given = Mapping[str, Mapping[str, Answer]]  # another model's answers, by target and then by each text's hash
+_CHUNK = 5000
+_LEAST_SURE = 0.2  # of a large sheet's texts, which the deep model reads
+_MOST_CURVE_LABELS = 200
+
+
+class Predicted(NamedTuple):
+    answers: list[Answer]
+    scores: np.ndarray  # the confidence in each, which is NaN for another model's
+    margins: np.ndarray
 
 
 class Result:
-    """The model's part is fixed when this is made. The audit's answers may still grow, since it never learns them."""
+    """It is fixed when it is made. The audit's answers may still grow, since it never learns them."""
 
-    def __init__(
-        self, vectors: Vectors, labels: Sequence[str], answers: Mapping[int, Labels], multi_label: bool
-    ) -> None:
-        self.labels = list(labels)
-        self._labeller = Labeller(vectors, labels, answers, multi_label)
-        self._earlier: dict[int, Labeller] = {}
-        if self._labeller:
-            self._labeller.self_train()
-            self._logits = self._labeller.logits(np.arange(len(vectors.texts)))
-            for count in (len(answers) // 4, len(answers) // 2, len(answers)):
-                self._earlier[count] = Labeller(vectors, labels, dict(list(answers.items())[:count]), multi_label)
-        self._given = (
-            self._labeller.decisions(self._logits)
-            if self._labeller
-            else np.zeros((len(vectors.texts), len(labels)), bool)
-        )
+    def __init__(self, work: Workspace, given: Given) -> None:
+        self._work, self._training, self.count = work, work.snapshot(), len(work.sheet.texts)
+        self.targets = [target for target, _ in self._training]
+        self.predicted: dict[str, Predicted | None] = {}
+        self._curves: dict[str, list[tuple[int, dict[int, Answer]]]] = {}
+        self.is_own = not given
+        keys = work.sheet.keys[: self.count]
+        for target, answers in self._training:
+            others = given.get(target.name, {})
+            needs_own = any(rows and key not in others for key, rows in zip(keys, work.sheet.repeats, strict=False))
+            predicted = (
+                self._predict(target, answers) if needs_own else Predicted([()] * self.count, *np.ones((2, self.count)))
+            )
+            for number, key in enumerate(keys) if others and predicted else ():
+                if key in others and (answer := work.answers.of[target.name].current(others[key])) is not None:
+                    predicted.answers[number], predicted.scores[number], predicted.margins[number] = answer, np.nan, 1.0  # type: ignore[union-attr]
+            self.predicted[target.name] = predicted
 
-    def _marks(self, answers: Mapping[int, Labels]) -> np.ndarray:
-        marks = [[label in own for label in self.labels] for own in answers.values()]
-        return np.array(marks, bool).reshape(len(answers), len(self.labels))
+    def _predict(self, target: Target, answers: Mapping[int, Answer]) -> Predicted | None:
+        if not (model := self._work.fit(target, answers, pool=set(range(self.count)) - answers.keys())):
+            return None
+        predicted = Predicted([], np.empty(self.count), np.empty(self.count))
+        for start in range(0, self.count, _CHUNK):
+            numbers = np.arange(start, min(start + _CHUNK, self.count))
+            outputs = model.outputs(numbers)
+            predicted.answers.extend(model.target.answers(outputs))
+            predicted.scores[numbers], predicted.margins[numbers] = (
+                model.target.confidences(outputs),
+                model.target.margins(outputs),
+            )
+        return predicted
 
-    def finals(self, answered: Mapping[int, Labels]) -> list[Final]:
-        """A person's answer always wins."""
-        found: list[Final] = [(None, None, None)] * len(self._given)
-        if self._labeller:
-            found = [(labels, "model", round(score, 4)) for labels, score in self._labeller.answers(self._logits)]
-        return [(answered[number], "person", 1.0) if number in answered else own for number, own in enumerate(found)]
-
-    def counts(self, answered: Mapping[int, Labels], repeats: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-        """Each label's rows from people and from the model, and how many rows no person answered."""
-        rest = repeats.copy()
-        rest[list(answered)] = 0
-        return repeats[list(answered)] @ self._marks(answered), rest @ self._given, int(rest.sum())
-
-    def estimate(
-        self, answered: Mapping[int, Labels], audit: Mapping[int, Labels], skipped: int, repeats: np.ndarray
-    ) -> Estimate:
-        gold, numbers = self._marks(audit), list(audit)
-        errors = gold.astype(float) - self._given[numbers]
-        known, predicted, rest = self.counts(answered, repeats)
-        shares = dict(
-            zip(self.labels, share_estimates(known, predicted, errors, rest, int(repeats.sum())), strict=True)
-        )
-        found: Estimate = {
-            "accuracy": None,
-            "low": 0.0,
-            "high": 1.0,
-            "rows": len(audit),
-            "skipped": skipped,
-            "shares": shares,
-            "curve": [],
-        }
-        if audit and self._labeller:
-            right = int((~errors.any(1)).sum())
-            found["accuracy"] = right / len(audit)
-            found["low"], found["high"] = accuracy_interval(right, len(audit), skipped)
-            found["curve"] = [
-                Point(answers=count, accuracy=float((own.decisions(own.logits(numbers)) == gold).all(1).mean()))
-                for count, own in self._earlier.items()
-                if own
-            ]
-        return found
-
-    def table(self, answered: Mapping[int, Labels], estimate: Estimate, repeats: np.ndarray) -> list[list[Cell]]:
-        """The sheet of counts."""
-        known, predicted, rest = self.counts(answered, repeats)
-        rows: list[list[Cell]] = [["label", "rows", "by a person", "by the model", "estimate", "95% low", "95% high"]]
-        for label, own, theirs in zip(self.labels, known.tolist(), predicted.tolist(), strict=True):
-            share = estimate["shares"][label]
-            figures = [round(value, 4) for value in (share["share"], share["low"], share["high"])]
-            rows.append([label, own + theirs, own, theirs, *(figures if estimate["rows"] else ())])
-        if (accuracy := estimate["accuracy"]) is None:
-            return [*rows, ["(No audit was made, so the model's accuracy is not known.)"]]
-        note = f"(The model's accuracy, from an audit of {estimate['rows']} random rows)"
-        return [
-            *rows,
-            [note, None, None, rest, *(round(own, 4) for own in (accuracy, estimate["low"], estimate["high"]))],
+    def least_sure(self) -> list[int]:
+        """Of a sheet that is too large for the deep model, the further texts that it should read."""
+        vectors = self._work.vectors
+        margins = [
+            predicted.margins
+            for target in self.targets
+            if not target.by_token and (predicted := self.predicted[target.name])
         ]
+        if not (vectors.is_large and margins):
+            return []
+        is_read = vectors.has[DEEP, : self.count]
+        count = int(_LEAST_SURE * self.count) - max(0, sum(vectors.progress(DEEP)) - vectors.sample)
+        return np.argsort(np.where(is_read, 2, np.min(margins, 0)), kind="stable")[: max(0, count)].tolist()
+
+    def finals(self, target: Target, number: int, cell: Answer | None = None) -> list[Final]:
+        """For each of the target's columns. A row that has a `cell` of its own may differ from others with its text."""
+        verdicts, key = self._work.answers.of[target.name], self._work.sheet.keys[number]
+        given = verdicts.answered.get(key) if cell is None else verdicts.of_row(key, cell)
+        guesses = [Final(None)] * len(target.columns)
+        if (
+            (predicted := self.predicted[target.name])
+            and number < self.count
+            and (guess := verdicts.current(predicted.answers[number])) is not None
+        ):
+            source, score = "disputed" if key in verdicts.disputed else "model", float(predicted.scores[number])
+            guesses = [
+                Final(part, source, None if np.isnan(score) else round(score, 4)) for part in target.split(guess)
+            ]
+        return split_final(target, given, guesses)
+
+    def estimates(self, target: Target, audit: Audit) -> dict[str, Estimate]:
+        """For each of the target's columns."""
+        work, predicted, estimates = self._work, self.predicted[target.name], {}
+        verdicts, rows = work.answers.of[target.name], work.sheet.repeats.copy()
+        answered = work.numbered(verdicts.answered)
+        for level, column in enumerate(target.columns):
+            given = {number: _part(target, answer, level) for number, answer in answered.items()}
+            guesses = predicted and [_part(target, answer, level) for answer in predicted.answers]
+            estimates[column.name] = estimate(column, audit, given, guesses, rows)
+        return estimates
+
+    def curve(self, target: Target, audit: Audit) -> list[Point]:
+        """Whether more labelling still helps. It is of the head before self-training."""
+        if (
+            not (audit.answers and self.is_own and self.predicted[target.name])
+            or len(target.labels) > _MOST_CURVE_LABELS
+        ):
+            return []
+        answers = next(answers for trained, answers in self._training if trained.name == target.name)
+        if not (cached := self._curves.get(target.name)) or not audit.answers.keys() <= cached[0][1].keys():
+            numbers = [*audit.answers, *np.argsort(audit.draws)[: 2 * len(audit.answers) + 200].tolist()]
+            sizes = (len(answers) // 4, len(answers) // 2, len(answers))
+            models = ((size, self._work.fit(target, dict(list(answers.items())[:size]))) for size in sizes)
+            cached = [
+                (size, dict(zip(numbers, model.target.answers(model.outputs(numbers)), strict=True)))
+                for size, model in models
+                if model
+            ]
+            self._curves[target.name] = cached
+        return [Point(answers=size, accuracy=_accuracy(audit.answers, guesses)) for size, guesses in cached]
+
+
+def _part(target: Target, answer: Answer, level: int) -> Answer:
+    return (target.split(answer)[level] or ()) if answer else ()
+
+
+def _accuracy(gold: Mapping[int, Answer], guesses: Mapping[int, Answer]) -> float:
+    return float(np.mean([set(answer) == set(guesses[number]) for number, answer in gold.items()]))

@@ -6,87 +6,102 @@ from pathlib import Path
 
 import numpy as np
 
-from ..data.checks import check_labels
+from ..answers.store import key_of
 from ..data.columns import PREDICTED, normalised
 from ..data.examples import Example
 from ..data.formats.document import Cell
-from ..data.labels.cells import label_cell
-from ..data.labels.reading import read_training
 from ..data.options import ReadOptions, Source, Want, is_path
 from ..data.rows import Reader, Row
-from ..data.texts import as_example, text_hash
 from ..data.writing.copies import check_copy, write_copy
-from ..inference.counts import COUNTS, FINAL_COLUMNS, write_counts_beside
 from ..messages import InputError
 from ..storage.saving import new_file
-from .answers import Labels
+from ..targets.reading import Wanted, read_sheet
+from ..tasks.finals import COUNTS, write_counts_beside
 
-Final = tuple[Labels | None, str | None, float | None]  # a text's labels, where they came from, and their score
-_COLUMNS = (*FINAL_COLUMNS, "final_score")
 _MOST_COLUMNS, _LONGEST_CELL = 12, 200
 
 
-class Sheet:
-    """Rows with the same text are one text here, and share their answer. Texts are numbered in the file's order."""
+class OpenSheet:
+    """Rows with the same text are one text here. A text keeps its number through every edit of the file."""
 
-    def __init__(self, data: Source, reading: ReadOptions) -> None:
+    def __init__(self, data: Source, wanted: Wanted, reading: ReadOptions) -> None:
         if is_path(data) and str(data) == "-":
             raise InputError("Standard input cannot be labelled, since it cannot be opened again. Give a file.")
         self.source = list(data) if hasattr(data, "__next__") else data  # type: ignore[arg-type]
-        found = read_training(self.source, reading)
-        if not found.rows:
-            raise InputError(f"{found.reader.name}: no texts to label.")
-        check_labels(found.reader.name, found.rows)
-        self.multi_label, self.columns = found.multi_label, found.reader.remembered_columns()
-        self._reading, self._used = replace(reading, label=None).for_training(), found.reader.used
+        self._wanted, self._reading = wanted, reading
         self.texts: list[Example] = []
+        self.keys: list[str] = []
         self.numbers: dict[str, int] = {}  # by each text's hash
-        self.given: dict[str, Labels] = {}
-        self._records: list[Mapping[str, object]] = []
-        self._own: dict[int, Labels] = {}  # Rows with one text may have different labels in the file.
-        owners = []
-        for row, record in zip(found.rows, found.records, strict=True):
-            key = text_hash(row).hex()
-            owners.append(self.numbers.setdefault(key, len(self.texts)))
-            if owners[-1] == len(self.texts):
-                self.texts.append(Example(row.text, row.pair, row=row.row))
-                self._records.append(record)
-            if row.is_labelled:
-                self.given[key] = self._own[row.row] = row.all_labels
-        self.keys, self.repeats = list(self.numbers), np.bincount(owners)
+        self._read()
+
+    def _state(self) -> tuple[int, ...] | None:
+        status = Path(str(self.source)).stat() if is_path(self.source) and Path(str(self.source)).exists() else None
+        return status and (status.st_ino, status.st_size, status.st_ctime_ns)
+
+    def has_changed(self) -> bool:
+        return self._state() not in (None, self._seen)
+
+    def refresh(self) -> bool:
+        """Reads the file again if it has changed, and returns whether it had."""
+        if has_changed := self.has_changed():
+            self._read()
+        return has_changed
+
+    def _read(self) -> None:
+        state, rows = self._state(), read_sheet(self.source, self._wanted, self._reading, may_be_new=True)
+        if not rows.texts:
+            raise InputError(f"{rows.reader.name}: no texts to label.", chinese=f"{rows.reader.name} 里没有文本。")
+        self._seen, self.rows, owners = state, rows, []
+        self.records: dict[int, Mapping[str, object]] = {}
+        for row, record in zip(rows.texts, rows.records, strict=True):
+            owners.append(number := self.numbers.setdefault(key := key_of(row), len(self.texts)))
+            if number == len(self.texts):
+                self.texts.append(row)
+                self.keys.append(key)
+            elif number not in self.records:
+                self.texts[number] = row
+            self.records.setdefault(number, record)
+        self.owners, self.repeats = (
+            owners,
+            np.bincount(owners, minlength=len(self.texts)),
+        )  # each row's text, and each text's rows
+
+    def add(self, texts: Mapping[str, Example]) -> None:
+        """Texts that have no row, under their hashes."""
+        for key in [key for key in texts if key not in self.numbers]:
+            self.numbers[key] = len(self.texts)
+            self.texts.append(texts[key])
+            self.keys.append(key)
+        self.repeats = np.pad(self.repeats, (0, len(self.texts) - len(self.repeats)))
 
     def other_columns(self, number: int, hides_answers: bool) -> dict[str, str]:
         """A column of an earlier prediction would be a suggestion, which an audit must not show."""
         hidden = (*PREDICTED, "final_") if hides_answers else ()
         cells = (
             (name, cell)
-            for name, cell in self._records[number].items()
-            if name not in self._used and not normalised(name).startswith(hidden)
+            for name, cell in self.records.get(number, {}).items()
+            if name not in self.rows.reader.used and not normalised(name).startswith(hidden)
         )
         shown = [(str(name), str(cell)[:_LONGEST_CELL]) for name, cell in cells if cell not in (None, "")]
         return dict(shown[:_MOST_COLUMNS])
 
     def write(
-        self,
-        out: Path,
-        finals: Sequence[Final],
-        counts: Sequence[Sequence[Cell]],
-        renamed: Mapping[str, str],
-        changed: set[str],
+        self, out: Path, headers: Sequence[str], cells: Sequence[Sequence[object]], counts: list[list[Cell]]
     ) -> None:
-        """A row keeps its own label from the file, unless its text is among those whose answer was `changed`."""
+        """`cells` are those of each of the `rows`. The file must not have changed since they were read."""
+        by_row = dict(zip((row.row for row in self.rows.texts), cells, strict=True))
 
-        def cells(row: Row) -> list[object]:
-            number = self.numbers.get(key := text_hash(as_example(row)).hex())
-            labels, source, score = (None, None, None) if number is None else finals[number]
-            if row.number in self._own and key in self.given and key not in changed:
-                labels = tuple(dict.fromkeys(renamed.get(label, label) for label in self._own[row.number]))
-            if self.multi_label and out.suffix.lower() == ".jsonl":
-                return [None if labels is None else list(labels), source, score]
-            return [None if labels is None else label_cell(labels), source, score]
+        def added(row: Row) -> tuple[Row, Sequence[object]]:
+            return row, by_row.get(row.number, [None] * len(headers))
 
         check_copy(self.source, out)
         with new_file(out, [self.source]) as file:
-            reader = Reader(self.source, Want.TEXTS, self._reading, keeps_skipped=True)
-            write_copy(reader, _COLUMNS, ((row, cells(row)) for row in reader), file, {COUNTS: counts})
+            reader = Reader(
+                self.source, Want.TEXTS, replace(self._reading, label=None).for_training(), keeps_skipped=True
+            )
+            write_copy(reader, headers, map(added, reader), file, {COUNTS: counts})
+            if self.has_changed():
+                raise InputError(
+                    f"{self.source} changed while it was copied. Write again.", chinese="写出时表格有改动，请再写一次。"
+                )
             write_counts_beside(out, counts, self.source)

@@ -18,12 +18,14 @@ _ONCE_ONLY: tuple[str, ...] = (
     "--eval",
     "--teacher",
     "--rules",
+    "--since",
 )
 _ONCE_ONLY += ("--sheet",)
 _group = partial(typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app = _group(help="Few-shot Chinese text models on a CPU: a 3-layer BERT with a learned prompt.")
 train = _group(help="Tune a model on your labelled texts.")
 app.add_typer(train, name="train")
+train.command()(training.model)
 train.command()(training.classifier)
 train.command()(training.ner)
 app.command()(commands.annotate)
@@ -31,6 +33,7 @@ app.command()(commands.inspect)
 app.command()(distilling.label)
 app.command()(training.pretrain)
 app.command()(commands.predict)
+app.command()(commands.report)
 app.command()(commands.review)
 app.command()(commands.evaluate)
 app.command()(distilling.prune)
@@ -61,7 +64,8 @@ def _refuse_repeats(words: list[str]) -> None:
     for name in _ONCE_ONLY:
         if len(values := list(dict.fromkeys(value for option, value in pairs if option == name))) > 1:
             remedy = (
-                "For several label columns, write --multi-label --label-column A,B"
+                "For columns of 0 and 1, write --multi-label --label-column A,B. For several questions, use `bfpf "
+                "train model`"
                 if name == "--label-column"
                 else "Keep one"
             )

@@ -9,10 +9,11 @@ from typer import Argument, Option
 
 import bfpf
 
-from ..inference.results import PredictOptions
 from ..storage.folders import DEFAULT_BASE
+from ..targets.results import PredictOptions
 from .display import print_json, show_entities, show_evaluation
 from .options import (
+    AskTeacher,
     Backbone,
     Base,
     EmptyLists,
@@ -23,9 +24,12 @@ from .options import (
     MultiLabel,
     Out,
     PairColumn,
+    Parents,
     Reviewed,
     Rules,
     Sheet,
+    Since,
+    Targets,
     TextColumn,
     Utf16Offsets,
 )
@@ -33,6 +37,7 @@ from .options import (
 
 def inspect(
     data: Annotated[str, Argument(metavar="FILE", help="Any file that training reads, or - for standard input.")],
+    targets: Targets = None,
     entities: Annotated[bool, Option("--entities", help="Read it as `train ner` does.")] = False,
     multi_label: MultiLabel = False,
     max_length: MaxLength = None,
@@ -52,13 +57,22 @@ def inspect(
 def annotate(
     data: Annotated[str, Argument(metavar="FILE", help="Texts, with no labels or some. It is never changed.")],
     labels: Annotated[str | None, Option(help="Label names to start with, between commas.")] = None,
+    targets: Targets = None,
     multi_label: Annotated[bool, Option("--multi-label", help="A text may have several labels, or none.")] = False,
+    person: Annotated[str | None, Option(help="Your name, under which your answers are saved.")] = None,
+    part: Annotated[
+        str | None, Option(help="Your part of the rows, such as 1/2. All parts share a small sample.")
+    ] = None,
+    reviewed: Reviewed = None,
+    since: Since = None,
     suggestions: Annotated[Path | None, Option(help="Labels to suggest, such as those of `bfpf label`.")] = None,
+    predictions: Annotated[str | None, Option(help="A model, or a file of its labels, to audit and to write.")] = None,
     out: Annotated[Path | None, Option(help="Where the result goes. By default, FILE-labelled.xlsx.")] = None,
     model_out: Annotated[Path | None, Option(help="Where the small model goes. By default, FILE-model.")] = None,
     answers: Annotated[Path | None, Option(help="Where the answers are kept. By default, FILE.answers.db.")] = None,
     port: Annotated[int, Option(help="With 0, the system picks a free one.")] = 8001,
     base: Base = DEFAULT_BASE,
+    parent: Parents = None,
     max_length: MaxLength = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
@@ -85,6 +99,7 @@ def predict(
     ] = False,
     explain: Annotated[bool, Option("--explain", help="Add the spans that decided each answer.")] = False,
     rules: Rules = None,
+    ask_teacher: AskTeacher = 0.0,
     highlight: Annotated[bool, Option("--highlight", help="Show a tagger's entities in their text, not JSON.")] = False,
     base: Backbone = None,
     text_column: TextColumn = None,
@@ -101,6 +116,7 @@ def predict(
         "flag_unfamiliar": flag_unfamiliar,
         "explain": explain,
         "rules": rules,
+        "ask_teacher": ask_teacher,
         "text_column": text_column,
         "pair_column": pair_column,
         "encoding": encoding,
@@ -113,6 +129,30 @@ def predict(
         raise bfpf.InputError("--final and --reviewed add columns to a copy of the file. Add --out.")
     for result in bfpf.load(model, base=base).stream(file, **options):
         (show_entities if highlight else print_json)(result)
+
+
+def report(
+    model: Model,
+    data: Annotated[str, Argument(metavar="FILE", help="The sheet to report on.")],
+    by: Annotated[
+        list[str] | None, Option(help="A column to break the shares down by. Dates may add :day, :week or :month.")
+    ] = None,
+    since: Since = None,
+    reviewed: Reviewed = None,
+    html: Annotated[Path | None, Option(help="Write the report here, as one page with charts.")] = None,
+    out: Annotated[Path | None, Option(help="Write its tables here, as an .xlsx workbook.")] = None,
+    language: Annotated[str | None, Option(help="zh or en. By default, that of the sheet's headers.")] = None,
+    rules: Rules = None,
+    base: Backbone = None,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+) -> None:
+    """Print each label's share, what has changed and what is new, as one JSON object."""
+    options = dict(locals())
+    _require_file(data)
+    print_json(bfpf.report(**options))
 
 
 def review(
@@ -141,6 +181,7 @@ def serve(
     port: Annotated[int, Option(help="With 0, the system picks a free one.")] = 8000,
     host: Annotated[str, Option(help="The default accepts connections from this machine alone.")] = "127.0.0.1",
     rules: Rules = None,
+    ask_teacher: AskTeacher = 0.0,
     allow_origin: Annotated[
         list[str] | None,
         Option(help="A site, such as https://example.com, whose pages may call it. Repeat it for more."),
@@ -161,6 +202,7 @@ def evaluate(
     against: Annotated[str | None, Option(help="An earlier model to compare with. FILE then needs no labels.")] = None,
     html: Annotated[Path | None, Option(help="Also write the report here, as one page.")] = None,
     rules: Rules = None,
+    ask_teacher: AskTeacher = 0.0,
     base: Backbone = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,

@@ -3,9 +3,9 @@
 import zlib
 
 from ..data.formats.json_records import json_line
-from ..inference.results import Prediction, Scores
 from ..messages import InputError, log, printable
 from ..storage.folders import Json
+from ..targets.results import Prediction, Scores
 
 _HEADINGS = {
     "child": "student",
@@ -14,6 +14,15 @@ _HEADINGS = {
     "tfidf": "tfidf",
     "train": "train",
     "held_out": "held_out",
+}
+_BY_TFIDF = (
+    "TF-IDF is clearly more accurate than the student here. Ship that, or give the student more texts to learn from."
+)
+_ADVICE = {
+    "child": "Ship the student: no other model is clearly more accurate. `bfpf export` makes it faster and smaller.",
+    "parent": "The teacher is clearly more accurate. Ship the student with --ask-teacher 0.2, or alone for speed.",
+    "tfidf": _BY_TFIDF,
+    "tfidf_distilled": _BY_TFIDF,
 }
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "red")
 
@@ -24,40 +33,55 @@ def print_json(result: object) -> None:
 
 def show_scores(metrics: Json) -> None:
     """The scored parts of `metrics` side by side, on standard error."""
+    for name, column in metrics.get("targets", {"": metrics}).items():
+        if "agreement" in column:
+            about = f" on {name}" * bool(name)
+            log.info(
+                f"On {column['agreement_texts']:,} texts that it did not train on, the student agrees with its "
+                f"teacher{about} at {column['agreement']:.1%}."
+            )
+        if parts := {key: column[key] for key in _HEADINGS if isinstance(column.get(key), dict)}:
+            _show_table(name, parts, metrics.get("costs", {}))
+        if "ship" in column:
+            log.info(_ADVICE[column["ship"]])
+
+
+def _show_table(name: str, parts: dict[str, Json], costs: Json) -> None:
     from rich.console import Console  # Most commands need no table, and start sooner without it.
+    from rich.markup import escape
     from rich.table import Table
 
-    parts = {_HEADINGS[name]: part for name, part in metrics.items() if isinstance(part, dict) and name in _HEADINGS}
-    if "agreement" in metrics:
-        texts, agreement = metrics["agreement_texts"], metrics["agreement"]
-        log.info(
-            f"On {texts:,} texts that it did not train on, the student agrees with its teacher at {agreement:.1%}."
-        )
-    if not parts:
-        return
-    table = Table("", *parts, box=None)
-    for metric, value in next(iter(parts.values())).items():
-        if isinstance(value, float):
-            table.add_row(metric, *(f"{part[metric]:.3f}" if metric in part else "" for part in parts.values()))
+    table = Table(escape(printable(name)), *map(_HEADINGS.__getitem__, parts), box=None)
+    first = next(iter(parts.values()))
+    for place, metric in enumerate(metric for metric, value in first.items() if isinstance(value, float)):
+        table.add_row(metric, *(f"{part[metric]:.3f}" if metric in part else "" for part in parts.values()))
+        if not place and "interval" in first:
+            table.add_row("  95% interval", *("{:.3f}-{:.3f}".format(*part["interval"]) for part in parts.values()))
+    for title, cost in {"MB, float32": "megabytes", "texts a second": "texts_per_second"}.items() if costs else ():
+        table.add_row(title, *(f"{costs[key][cost]:,}" if key in costs else "" for key in parts))
     Console(stderr=True).print(table)
 
 
 def show_evaluation(scores: Scores) -> None:
     """The main points in sentences, on standard error."""
+    for name, column in scores.get("targets", {}).items():
+        log.info(f"{name}:")
+        show_evaluation(column)
     if "interval" in scores:
         (name, value), (low, high) = next(iter(scores.items())), scores["interval"]
         log.info(f"On {scores['texts']:,} rows, {name} is {value:.1%}. Its 95% interval is {low:.1%} to {high:.1%}.")
-    for own in (own for own in scores.get("accepted", ()) if own["target"] == 0.95 and own["share"]):
+    for accepted in filter(lambda level: level["target"] == 0.95 and level["share"], scores.get("accepted", ())):
         log.info(
-            f"{own['share']:.0%} score {own['threshold']:.4f} or more, and {own['accuracy']:.1%} of those are right."
+            f"{accepted['share']:.0%} score {accepted['threshold']:.4f} or more, and {accepted['accuracy']:.1%} of "
+            "those are right."
         )
-    if "void" in (found := scores.get("against", {})):
-        log.warning(f"The comparison is void: {found['void']}")
-    elif "p_value" in found:
-        counts = f"{found['fixed']:,} rows are fixed and {found['broken']:,} broken"
-        log.info(f"Against the earlier model, {counts} (p = {found['p_value']:.3g}).")
-    elif found:
-        log.info(f"{found['changed']:,} of the {scores['texts']:,} answers differ from the earlier model's.")
+    if "void" in (comparison := scores.get("against", {})):
+        log.warning(f"The comparison is void: {comparison['void']}")
+    elif "p_value" in comparison:
+        counts = f"{comparison['fixed']:,} rows are fixed and {comparison['broken']:,} broken"
+        log.info(f"Against the earlier model, {counts} (p = {comparison['p_value']:.3g}).")
+    elif comparison:
+        log.info(f"{comparison['changed']:,} of the {scores['texts']:,} answers differ from the earlier model's.")
 
 
 def show_entities(result: Prediction) -> None:
@@ -65,12 +89,14 @@ def show_entities(result: Prediction) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    if "entities" not in result:
+    if not (parts := [part for part in result.get("targets", {"": result}).values() if "entities" in part]):
         raise InputError("--highlight shows entities, and this model is not a tagger. Leave it out.")
     text, line, done = result["text"], Text(), 0
-    for entity in result["entities"]:
+    for entity in sorted(
+        (entity for part in parts for entity in part["entities"]), key=lambda entity: (entity["start"], -entity["end"])
+    ):
         colour = _COLOURS[zlib.crc32(entity["label"].encode()) % len(_COLOURS)]
         line.append(printable(text[done : entity["start"]]))
         line.append(printable(f"[{entity['text']} {entity['label']}]"), f"bold {colour}")
-        done = entity["end"]
+        done = max(done, entity["end"])
     Console(soft_wrap=True).print(line.append(printable(text[done:])))

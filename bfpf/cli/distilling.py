@@ -8,13 +8,14 @@ from typer import Argument, Option
 import bfpf
 
 from .display import print_json
-from .options import Backbone, Encoding, LabelColumn, Model, Out, PairColumn, Seed, Sheet, TextColumn
+from .options import Backbone, Encoding, LabelColumn, Model, Out, PairColumn, Seed, Sheet, Targets, TextColumn
 
 
 def label(
     data: Annotated[str, Argument(metavar="FILE", help="The texts, or - for standard input.")],
     out: Annotated[Path, Option(help="The JSON Lines file to write, which is valid as --teacher.")],
     model: Annotated[str, Option(help="The model's name on the server.")],
+    targets: Targets = None,
     labels: Annotated[str | None, Option(help="To classify: the label names, between commas.")] = None,
     types: Annotated[str | None, Option(help="To find entities: their types, between commas.")] = None,
     multi_label: Annotated[bool, Option("--multi-label", help="A text may have several labels, or none.")] = False,

@@ -33,16 +33,20 @@ from .options import (
     PairColumn,
     Parent,
     Parents,
+    Quick,
     Reviewed,
     SaveSteps,
     Seed,
     Sheet,
     Small,
+    Start,
+    Targets,
     Teacher,
     TextColumn,
     Unlabeled,
     Utf16Offsets,
     Width,
+    teaching,
     tuning,
 )
 
@@ -77,15 +81,48 @@ def pretrain(
     _report(bfpf.pretrain(**locals()))
 
 
+def model(
+    data: Annotated[Path, Argument(metavar="FILE", help="A sheet in which some rows have answers.")],
+    out: Out,
+    targets: Targets = None,
+    small: Small = False,
+    quick: Quick = False,
+    reviewed: Reviewed = None,
+    unlabeled: Unlabeled = None,
+    eval: Eval = None,
+    minutes: Minutes = None,
+    base: Start = None,
+    width: Width = None,
+    layers: Layers = None,
+    parent: Parents = None,
+    teacher: Teacher = None,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    empty_lists: EmptyLists = None,
+    max_unlabeled: MaxUnlabeled = None,
+    max_length: MaxLength = None,
+    seed: Seed = 0,
+    learning_rate: LearningRate = None,
+    batch_size: BatchSize = None,
+    epochs: Epochs = None,
+    max_steps: MaxSteps = None,
+    save_steps: SaveSteps = None,
+    compile: Compile = False,
+) -> None:
+    """Train one model for several columns of a sheet: labels, levels of labels and entities."""
+    _report(bfpf.train_model(**{**locals(), "targets": targets or []}))
+
+
 def classifier(
     out: Out,
     data: Annotated[
         Path | None, Argument(metavar="[FILE]", help="Texts and labels: JSON Lines, CSV, TSV, xlsx.")
     ] = None,
-    base: Annotated[
-        str | None, Option(help="A checkpoint to start from. By default, bert-base-chinese, or `bfpf` for --quick.")
-    ] = None,
     small: Small = False,
+    quick: Quick = False,
+    base: Start = None,
     width: Width = None,
     layers: Layers = None,
     reviewed: Reviewed = None,
@@ -94,10 +131,9 @@ def classifier(
     teacher: Teacher = None,
     minutes: Minutes = None,
     multi_label: MultiLabel = False,
-    quick: Annotated[bool, Option("--quick", help="Train on the examples alone, with no teacher.")] = False,
-    labels: Annotated[str | None, Option(help="With no examples: the label names, between commas.")] = None,
+    labels: Annotated[str | None, teaching("With no examples: the label names, between commas.")] = None,
     label_words: LabelWords = None,
-    template: Annotated[str | None, Option(help=r"Such as '\[unused1]很[MASK]。{text}'.")] = None,
+    template: Annotated[str | None, teaching(r"Such as '\[unused1]很[MASK]。{text}'.")] = None,
     adapter: Adapter = False,
     eval: Eval = None,
     lora_rank: LoraRank = 16,
@@ -132,8 +168,8 @@ def ner(
     parent: Parent = None,
     teacher: Teacher = None,
     minutes: Minutes = None,
-    source: Annotated[Path | None, Option(help="Train PCBERT, with this large tagged file or trained tagger.")] = None,
-    lexicon: Annotated[str | None, Option(help="A word list, word2vec text vectors, or `jieba`.")] = None,
+    source: Annotated[Path | None, teaching("Train PCBERT, with this large tagged file or trained tagger.")] = None,
+    lexicon: Annotated[str | None, teaching("A word list, word2vec text vectors, or `jieba`.")] = None,
     label_words: LabelWords = None,
     adapter: Adapter = False,
     eval: Eval = None,

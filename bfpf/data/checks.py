@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from importlib.util import find_spec
 
 from ..messages import listed, log
 from .examples import Example
@@ -21,10 +22,22 @@ def canonical(label: str) -> str:
     )
 
 
-def warn_of_twins(name: str, labels: Iterable[str]) -> None:
-    from opencc import OpenCC  # An export's small install does without it.
+def as_known(labels: Iterable[str], known: Sequence[str]) -> dict[str, str]:
+    """Each label as a model spells it. One file may write as 1.0 the number that another writes as 1."""
+    numbers = {canonical(label): label for label in known if re.fullmatch(r"[-+−]?[\d.]+", label)}
+    return {label: label if label in known else numbers.get(canonical(label), label) for label in labels}
 
-    spellings, simplified = defaultdict(list), OpenCC("t2s").convert
+
+def _simplifier() -> Callable[[str], str]:
+    if not find_spec("opencc"):  # An export's small install does without it.
+        return str
+    from opencc import OpenCC
+
+    return OpenCC("t2s").convert
+
+
+def warn_of_twins(name: str, labels: Iterable[str]) -> None:
+    spellings, simplified = defaultdict(list), _simplifier()
     for label in dict.fromkeys(labels):
         spellings[simplified(canonical(label))].append(label)
     for twins in [group for group in spellings.values() if len(group) > 1][:_MOST_SHOWN]:
@@ -65,9 +78,7 @@ def check_labels(name: str, rows: Sequence[Example]) -> None:
     warn_of_disagreement(name, examples, [label_set(example) for example in examples])
 
 
-def check_examples(name: str, rows: Sequence[Example], max_length: int) -> None:
-    """The warnings that `bfpf inspect` and training both give."""
-    check_labels(name, rows)
+def warn_of_cut_texts(rows: Sequence[Example], max_length: int) -> None:
     long = (row for row in rows if 3 * (len(row.text) + len(row.pair or "")) > max_length)
     if cut := [row for row in long if token_count(row, max_length + 1) > max_length]:
         log.warning(

@@ -111,7 +111,7 @@ def find_columns(names: Sequence[str], options: ReadOptions, wants_label: bool, 
     def only(role: Role) -> str | None:
         found = candidates(role, names, options)
         if len(found) > 1:
-            each = ", and for all of them, run the command for each in turn" * (role == "label")
+            each = ", and for all of them, use `bfpf train model` with a --target for each" * (role == "label")
             raise InputError(
                 f"{where}: {listed(found)} could each be the {role}. Choose one, as in --{role}-column "
                 f"{shlex.quote(found[0].strip()[:40])}{each}."

@@ -41,7 +41,7 @@ class Span(NamedTuple):
 
 
 class TaggedExample(NamedTuple):
-    """A text with all of its entities, which are sorted and do not overlap."""
+    """A text with all of its entities, which are sorted."""
 
     text: str
     spans: list[Span]

@@ -18,6 +18,7 @@ class Rule(NamedTuple):
     text: str
     is_pattern: bool
     where: str
+    column: str = ""  # For a model of several columns, which of them it is for, if its label does not say.
 
 
 def read_rules(source: Source) -> list[Rule]:
@@ -33,8 +34,9 @@ def read_rules(source: Source) -> list[Rule]:
             label, word, pattern = (as_text(cells.get(name), where, name) for name in ("label", "word", "pattern"))
             if not label.strip() or not (word.strip() or pattern.strip()):
                 raise InputError(f"{where}: no {'word or pattern' if label.strip() else 'label'}. {_FORM}")
+            column = as_text(cells.get("target"), where, "target").strip()
             texts = ((word.strip(), False), (pattern.strip(), True))
-            rules += [Rule(label.strip(), text, is_pattern, where) for text, is_pattern in texts if text]
+            rules += [Rule(label.strip(), text, is_pattern, where, column) for text, is_pattern in texts if text]
     if not rules:
         raise InputError(f"{source_name(source)}: no rules. {_FORM}")
     return rules

@@ -92,13 +92,6 @@ def first_of_each_label(
     return needed, others[: max(0, most - len(needed))]
 
 
-def sample_examples(examples: Sequence[Example], most: int) -> list[Example]:
-    """As `sample`, with the rare labels whole."""
-    shuffled, _ = sample(examples, len(examples))
-    needed, others = first_of_each_label(shuffled, lambda row: row.all_labels, most)
-    return sorted(needed + others, key=text_hash)
-
-
 def token_count(row: Example, most: int) -> int:
     """About how many tokens a text has, up to `most`. BERT reads a Korean syllable as its letters."""
     return min(most, size(unicodedata.normalize("NFD", f"{row.text[: 24 * most]} {(row.pair or '')[: 24 * most]}")))

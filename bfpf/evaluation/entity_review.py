@@ -1,48 +1,39 @@
 """`bfpf review` for a tagger."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
-from ..data.entities.reading import read_entities, require_examples
-from ..data.examples import Span, TaggedExample
-from ..data.options import ReadOptions, Source
-from ..data.writing.records import write_records
-from ..inference.tagger import Tagger
-from ..messages import log
+from ..data.examples import Example, Span, TaggedExample
+from ..inference.model import Model
+from ..targets.base import Answer, Target
 
-_COLUMNS = ("row", "reason", "text", "entity", "start", "end", "label", "predicted_label", "predicted_score")
+COLUMNS = ("row", "reason", "text", "entity", "start", "end", "label", "predicted_label", "predicted_score")
 Doubt = tuple[Span, str | None, str | None, float]  # a span, its label in the file, the likelier one, and a score
 
 
-def review_entities(tagger: Tagger, data: Source, reading: ReadOptions, file: Path | None) -> list[dict[str, object]]:
-    """A tagger has learned its file's mistakes, so the file is also checked against itself. Likeliest first."""
-    found = require_examples(read_entities(data, tagger.read_options(reading).for_training()))
-    examples, rows = found.examples, []
-    numbers = [row.row for row, spans in found.rows if spans is not None]
-    results = tagger.stream([example.text for example in examples])
-    for example, number, result, doubts in zip(examples, numbers, results, _inconsistent(examples), strict=True):
-        given = {span[:2]: span.label for span in example.spans}
-        predicted = {(own["start"], own["end"]): own for own in result["entities"]}
+def doubtful_entities(
+    model: Model, target: Target, texts: Sequence[Example], answers: Sequence[Answer]
+) -> list[dict[str, Any]]:
+    """A model has learned its file's mistakes, so the file is also checked against itself. Likeliest first."""
+    examples, rows = [TaggedExample(row.text, list(spans)) for row, spans in zip(texts, answers, strict=True)], []
+    for row, spans, result, doubts in zip(texts, answers, model.stream(texts), _inconsistent(examples), strict=True):
+        given = target.places(spans)
+        predicted = {(entity["start"], entity["end"]): entity for entity in target.part(result)["entities"]}
         doubts += [
-            (Span(*place, ""), given.get(place), own["label"], own["score"])
-            for place, own in predicted.items()
-            if given.get(place) != own["label"]
+            (Span(*place, ""), given.get(place), entity["label"], entity["score"])
+            for place, entity in predicted.items()
+            if given.get(place) != entity["label"]
         ]
-        doubts += [(span, span.label, None, 0.5) for span in example.spans if span[:2] not in predicted]
-        for span, label, likelier, score in {
-            own[0][:2]: own for own in sorted(doubts, key=lambda own: own[3])
-        }.values():
-            reason, entity = "probably wrong" if label else "probably missed", example.text[span.start : span.end]
-            values = (number, reason, example.text, entity, span.start, span.end, label, likelier, round(score, 4))
-            rows.append((-score, dict(zip(_COLUMNS, values, strict=True))))
-    ranked: list[dict[str, object]] = [dict(row) for _, row in sorted(rows, key=lambda own: own[0])]
-    if file:
-        write_records(file, ranked, _COLUMNS)
-    log.info(f"Entities that are probably missed or wrong: {len(ranked):,}.")
-    return ranked
+        doubts += [(span, span.label, None, 0.5) for span in spans if span[:2] not in predicted]
+        strongest = {doubt[0][:2]: doubt for doubt in sorted(doubts, key=lambda doubt: doubt[3])}
+        for (start, end, _), label, likelier, score in strongest.values():
+            reason = "probably wrong" if label else "probably missed"
+            values = (row.row, reason, row.text, row.text[start:end], start, end, label, likelier, round(score, 4))
+            rows.append((-score, dict(zip(COLUMNS, values, strict=True))))
+    return [row for _, row in sorted(rows, key=lambda pair: pair[0])]
 
 
 def _inconsistent(examples: list[TaggedExample]) -> Iterator[list[Doubt]]:

@@ -17,6 +17,15 @@ def wilson(right: float, count: float) -> list[float]:
     return [max(0.0, centre - reach) if right else 0.0, min(1.0, centre + reach) if right < count else 1.0]
 
 
+def clopper_pearson(right: float, count: float) -> list[float]:
+    """For a proportion, of counts that may be weighted. Unlike Wilson's, it never holds less often than it says."""
+    from scipy.special import betaincinv  # An export's small install does without it.
+
+    wrong = count - right
+    low = betaincinv(right, wrong + 1, 0.025) if right > 1e-9 else 0.0
+    return [float(low), float(betaincinv(right + 1, wrong, 0.975)) if wrong > 1e-9 else 1.0]
+
+
 def f1_interval(counts: np.ndarray) -> list[float]:
     """By the bootstrap over rows. `counts` (rows, 2) holds each row's right answers and its mistakes of both kinds."""
     kinds, frequencies = np.unique(counts, axis=0, return_counts=True)

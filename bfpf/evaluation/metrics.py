@@ -1,86 +1,65 @@
 """Scores of predicted labels and entities against the gold ones."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TypedDict, TypeVar
+from collections.abc import Sequence
+from typing import TypedDict
 
 import numpy as np
 
-from ..data.examples import Example, TaggedExample
-from ..inference.results import Prediction, Scores
+from ..targets.base import Answer, Target
+from ..targets.results import Prediction, Scores
 
 _BINS = 10
-Item = TypeVar("Item")
 
 
-def label_scores(test: Sequence[Example], probabilities: np.ndarray, labels: Sequence[str]) -> Scores:
-    if test[0].labels is None:
-        return _single_label_scores([row.all_labels[0] for row in test], probabilities, labels)
-    return _multi_label_scores(test, probabilities, labels)
+def answer_scores(column: Target, gold: Sequence[Answer], predicted: Sequence[Answer]) -> Scores:
+    """Every score that needs no probabilities. An entity is right if its start, end and type all are.
 
-
-def _multi_label_scores(test: Sequence[Example], probabilities: np.ndarray, labels: Sequence[str]) -> Scores:
-    """`accuracy` is the fraction of the texts whose labels are all right."""
-    true = {(n, label) for n, row in enumerate(test) for label in row.all_labels}
-    found = {(int(n), labels[index]) for n, index in np.argwhere(probabilities >= 0.5)}
-    scores = _set_scores(true, found, lambda item: item[1])
-    per_label = scores["per_label"]
+    `accuracy` is the fraction of the texts whose labels or entities are all right.
+    """
+    pairs = [(set(truth), set(guess)) for truth, guess in zip(gold, predicted, strict=True)]
+    right, guessed, true = (
+        Counter(name for answer in answers for name in column.names(tuple(answer)))
+        for answers in (
+            (truth & guess for truth, guess in pairs),
+            (guess for _, guess in pairs),
+            (truth for truth, _ in pairs),
+        )
+    )
+    per_label: dict[str, Scores] = {
+        label: {**_rates(right[label], guessed[label], true[label]), "support": true[label]}
+        for label in sorted(guessed | true)
+    }
+    micro = _rates(right.total(), guessed.total(), true.total())
     return {
-        "micro_f1": scores["f1"],
-        "macro_f1": sum(own["f1"] for own in per_label.values()) / max(1, len(per_label)),
-        "precision": scores["precision"],
-        "recall": scores["recall"],
-        "accuracy": 1 - len({n for n, _ in true ^ found}) / len(test),
+        **micro,
+        "micro_f1": micro["f1"],
+        "macro_f1": sum(scores["f1"] for scores in per_label.values()) / max(1, len(per_label)),
+        "accuracy": sum(truth == guess for truth, guess in pairs) / max(1, len(pairs)),
         "per_label": per_label,
     }
 
 
-def _single_label_scores(gold: Sequence[str], probabilities: np.ndarray, labels: Sequence[str]) -> Scores:
-    predicted = [labels[index] for index in probabilities.argmax(1)]
-    right = np.array([truth == guess for truth, guess in zip(gold, predicted, strict=True)])
-    per_label = _set_scores(set(enumerate(gold)), set(enumerate(predicted)), lambda item: item[1])["per_label"]
+def _rates(right: int, guessed: int, support: int) -> Scores:
     return {
-        "accuracy": float(right.mean()),
-        "macro_f1": sum(own["f1"] for own in per_label.values()) / len(per_label),
-        "calibration_error": calibration_error(probabilities.max(1), right),
-        "per_label": per_label,
+        "f1": 2 * right / max(1, guessed + support),
+        "precision": right / max(1, guessed),
+        "recall": right / max(1, support),
     }
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     """The mean gap between confidence and accuracy, over ten equal bins of confidence."""
     bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-    return float(np.abs(np.bincount(bins, weights=confidence - right)).sum() / len(right))
+    return float(np.abs(np.bincount(bins, weights=confidence - right)).sum() / max(1, len(right)))
 
 
-def entity_scores(gold: Sequence[TaggedExample], predicted: Sequence[TaggedExample]) -> Scores:
-    """Micro-averaged over entities. One is right if its start, end and label all are."""
-    true, found = ({(n, span) for n, row in enumerate(rows) for span in row.spans} for rows in (gold, predicted))
-    return _set_scores(true, found, lambda item: item[1].label)
-
-
-def entity_agreement(first: Sequence[TaggedExample], second: Sequence[TaggedExample]) -> float:
-    """The F1 of one tagger's entities against another's. Two that both find nothing agree."""
-    return entity_scores(first, second)["f1"] if any(row.spans for row in (*first, *second)) else 1.0
-
-
-def _set_scores(true: set[Item], found: set[Item], label_of: Callable[[Item], str]) -> Scores:
-    counts = [Counter(map(label_of, items)) for items in (true & found, found, true)]
-
-    def rates(right: int, guessed: int, support: int) -> Scores:
-        return {
-            "f1": 2 * right / max(1, guessed + support),
-            "precision": right / max(1, guessed),
-            "recall": right / max(1, support),
-        }
-
-    return {
-        **rates(*(count.total() for count in counts)),
-        "per_label": {
-            label: {**rates(*(count[label] for count in counts)), "support": counts[2][label]}
-            for label in sorted(counts[1] | counts[2])
-        },
-    }
+def answer_agreement(target: Target, first: Sequence[Answer], second: Sequence[Answer]) -> float:
+    """The fraction of the texts with the same labels, or the F1 of the entities. Two that both find none agree."""
+    if not any(first) and not any(second):
+        return 1.0
+    scores = answer_scores(target, first, second)
+    return scores["f1"] if target.by_token else scores["accuracy"]
 
 
 class Agreement(TypedDict):
@@ -89,20 +68,15 @@ class Agreement(TypedDict):
     largest_score_change: float  # among the answers that both models gave
 
 
-def agreement(expected: Sequence[Prediction], found: Sequence[Prediction]) -> Agreement:
+def agreement(columns: Sequence[Target], expected: Sequence[Prediction], given: Sequence[Prediction]) -> Agreement:
     """How closely two models' predictions for the same texts agree."""
-
-    def answers(row: Prediction) -> dict[object, float]:
-        if "labels" in row:
-            return {label: row["scores"][label] for label in row["labels"] or ()}
-        if "label" in row:
-            return {row["label"]: row["score"]}
-        return {(entity["start"], entity["end"], entity["label"]): entity["score"] for entity in row["entities"]}
-
-    pairs = [(answers(first), answers(second)) for first, second in zip(expected, found, strict=True)]
-    changes = [abs(first[key] - second[key]) for first, second in pairs for key in first.keys() & second.keys()]
-    return {
-        "texts": len(pairs),
-        "agreement": sum(first.keys() == second.keys() for first, second in pairs) / len(pairs),
-        "largest_score_change": max(changes, default=0.0),
-    }
+    same, changes = np.ones(len(expected), bool), [0.0]
+    for column in columns:
+        for place, parts in enumerate(zip(map(column.part, expected), map(column.part, given), strict=True)):
+            if set(column.answer(parts[0]) or ()) == set(column.answer(parts[1]) or ()):
+                changes += [
+                    abs(a - b) for (a, _), (b, _) in zip(*(column.decisions(part, ()) for part in parts), strict=True)
+                ]
+            else:
+                same[place] = False
+    return {"texts": len(same), "agreement": float(same.mean()), "largest_score_change": max(changes)}

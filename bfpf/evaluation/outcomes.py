@@ -1,87 +1,77 @@
 """A model's answers beside the gold ones, in one form for every kind of task."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from ..data.examples import Example, Span, TaggedExample
-from ..inference.results import Accepted, Prediction, Scores
-from ..inference.tagger import as_tagged
+from ..data.examples import Example
+from ..targets.base import Answer, Target
+from ..targets.results import Accepted, Part, Scores
 from .intervals import f1_interval, wilson
-from .metrics import entity_scores, label_scores
+from .metrics import answer_scores, calibration_error
 
-Answer = frozenset[Hashable]  # labels, or spans
-_TARGETS = (0.9, 0.95, 0.99)
-
-
-def answer_of(result: Prediction) -> Answer:
-    if "entities" in result:
-        return frozenset(as_tagged(result).spans)
-    scores = result["scores"]
-    if "labels" in result:
-        return frozenset(label for label, score in scores.items() if score >= 0.5)
-    return frozenset([max(scores, key=scores.__getitem__)])
+_WANTED_ACCURACIES = (0.9, 0.95, 0.99)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """One row's, in one column."""
+
+    column: Target
     row: Example
     gold: Answer | None
-    result: Prediction
+    part: Part
 
     @property
     def answer(self) -> Answer:
-        return answer_of(self.result)
+        return self.column.answer(self.part) or ()
 
     @property
     def is_right(self) -> bool:
-        return self.answer == self.gold
-
-    @property
-    def confidence(self) -> float:
-        """That of its least certain decision."""
-        if "entities" in self.result:
-            return min((entity["score"] for entity in self.result["entities"]), default=0.0)
-        scores = self.result["scores"].values()
-        return min(max(score, 1 - score) for score in scores) if "labels" in self.result else max(scores)
+        return self.gold is not None and set(self.answer) == set(self.gold)
 
     def shown(self, answer: Answer) -> object:
-        """An answer as JSON: a label, a list of labels, or a list of entities."""
-        spans = sorted(own for own in answer if isinstance(own, Span))
-        if "entities" in self.result:
-            return [{**span._asdict(), "text": self.row.text[span.start : span.end]} for span in spans]
-        names = sorted(map(str, answer))
-        return names if "labels" in self.result else names[0]
+        return self.column.as_json(tuple(sorted(answer)), self.row.text)
+
+
+def outcomes_of(
+    target: Target, rows: Sequence[Example], gold: Sequence[Answer | None], decided: Sequence[Sequence[Part]]
+) -> list[list[Outcome]]:
+    """For each of a target's columns, those of the rows that have a gold answer in it."""
+    split = [None if answer is None else target.split(answer) for answer in gold]
+    return [
+        [
+            Outcome(column, row, answers[level], part)
+            for row, answers, part in zip(rows, split, parts, strict=True)
+            if answers and answers[level] is not None
+        ]
+        for level, (column, parts) in enumerate(zip(target.columns, decided, strict=True))
+    ]
 
 
 def scores_of(outcomes: Sequence[Outcome]) -> Scores:
-    """The task's scores, and the interval of the first of them."""
-    first = outcomes[0].result
-    if "entities" in first:
-        gold = [TaggedExample(own.row.text, [s for s in own.gold or () if isinstance(s, Span)]) for own in outcomes]
-        scores = entity_scores(gold, [as_tagged(own.result) for own in outcomes])
+    """The column's own kind of scores, and the interval of the first of them."""
+    column = outcomes[0].column
+    gold, predicted = [outcome.gold or () for outcome in outcomes], [outcome.answer for outcome in outcomes]
+    every = {**answer_scores(column, gold, predicted), "calibration_error": calibration_error(*decisions(outcomes))}
+    if column.metrics[0] == "accuracy":
+        interval = wilson(sum(outcome.is_right for outcome in outcomes), len(outcomes))
     else:
-        labels = list(first["scores"])
-        probabilities = np.array([[own.result["scores"][label] for label in labels] for own in outcomes])
-        scores = label_scores([own.row for own in outcomes], probabilities, labels)
-    if "label" in first:
-        return {**scores, "interval": wilson(sum(own.is_right for own in outcomes), len(outcomes))}
-    pairs = ((own.answer, own.gold or frozenset()) for own in outcomes)
-    return {**scores, "interval": f1_interval(np.array([(len(a & b), len(a ^ b)) for a, b in pairs]))}
+        pairs = zip(map(set, gold), map(set, predicted), strict=True)
+        interval = f1_interval(np.array([(len(truth & guess), len(truth ^ guess)) for truth, guess in pairs]))
+    return cast(Scores, {**{name: every[name] for name in (*column.metrics, "per_label")}, "interval": interval})
 
 
 def decisions(outcomes: Sequence[Outcome]) -> tuple[np.ndarray, np.ndarray]:
     """The confidence of each row, or of each entity that was found, and whether it is right."""
-    if "entities" not in outcomes[0].result:
-        return np.array([own.confidence for own in outcomes]), np.array([own.is_right for own in outcomes])
-    found = [(entity, own.gold or ()) for own in outcomes for entity in own.result["entities"]]
-    right = [Span(entity["start"], entity["end"], entity["label"]) in gold for entity, gold in found]
-    return np.array([entity["score"] for entity, _ in found]), np.array(right, dtype=bool)
+    pairs = [pair for outcome in outcomes for pair in outcome.column.decisions(outcome.part, outcome.gold or ())]
+    return np.array([score for score, _ in pairs], float), np.array([right for _, right in pairs], bool)
 
 
 def accepted(outcomes: Sequence[Outcome]) -> list[Accepted]:
-    """For each target, the lowest threshold above which the answers are that accurate.
+    """For each wanted accuracy, the lowest threshold above which the answers are that accurate.
 
     Only thresholds of four decimals are tried, so that the one that is shown gives the accuracy that is shown.
     """
@@ -90,10 +80,10 @@ def accepted(outcomes: Sequence[Outcome]) -> list[Accepted]:
     order = np.argsort(-confidence, kind="stable")
     ranked, hits, counts = confidence[order], right[order].cumsum(), np.arange(1, len(order) + 1)
     can_cut = np.diff(ranked, append=-1) < 0  # No threshold divides equal scores.
-    found: list[Accepted] = []
-    for target in _TARGETS:
+    points: list[Accepted] = []
+    for target in _WANTED_ACCURACIES:
         count = int(counts[can_cut & (hits >= target * counts)].max(initial=0))
-        found.append(
+        points.append(
             {
                 "target": target,
                 "threshold": float(ranked[count - 1]) if count else None,
@@ -102,4 +92,4 @@ def accepted(outcomes: Sequence[Outcome]) -> list[Accepted]:
                 "interval": wilson(int(hits[count - 1]) if count else 0, count),
             }
         )
-    return found
+    return points

@@ -1,18 +1,17 @@
 """The report as one page that can be mailed. It has no script, and loads nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from html import escape
 
 import numpy as np
 
-from ..data.examples import Span
-from ..inference.predictor import Predictor
-from ..inference.results import Change, Comparison, Evidence, Scores
+from ..inference.model import Model
 from ..messages import printable
+from ..targets.results import Change, Comparison, Evidence, Scores
 from .intervals import wilson
-from .outcomes import Answer, Outcome, decisions
+from .outcomes import Outcome, decisions
 
 _MISTAKES, _CHANGES, _CONFUSED, _LONGEST_TEXT = 30, 200, 80, 600
 _NAMES = {
@@ -80,17 +79,27 @@ def _answer(value: object) -> str:
     return "、".join(f"{own['text']} ({own['label']})" if isinstance(own, dict) else own for own in value) or "—"
 
 
-def report_page(model: Predictor, old: Predictor | None, file: str, outcomes: Sequence[Outcome], scores: Scores) -> str:
+def report_page(model: Model, old: Model | None, file: str, columns: Sequence[tuple[Sequence[Outcome], Scores]]) -> str:
     about = {
         "Model 模型": model.name,
         "Earlier model 旧模型": old and old.name,
         "File 文件": file,
         "Date 日期": date.today().isoformat(),
-        "Rows 行数": f"{len(outcomes):,}",
-        "Blank texts, left out 空白文本": scores.get("blank"),
     }
-    lines = (f"{name}: <b>{_text(value)}</b>" for name, value in about.items() if value)
-    parts = [_HEAD, f"<p>{'<br>'.join(lines)}</p><p>Intervals are at 95%.</p>"]
+    sections = (_column(model, outcomes, scores) for outcomes, scores in columns)
+    return "\n".join([_HEAD, _facts(about), "<p>Intervals are at 95%.</p>", *sections, "</body></html>\n"])
+
+
+def _facts(facts: Mapping[str, object]) -> str:
+    return f"<p>{'<br>'.join(f'{name}: <b>{_text(value)}</b>' for name, value in facts.items() if value)}</p>"
+
+
+def _column(model: Model, outcomes: Sequence[Outcome], scores: Scores) -> str:
+    name = outcomes[0].column.name
+    parts = [
+        f"<h1>{_text(name)}</h1>" * bool(name),
+        _facts({"Rows 行数": f"{len(outcomes):,}", "Blank texts, left out 空白文本": scores.get("blank")}),
+    ]
     if seen := scores.get("trained_on"):
         parts.append(
             f'<p class="warning">{seen:,} rows were trained on, so the scores are too high. 含训练样本，分数偏高。</p>'
@@ -101,10 +110,10 @@ def report_page(model: Predictor, old: Predictor | None, file: str, outcomes: Se
         parts.append(_comparison(scores["against"]))
     if "rules" in scores:
         header = ["Rule 规则", "Matched 命中", "Fixed 改对", "Broken 改错"]
-        parts.append(_section("Rules 规则", header, (list(own.values()) for own in scores["rules"][:_CHANGES])))
+        parts.append(_section("Rules 规则", header, (list(effect.values()) for effect in scores["rules"][:_CHANGES])))
     if "interval" in scores:
         parts += [_confusion(outcomes), _calibration(outcomes), _mistakes(model, outcomes)]
-    return "\n".join([*parts, "</body></html>\n"])
+    return "\n".join(parts)
 
 
 def _figures(scores: Scores) -> str:
@@ -167,20 +176,10 @@ def _comparison(found: Comparison) -> str:
     )
 
 
-def _by_place(answer: Answer) -> dict[object, str]:
-    """An entity is confused with another only on the same span. One of several labels is only missed or added."""
-    return {
-        own[:2] if isinstance(own, Span) else own: own.label if isinstance(own, Span) else str(own) for own in answer
-    }
-
-
 def _confusion(outcomes: Sequence[Outcome]) -> str:
     counts: Counter[tuple[str, str]] = Counter()
     for outcome in outcomes:
-        if "label" in outcome.result:
-            counts[str(*outcome.gold or ()), str(*outcome.answer)] += 1
-            continue
-        gold, found = _by_place(outcome.gold or frozenset()), _by_place(outcome.answer)
+        gold, found = outcome.column.places(outcome.gold or ()), outcome.column.places(outcome.answer)
         counts.update((gold.get(key, "—"), found.get(key, "—")) for key in gold.keys() | found.keys())
     mistakes: Counter[str] = Counter()
     for (true, given), count in counts.items():
@@ -223,17 +222,20 @@ def _calibration(outcomes: Sequence[Outcome]) -> str:
     return _section("Calibration 校准", ["Score 分数", "Count 数量", "Mean score 平均分", _NAMES["accuracy"]], rows)
 
 
-def _mistakes(model: Predictor, outcomes: Sequence[Outcome]) -> str:
-    def row(own: Outcome) -> list[object]:
-        evidence = model.explained(own.result)["evidence"]
-        sides = enumerate((own.row.text, own.row.pair))
+def _mistakes(model: Model, outcomes: Sequence[Outcome]) -> str:
+    column = outcomes[0].column
+
+    def row(outcome: Outcome) -> list[object]:
+        evidence = model.evidence(outcome.row, column, outcome.part)
+        sides = enumerate((outcome.row.text, outcome.row.pair))
         texts = (
             _marked(text, [span for span in evidence if span.get("in_pair", 0) == side]) for side, text in sides if text
         )
-        answers = (_answer(own.shown(answer or frozenset())) for answer in (own.gold, own.answer))
-        return [own.row.row, _Html("<br>".join(texts)), *answers, f"{own.confidence:.1%}"]
+        answers = (_answer(outcome.shown(answer or ())) for answer in (outcome.gold, outcome.answer))
+        return [outcome.row.row, _Html("<br>".join(texts)), *answers, f"{column.confidence(outcome.part):.1%}"]
 
-    wrong = sorted((own for own in outcomes if not own.is_right), key=lambda own: -own.confidence)[:_MISTAKES]
+    wrong = [outcome for outcome in outcomes if not outcome.is_right]
+    wrong = sorted(wrong, key=lambda outcome: -column.confidence(outcome.part))[:_MISTAKES]
     header = ["Row 行", "Text, with the evidence marked 文本与依据", "True 实际", "Predicted 预测", "Score 分数"]
     return _section("The most confident mistakes 最自信的错误", header, map(row, wrong))
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ..data.examples import Example
 from ..inference.batching import encode
-from ..inference.classifier import Classifier
-from ..inference.tagger import Tagger
+from ..inference.model import Model
 from ..storage.folders import FILES, matching, write_json
 
 _PREDICTING = (
@@ -38,7 +37,7 @@ CMD ["bfpf", "serve", ".", "--host", "0.0.0.0", "--port", "8000"]
 """
 
 
-def write_deployment_files(folder: Path, model: Classifier | Tagger) -> None:
+def write_deployment_files(folder: Path, model: Model) -> None:
     lines = ["# With these and `pip install --no-deps` of bfpf, this export runs without torch.", *_ranges(_PREDICTING)]
     (folder / "requirements.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
     serving = " ".join(f'"{line}"' for line in _ranges(_SERVING))
@@ -47,7 +46,7 @@ def write_deployment_files(folder: Path, model: Classifier | Tagger) -> None:
 
     backend = model.backend
     rows = [Example(text, _TEXTS[0] if backend.needs_pair else None) for text in _TEXTS]
-    encoded = encode(backend.tokenizer, rows, 10**6 if isinstance(model, Tagger) else backend.max_length)
+    encoded = encode(backend.tokenizer, rows, 10**6 if backend.transitions else backend.max_length)
     cases = [{"input_ids": own.ids, "result": model.predict([row])[0]} for row, own in zip(rows, encoded, strict=True)]
     write_json(folder / "expected.json", {"format_version": 1, "cases": cases})
 

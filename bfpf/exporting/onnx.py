@@ -11,8 +11,8 @@ from ..data.options import ReadOptions, Source
 from ..data.texts import USUAL_TEXTS, sample_texts
 from ..evaluation.metrics import Agreement, agreement
 from ..inference.batching import Batch, collate, encode
-from ..inference.loading import PREDICTORS
-from ..inference.onnx_backend import NEEDS_EXTRA, ExportSettings, OnnxBackend
+from ..inference.model import Model
+from ..inference.onnx_backend import FORMAT_VERSION, NEEDS_EXTRA, ExportSettings, OnnxBackend
 from ..inference.rules import Rules
 from ..inference.torch_backend import TorchBackend
 from ..messages import InputError, log
@@ -22,6 +22,7 @@ from ..storage.folders import Kind, Name, form_of, read_metrics
 from ..storage.models import open_model
 from ..storage.saving import new_folder, resolved
 from ..storage.trained import copy_familiarity, keep_trained_apart
+from ..targets.kinds import columns_of
 from .deployment import write_deployment_files
 from .int8 import quantise
 from .tracing import trace
@@ -78,6 +79,7 @@ def export(
             )
         # On a GPU the reference would be computed in bfloat16, whose own error would hide the export's.
         reference = TorchBackend(network, tokenizer, device="cpu")
+        saved_rules = saved_rules and saved_rules.for_targets(reference.targets)
         reading = ReadOptions(encoding=encoding, sheet=sheet).with_remembered(reference.columns)
         rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED)[0]
         backend, report = to_onnx(kind, reference, float32, rows, has_rules=bool(saved_rules))
@@ -88,8 +90,8 @@ def export(
             keep_trained_apart(folder, result)
             if saved_rules:
                 saved_rules.save(result)
-            write_deployment_files(result, PREDICTORS[kind](backend))
-            cards.write(result, network.config, kind, read_metrics(folder), PREDICTORS[kind](reference).labels)
+            write_deployment_files(result, Model(backend))
+            cards.write(result, network.config, kind, read_metrics(folder), reference.targets)
 
         target.save(write)
     if report["agreement"] < 0.9:
@@ -103,32 +105,35 @@ def to_onnx(
 ) -> tuple[OnnxBackend, ExportReport]:
     """The export, in memory, and how well it agrees with `reference` on `rows`."""
     config = reference.model.config
-    reads_pairs = kind == "classifier" and not (config.text_window or config.ngram_buckets)
+    reads_pairs = not (reference.transitions or config.text_window or config.ngram_buckets)
     sample = [Example(text, text if reads_pairs else None) for text in USUAL_TEXTS]
     batch = collate(encode(reference.tokenizer, sample, reference.max_length))
     model = copy.deepcopy(reference.model)
     is_pruned = model.config.head_size is not None
     if not float32:
+        model.config.ngram_margin = None  # The encoder must read every text that sets its scales.
         quantise(model, batch, _varied_rows(reference) if is_pruned else None)
-    is_windowed = kind == "classifier" and bool(config.text_window)
-    graph = trace(model, batch, is_windowed)
-    is_plain = reference.problem_type in (None, "single_label_classification") or kind == "tagger"
+        model.config.ngram_margin = config.ngram_margin
+    window = None if reference.transitions else config.text_window
+    graph = trace(model, batch, bool(window))
     settings: ExportSettings = {
-        # The first release would put any logits through a softmax, and the second would ignore the rules.
-        "format_version": 3 if has_rules else 1 if is_plain else 2,
+        "format_version": FORMAT_VERSION,
         "kind": kind,
-        "labels": reference.labels,
+        "labels": [config.id2label[index] for index in range(config.num_labels)],
         "max_length": reference.max_length,
         "needs_pair": reference.needs_pair,
-        "transitions": [part.tolist() for part in reference.transitions],
-        "problem_type": reference.problem_type,
+        "transitions": [part.tolist() for crf in reference.transitions for part in crf],
+        "problem_type": "regression" if config.num_labels == 1 and not config.targets else config.problem_type,
         "columns": reference.columns,
         "pruned": is_pruned,
-        "window": config.text_window if is_windowed else None,
+        "window": window,
+        "gated": config.ngram_margin is not None,
+        "has_rules": has_rules,
+        "targets": config.targets,
     }
     backend = OnnxBackend(settings, _without_special_tokens(reference.tokenizer.plain.to_str()), graph)
-    found = agreement(PREDICTORS[kind](reference).predict(rows), PREDICTORS[kind](backend).predict(rows))
-    return backend, {"precision": "float32" if float32 else "int8", "megabytes": round(len(graph) / 1e6, 1), **found}
+    check = agreement(columns_of(backend.targets), Model(reference).predict(rows), Model(backend).predict(rows))
+    return backend, {"precision": "float32" if float32 else "int8", "megabytes": round(len(graph) / 1e6, 1), **check}
 
 
 def _without_special_tokens(tokenizer: str) -> str:

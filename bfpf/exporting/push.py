@@ -5,7 +5,7 @@ from pathlib import Path
 from huggingface_hub import errors
 from huggingface_hub.utils import validate_repo_id
 
-from ..inference.loading import load
+from ..inference.loading import open_predictor
 from ..messages import InputError
 from ..storage.download import is_shipped, locate
 from ..storage.folders import Name
@@ -32,7 +32,7 @@ def push(model: Name, repo_id: str, *, private: bool = True, base_repo: str | No
         raise InputError(f"{model}: no such model folder.")
     try:
         validate_repo_id(repo_id)
-        load(folder)  # refuses a damaged model before anything is uploaded
+        open_predictor(folder)  # refuses a damaged model before anything is uploaded
         return upload(folder, repo_id, private, base_repo)
     except errors.HFValidationError as error:
         raise InputError(f"{error} Write it as your-name/model-name.") from error

@@ -11,7 +11,7 @@ from modeling_bfpf.base import BfpfPreTrainedModel
 
 from ..inference.batching import Batch
 from ..inference.onnx_backend import EARLIER, ENCODED, FEATURES
-from ..inference.torch_backend import raw_scores
+from ..inference.torch_backend import output_layers, raw_scores
 
 _INPUTS = ["input_ids", "attention_mask", "token_type_ids"]
 
@@ -21,8 +21,8 @@ class _Scores(torch.nn.Module):
         super().__init__()
         self.model = model.eval().requires_grad_(False)
 
-    def forward(self, *inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
-        return raw_scores(self.model, *inputs)
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(part for part in raw_scores(self.model, *inputs) if part is not None)
 
 
 class _WindowedScores(_Scores):
@@ -47,6 +47,8 @@ def trace(model: BfpfPreTrainedModel, batch: Batch, is_windowed: bool) -> bytes:
 
     defaults: Batch = {}
     outputs = {"scores": {0: "scored"}}
+    if len(output_layers(model)) > 1:
+        outputs["emissions"] = {0: "tokens"}
     if is_windowed:
         shape = (1, model.prompt.answers.weight.shape[1] // model.config.hidden_size, model.config.hidden_size)
         defaults = {EARLIER: np.full(shape, -1e4, np.float32), ENCODED: np.array(2**31 - 1, np.int64)}

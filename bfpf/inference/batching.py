@@ -8,6 +8,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from ..data.examples import Example
+from ..targets.base import Target
 from .piecewise import PiecewiseTokenizer
 
 Batch = dict[str, np.ndarray]
@@ -18,21 +19,25 @@ BATCH_TOKENS = 1024
 _LONGEST_WORD = 100  # WordPiece makes at most this many tokens of one word, which a cut may have changed.
 
 
+class BatchScores(NamedTuple):
+    """A teacher's are each followed by the states that they came from."""
+
+    logits: np.ndarray | None  # (rows, labels)
+    emissions: np.ndarray | None  # (tokens of text, tags)
+
+
 class Backend(Protocol):
     """A model in torch or in ONNX Runtime."""
 
     tokenizer: PiecewiseTokenizer
-    labels: list[str]
-    max_length: int
+    targets: list[Target]
+    max_length: int  # of a text or, if the model finds entities, of each of its windows
     needs_pair: bool
-    problem_type: str | None  # as in a transformers config
     columns: dict[str, str]  # those of the file that it was trained from
     batch_tokens: int
-    transitions: list[np.ndarray]  # a tagger's: start, step and end
+    transitions: list[list[np.ndarray]]  # for each CRF: start, step and end
 
-    def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
-        """For each batch, a classifier's logits (rows, labels) or a tagger's emissions (tokens of text, tags)."""
-        ...
+    def run(self, batches: Iterable[Batch]) -> Iterator[BatchScores]: ...
 
 
 class Encoded(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.examples import Example
-from .results import Evidence
+from ..targets.results import Evidence
 
 MOST_PREDICTIONS = 56  # for one text, however long it is
 _PIECES, _MOST_SPANS = 28, 4

@@ -17,7 +17,6 @@ from ..data.examples import Example
 from ..messages import InputError
 from ..storage.folders import FAMILIARITY, read_json, write_json
 from ..storage.trained import FEWEST_TEXTS
-from .results import Prediction
 
 Vector = dict[str, float]
 
@@ -38,18 +37,6 @@ class Familiarity:
         return max(
             (_dot(vector, self.centroids.get(label, self.centroids.get(_ANY, {}))) for label in labels), default=0.0
         )
-
-    def flag(self, result: Prediction) -> Prediction:
-        """A classifier's result, without its labels if its text is unlike their training texts."""
-        scores = result["scores"]
-        labels = result.get("labels") or (list(scores) if "labels" in result else [max(scores, key=scores.__getitem__)])
-        result["familiarity"] = self.of(Example(result["text"], result.get("text_pair")), labels)
-        result["unfamiliar"] = result["familiarity"] < self.threshold
-        if result["unfamiliar"] and "labels" in result:
-            result["labels"] = None
-        elif result["unfamiliar"]:
-            result["label"] = None
-        return result
 
     @classmethod
     def fit(cls, texts: Sequence[Example], labels: Sequence[Sequence[str]]) -> Self:

@@ -1,7 +1,7 @@
 """Using a pre-trained model: filling masks, and measuring it on a corpus."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -11,13 +11,13 @@ from tokenization_bfpf import BfpfTokenizer
 
 from ..data.corpora.documents import PAIR_LENGTH, as_sources
 from ..data.corpora.sentence_pairs import Segments
-from ..data.examples import Example
 from ..data.options import ReadOptions, Source
+from ..data.texts import read_texts
 from ..messages import InputError
+from ..targets.results import Filler, Prediction, Scores
 from .batching import Encoded, by_length, collate, plain_copy
 from .masked_lm import measure, text_limit
-from .predictor import Predictor
-from .results import Filler, Prediction, Scores
+from .predictor import Predictor, chunks
 from .torch_backend import best_device, inference, tensors
 
 _FILLERS = 5
@@ -30,8 +30,19 @@ class MaskFiller(Predictor):
         self.labels, self.columns = [], {}
         self._plain = plain_copy(tokenizer.backend_tokenizer, keep_special=True)
 
-    def _predict(self, chunks: Iterable[list[Example]], threshold: float) -> Iterator[Prediction]:
-        for rows in chunks:
+    def _stream(
+        self,
+        source: Source,
+        reading: ReadOptions,
+        threshold: float,
+        flag_unfamiliar: bool,
+        explain: bool,
+        ask_teacher: float,
+    ) -> Iterator[Prediction]:
+        if flag_unfamiliar or explain or ask_teacher:
+            option = "--explain" if explain else "--ask-teacher" if ask_teacher else "--flag-unfamiliar"
+            raise InputError(f"{option} is for classifiers and taggers. Leave it out.")
+        for rows in chunks(read_texts(source, reading)):
             windows = [(index, *window) for index, row in enumerate(rows) for window in self._windows(row.text)]
             encoded = [window for _, window, _ in windows]
             fillers: dict[int, list[list[Filler]]] = {}
@@ -69,9 +80,6 @@ class MaskFiller(Predictor):
             for score, token in zip(top.values.tolist(), top.indices.tolist(), strict=True)
             if score >= threshold
         ]
-
-    def _check_rule_labels(self, new: list[str]) -> None:
-        raise InputError("--rules is for classifiers and taggers. Leave it out.")
 
     def measure_corpus(self, source: Source, reading: ReadOptions) -> Scores:
         with tempfile.TemporaryDirectory() as folder:

@@ -7,9 +7,9 @@ from modeling_bfpf import BfpfConfig, BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.corpora.sentence_pairs import Pairs
+from ..targets.results import Scores
 from .batching import IGNORE
 from .masking import MEASURING, Batches
-from .results import Scores
 from .torch_backend import inference, tensors
 
 _ROWS = 8

@@ -13,16 +13,18 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from ..messages import InputError
-from ..storage.folders import EXPORT, Kind, read_json, write_json
+from ..storage.folders import EXPORT, Json, Kind, read_json, write_json
 from ..storage.record import has_changed
-from .batching import BATCH_TOKENS, Batch, Encoded, collate
+from ..targets.kinds import label_targets, saved_targets
+from .batching import BATCH_TOKENS, Batch, BatchScores, Encoded, collate
 from .piecewise import PiecewiseTokenizer
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _TYPES = (("format_version", int), ("labels", list), ("max_length", int), ("needs_pair", bool))
 _FILES = ("tokenizer.json", "model.onnx")
 EARLIER, ENCODED, FEATURES = "earlier_features", "encoded_positions", "features"  # in a windowed classifier's graph
 _WINDOWS = 64  # at a time
+_GATED_BATCHES = 4  # N-grams answer most texts, so the encoder needs a larger batch to be kept busy.
 _MOST_THREADS = 8  # The one thread that tokenises cannot keep more of them busy.
 NEEDS_EXTRA = "ONNX needs the `onnx` extra. In the project's folder, run: pip install '.[onnx]'"
 
@@ -35,11 +37,14 @@ class ExportSettings(TypedDict):
     labels: list[str]
     max_length: int
     needs_pair: bool
-    transitions: list[list[float] | list[list[float]]]
+    transitions: list[list[float] | list[list[float]]]  # start, step and end, for each CRF in turn
     problem_type: NotRequired[str | None]
     columns: NotRequired[dict[str, str]]
     pruned: NotRequired[bool]
     window: NotRequired[int | None]
+    gated: NotRequired[bool]
+    has_rules: NotRequired[bool]
+    targets: NotRequired[list[Json] | None]
 
 
 class OnnxBackend:
@@ -47,14 +52,17 @@ class OnnxBackend:
         import onnxruntime
 
         self._parts = settings, tokenizer, graph  # A pickle holds these, so a worker needs no folder.
-        self.kind, self.labels = settings["kind"], settings["labels"]
+        is_tagger, self.columns = settings["kind"] == "tagger", settings.get("columns", {})
+        self.targets = saved_targets(
+            settings.get("targets"), settings["labels"], settings.get("problem_type"), is_tagger
+        )
         self.max_length, self.needs_pair = settings["max_length"], settings["needs_pair"]
-        self.problem_type, self.columns = settings.get("problem_type"), settings.get("columns", {})
-        self.transitions = [np.array(part, dtype=np.float64) for part in settings["transitions"]]
+        parts = [np.array(part, dtype=np.float64) for part in settings["transitions"]]
+        self.transitions = [parts[start : start + 3] for start in range(0, len(parts), 3)]
         plain = Tokenizer.from_str(tokenizer)
         plain.encode_special_tokens = True
         self.tokenizer = PiecewiseTokenizer(plain)
-        self.batch_tokens = BATCH_TOKENS
+        self.batch_tokens = BATCH_TOKENS * (_GATED_BATCHES if settings.get("gated") else 1)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         # A pruned model's operators are too small to share among threads, so each thread runs batches of its own.
@@ -75,7 +83,7 @@ class OnnxBackend:
         for name, content in files.items():
             (folder / name).write_bytes(content)
 
-    def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
+    def run(self, batches: Iterable[Batch]) -> Iterator[BatchScores]:
         batches = iter(batches)
         first = list(islice(batches, 2))
         if self._threads == 1 or len(first) < 2:
@@ -84,11 +92,15 @@ class OnnxBackend:
         with ThreadPoolExecutor(self._threads) as threads:
             yield from threads.map(self._run, chain(first, batches))
 
-    def _run(self, batch: Batch) -> np.ndarray:
+    def _run(self, batch: Batch) -> BatchScores:
         inputs, window = {name: batch[name] for name in self._inputs}, self._parts[0].get("window")
         if window and batch["input_ids"].shape[1] > _WINDOWS * window:  # So long a text is alone in its batch.
             inputs |= {EARLIER: self._features(batch["input_ids"], window), ENCODED: np.array(window + 2, np.int64)}
-        return self._session.run(["scores"], inputs)[0]
+        if not self.transitions:
+            return BatchScores(self._session.run(["scores"], inputs)[0], None)
+        if label_targets(self.targets):
+            return BatchScores(*self._session.run(["scores", "emissions"], inputs))
+        return BatchScores(None, self._session.run(["scores"], inputs)[0])
 
     def _features(self, ids: np.ndarray, window: int) -> np.ndarray:
         """Those of one text (1, L), from parts that begin and end where its own windows do."""

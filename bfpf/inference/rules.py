@@ -3,22 +3,22 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
+import numpy as np
 from ahocorasick_rs import AhoCorasick
 
+from ..data.columns import normalised
 from ..data.entities.mentions import is_whole
+from ..data.examples import Example
 from ..data.options import Source
 from ..data.rules import Rule, read_rules
+from ..messages import InputError, listed, log
 from ..storage.folders import RULES, read_json, write_json
+from ..targets.base import Target
+from ..targets.kinds import columns_of
+from ..targets.results import Part, RuleMatch
 from .patterns import ASCII, NARROW, Pattern
-from .results import Entity, Prediction
-
-
-class Match(NamedTuple):
-    rule: int  # its place in the table
-    start: int
-    end: int
 
 
 class Rules:
@@ -26,7 +26,9 @@ class Rules:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = list(rules)
-        self.labels = list(dict.fromkeys(rule.label for rule in rules))
+        self._labels: dict[str, dict[str, None]] = {}  # under each column
+        for rule in rules:
+            self._labels.setdefault(rule.column, {})[rule.label] = None
         self._of_words = [place for place, rule in enumerate(rules) if not rule.is_pattern]
         self._words = AhoCorasick([_folded(rules[place].text) for place in self._of_words], store_patterns=False)
         self._patterns = {place: Pattern(rule) for place, rule in enumerate(rules) if rule.is_pattern}
@@ -39,7 +41,11 @@ class Rules:
         return source if isinstance(source, Rules) else cls(read_rules(source))
 
     def save(self, folder: Path) -> None:
-        rows = [{"label": rule.label, "pattern" if rule.is_pattern else "word": rule.text} for rule in self.rules]
+        rows = [
+            {"label": rule.label, "pattern" if rule.is_pattern else "word": rule.text}
+            | ({"target": rule.column} if rule.column else {})
+            for rule in self.rules
+        ]
         write_json(folder / RULES, {"format_version": 2, "rules": rows})
 
     @classmethod
@@ -55,53 +61,76 @@ class Rules:
             ]
         return cls.read(rows)
 
-    def matches(self, text: str, every: bool = False) -> Iterator[Match]:
-        """A pattern gives its first match alone, unless `every` one is wanted."""
+    def for_targets(self, targets: Sequence[Target]) -> "Rules":
+        """Each rule goes to the column that it names, or else to the one that has its label."""
+        columns = columns_of(targets)
+        is_open = {column.name: len(target.columns) == 1 for target in targets for column in target.columns}
+
+        def column_of(rule: Rule) -> str:
+            named = [column for column in columns if normalised(column.name) == normalised(rule.column)]
+            fitting = (
+                columns
+                if len(columns) == 1
+                else named
+                if rule.column
+                else [column for column in columns if rule.label in column.labels]
+            )
+            if len(fitting) != 1:
+                raise InputError(
+                    f"{rule.where}: the rule for {rule.label!r:.40} must say which of the model's columns it is for. "
+                    "In "
+                    f"a column `target`, write one of {listed([column.name for column in fitting or columns], 20)}."
+                )
+            if not (is_open[fitting[0].name] or rule.label in fitting[0].labels):
+                raise InputError(
+                    f"{rule.where}: {rule.label!r:.40} has no place among the levels. Give one of "
+                    f"{listed(fitting[0].labels)}."
+                )
+            return fitting[0].name
+
+        placed = [rule._replace(column=column_of(rule)) for rule in self.rules]
+        rules = self if placed == self.rules else Rules(placed)
+        for column in (column for column in columns if not column.by_token):  # Entities' rules often add a type.
+            if new := rules.extended(column).labels[len(column.labels) :]:
+                log.warning(
+                    f"The rules give {listed(new)}, which the model does not. Its own are {listed(column.labels)}."
+                )
+        return rules
+
+    def extended(self, column: Target) -> Target:
+        return column.with_labels(dict.fromkeys([*column.labels, *self._labels.get(column.name, ())]))
+
+    def matches(self, row: Example, column: Target) -> list[RuleMatch]:
+        """In the table's order. For a label, a pattern's first match is enough."""
+        texts = [row.text] if column.by_token else [row.text, row.pair or ""]
+        spans = sorted((*span, side) for side, text in enumerate(texts) for span in self._spans(text, column))
+        return [
+            RuleMatch(self.rules[place].label, self.rules[place].text, a, b, bool(side)) for place, a, b, side in spans
+        ]
+
+    def _spans(self, text: str, column: Target) -> Iterator[tuple[int, int, int]]:
         folded = _folded(text)
         for number, start, end in self._words.find_matches_as_indexes(folded, overlapping=True):
-            if is_whole(folded, start, end):
-                yield Match(self._of_words[number], start, end)
+            if self.rules[self._of_words[number]].column == column.name and is_whole(folded, start, end):
+                yield self._of_words[number], start, end
         for place, pattern in self._patterns.items():
-            spans = pattern.every(text) if every else filter(None, [pattern.first(text)])
-            yield from (Match(place, *span) for span in spans)
+            if self.rules[place].column == column.name:
+                spans = pattern.every(text) if column.by_token else filter(None, [pattern.first(text)])
+                yield from ((place, *span) for span in spans)
 
-    def deciding(self, texts: Sequence[str]) -> dict[str, tuple[int, Match]]:
-        """For each label that a rule gives, in the table's order: which text its earliest rule matched, and where."""
-        deciding: dict[str, tuple[int, Match]] = {}
-        for match, side in sorted((match, side) for side, text in enumerate(texts) for match in self.matches(text)):
-            deciding.setdefault(self.rules[match.rule].label, (side, match))
-        return deciding
-
-    def apply(self, result: Prediction) -> Prediction:
-        """A copy of the model's result, as the rules change it."""
-        if "entities" in result:
-            return {**result, "entities": self._entities(result["text"], result["entities"])}
-        deciding = self.deciding([result["text"], result.get("text_pair", "")])
-        rules = {label: self.rules[match.rule].text for label, (_, match) in deciding.items()}
-        scores = {**dict.fromkeys(self.labels, 0.0), **result["scores"]}
-        if not rules:
-            return {**result, "scores": scores, "rule": None}
-        label, rule = next(iter(rules.items()))
-        if "labels" not in result:
-            certain = {name: float(name == label) for name in scores}
-            return {**result, "label": label, "score": 1.0, "scores": certain, "rule": rule}
-        labels = list(dict.fromkeys([*rules, *(result["labels"] or ())]))
-        return {**result, "labels": labels, "scores": scores | dict.fromkeys(rules, 1.0), "rule": rule, "rules": rules}
-
-    def _entities(self, text: str, models: Sequence[Entity]) -> list[Entity]:
-        entities: list[Entity] = []
-        taken = bytearray(len(text))
-        for place, start, end in sorted(
-            self.matches(text, every=True), key=lambda match: (match.start - match.end, match)
-        ):
-            if taken.find(1, start, end) < 0:
-                taken[start:end] = b"\1" * (end - start)
-                label, name = self.rules[place].label, self.rules[place].text
-                entities.append(
-                    {"start": start, "end": end, "label": label, "text": text[start:end], "score": 1.0, "rule": name}
-                )
-        entities += [own for own in models if taken.find(1, own["start"], own["end"]) < 0]
-        return sorted(entities, key=lambda entity: entity["start"])
+    def apply(
+        self, target: Target, rows: Sequence[Example], decided: list[list[Part]], outputs: np.ndarray
+    ) -> list[list[Part]]:
+        """What `target.decide` gave, as the rules change it."""
+        unscored = [dict.fromkeys(self._labels.get(column.name, ()), 0.0) for column in target.columns]
+        ruled = []
+        for row, output, *parts in zip(rows, outputs, *decided, strict=True):
+            parts = [
+                {**part, "scores": zeros | part["scores"]} if "scores" in part else part
+                for part, zeros in zip(parts, unscored, strict=True)
+            ]
+            ruled.append(target.ruled(row, parts, output, [self.matches(row, column) for column in target.columns]))
+        return list(map(list, zip(*ruled, strict=True)))
 
 
 def _folded(text: str) -> str:

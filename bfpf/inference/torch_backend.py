@@ -5,15 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from modeling_bfpf.base import BfpfPreTrainedModel
+from modeling_bfpf.targets import RawScores
 from modeling_bfpf.template import PAIR
 from tokenization_bfpf import BfpfTokenizer
 
-from .batching import BATCH_TOKENS, Batch, plain_copy
+from ..targets.base import Target
+from ..targets.kinds import saved_targets
+from .batching import BATCH_TOKENS, Batch, BatchScores, plain_copy
 from .piecewise import PiecewiseTokenizer
 
 
@@ -54,15 +56,22 @@ def tensors(batch: Batch, model: BfpfPreTrainedModel) -> dict[str, Tensor]:
     return {name: torch.from_numpy(part).to(model.device) for name, part in batch.items()}
 
 
-def raw_scores(model: BfpfPreTrainedModel, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
-    """A classifier's logits (rows, labels), or a tagger's emissions (tokens of text, tags)."""
-    if hasattr(model, "_emissions"):
-        return model._emissions(input_ids, attention_mask.bool())
-    return model(input_ids, attention_mask, token_type_ids).logits
+def raw_scores(
+    model: BfpfPreTrainedModel, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor
+) -> RawScores:
+    return model._scores(input_ids, attention_mask.bool(), token_type_ids)
 
 
-def output_layer(model: BfpfPreTrainedModel) -> nn.Module:
-    return model.prompt.tags if hasattr(model, "_emissions") else model.prompt.answers
+def output_layers(model: BfpfPreTrainedModel) -> dict[str, nn.Module]:
+    """The verbalizer and the tags' layer, if the model has them, under the names of their `RawScores`."""
+    layers = {"logits": getattr(model.prompt, "answers", None), "emissions": getattr(model.prompt, "tags", None)}
+    return {name: layer for name, layer in layers.items() if layer is not None}
+
+
+def targets_of(model: BfpfPreTrainedModel) -> list[Target]:
+    config = model.config
+    outputs = [config.id2label[index] for index in range(config.num_labels)]
+    return saved_targets(config.targets, outputs, config.problem_type, "emissions" in output_layers(model))
 
 
 @contextmanager
@@ -71,7 +80,7 @@ def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tu
     calls: dict[nn.Module, tuple[tuple[Tensor, ...], Tensor]] = {}
     with ExitStack() as hooks:
         for module in modules:
-            hooks.enter_context(module.register_forward_hook(lambda own, *call: calls.update({own: call})))
+            hooks.enter_context(module.register_forward_hook(lambda called, *call: calls.update({called: call})))
         yield calls
 
 
@@ -81,22 +90,20 @@ class TorchBackend:
     def __init__(self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, device: str | None = None) -> None:
         self.model = model.to(device or best_device()).eval()
         self.tokenizer = PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
-        self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
         self.max_length: int = model._text_limit()
+        self.targets, self.columns = targets_of(model), model.config.columns or {}
         self.needs_pair = PAIR in (model.config.template_ids or [])
-        self.problem_type: str | None = "regression" if len(self.labels) == 1 else model.config.problem_type
-        self.columns = model.config.columns or {}
         self.batch_tokens = batch_tokens(model)
-        is_tagger = hasattr(model, "_transitions")
-        self.transitions = [part.detach().cpu().numpy() for part in model._transitions()] if is_tagger else []
+        self.transitions = [[part.detach().cpu().numpy() for part in crf] for crf in model._tag_transitions()]
 
-    def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
+    def run(self, batches: Iterable[Batch]) -> Iterator[BatchScores]:
+        layers = output_layers(self.model) if self.is_teacher else {}
         for batch in batches:
-            recorded = [output_layer(self.model)] * self.is_teacher
-            with inference(self.model, approximate=self.is_teacher), recording(recorded) as calls:
-                scores = raw_scores(self.model, **tensors(batch, self.model))
-            states = (inputs[0].flatten(1) for inputs, _ in calls.values())
-            yield torch.cat([part.float() for part in (scores, *states)], 1).cpu().numpy()
+            with inference(self.model, approximate=self.is_teacher), recording(list(layers.values())) as calls:
+                scores = raw_scores(self.model, **tensors(batch, self.model))._asdict()
+            for name, layer in layers.items():
+                scores[name] = torch.cat([scores[name].float(), calls[layer][0][0].flatten(1).float()], 1)
+            yield BatchScores(*(None if part is None else part.float().cpu().numpy() for part in scores.values()))
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle may be opened on a machine with no GPU, so it holds the model on the CPU."""

@@ -9,10 +9,6 @@ import torch
 from transformers import set_seed
 
 from ..data.examples import Example
-from ..distill.features import templates
-from ..distill.features.cloze import ClozeEncoder
-from ..distill.features.features import WINDOW
-from ..distill.features.int8 import precision
 from ..inference.batching import Batch, encode
 from ..inference.masked_lm import text_limit
 from ..inference.masking import Batches, Masking
@@ -23,10 +19,14 @@ from ..storage.download import locate
 from ..storage.feature_map import FeatureMap
 from ..storage.folders import Json, Name
 from ..storage.saving import TEACHER_OUTPUTS
+from ..teacher.features import templates
+from ..teacher.features.cloze import ClozeEncoder
+from ..teacher.features.features import WINDOW
+from ..teacher.features.int8 import precision
 from ..training.options import NARROWEST, Hyperparameters, part_of_width
 from ..training.runs import Run
 from ..training.stages import Checkpoint
-from ..training.trainer import Plan, fit
+from ..training.trainer import TrainingPlan, fit
 from .batches import TaughtBatches
 from .recipe import RECIPE, BaseRecipe
 from .report import observe, save_pretrained
@@ -65,7 +65,7 @@ def train_from_teacher(
     teacher: ClozeEncoder,
     shape: Shape,
     minutes: float | None,
-    chosen: Hyperparameters,
+    hyperparameters: Hyperparameters,
     run: Run,
     recipe: BaseRecipe,
 ) -> Path:
@@ -74,19 +74,19 @@ def train_from_teacher(
     shards = [texts[start : start + size] for start in range(0, len(texts), size)]
     (run.folder / TEACHER_OUTPUTS).mkdir(exist_ok=True)
     outputs = TeacherOutputs(teacher, [*shards, task.held_out_texts], run.folder / TEACHER_OUTPUTS)
-    steps = chosen.steps(len(texts), recipe.batch_size, recipe.epochs)
-    batch_size = chosen.batch_size or recipe.batch_size
+    steps = hyperparameters.steps(len(texts), recipe.batch_size, recipe.epochs)
+    batch_size = hyperparameters.batch_size or recipe.batch_size
     log.info(f"The teacher reads {sum(map(len, texts)):,} characters in {len(texts):,} texts, over {steps:,} steps.")
 
-    set_seed(chosen.seed)
+    set_seed(hyperparameters.seed)
     cut, tokenizer = load_base(teacher.checkpoint.name, shape.layers)
     cut.config.prompt_length = cut.config.prompt_length if shape.prompt_length is None else shape.prompt_length
-    model, tokenizer = narrow_start(cut, tokenizer, shape.width, shards[0], outputs[0], chosen.seed)
+    model, tokenizer = narrow_start(cut, tokenizer, shape.width, shards[0], outputs[0], hyperparameters.seed)
     del cut
     restart_next_sentence_head(model)
     damp_next_sentence(model, recipe.next_sentence_gradient)
     passes = math.ceil((steps - 1) * batch_size / len(texts)) or 1
-    taught = TaughtBatches(outputs, tokenizer, model.config, recipe, passes, chosen.seed)
+    taught = TaughtBatches(outputs, tokenizer, model.config, recipe, passes, hyperparameters.seed)
     student = Distillation(model, _token_counts(texts, taught, len(tokenizer)), taught.components, recipe)
 
     def first_texts(shard: int, count: int) -> Batch:
@@ -94,7 +94,7 @@ def train_from_teacher(
 
     student.fit_maps(tensors(first_texts(0, size), model))
     measured = {"train": first_texts(0, _MEASURED_TEXTS), "held_out": first_texts(len(shards), _MEASURED_TEXTS)}
-    pairs = Batches(task.train, tokenizer, Masking(0), text_limit(model.config), chosen.seed)
+    pairs = Batches(task.train, tokenizer, Masking(0), text_limit(model.config), hyperparameters.seed)
 
     def make_batch(draws: Sequence[int]) -> Batch:
         first = draws[0] // recipe.texts_per_pair
@@ -110,7 +110,7 @@ def train_from_teacher(
             scores[name].update(state_error=in_states.item(), feature_error=in_blocks.mean().item())
         return scores
 
-    plan = Plan(
+    plan = TrainingPlan(
         "Pre-training",
         steps,
         recipe.batch_size,
@@ -120,7 +120,7 @@ def train_from_teacher(
         loss=lambda student, batch: student(**batch)["loss"],
         muon=True,
     )
-    record = fit(student, tokenizer, make_batch, plan, chosen, run.folder, lambda: measure(RECIPE.curve_pairs))
+    record = fit(student, tokenizer, make_batch, plan, hyperparameters, run.folder, lambda: measure(RECIPE.curve_pairs))
 
     def write(folder: Path) -> None:
         FeatureMap.of(student.to_features, student.blocks).save(folder)

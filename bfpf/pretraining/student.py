@@ -14,15 +14,15 @@ from modeling_bfpf.base import BfpfPreTrainedModel
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.examples import Example
-from ..distill.features import templates
-from ..distill.features.cloze import cloze_states
-from ..distill.student.calibration import calibrate
-from ..distill.student.linear import fit_linear
-from ..distill.student.surgery import ProjectedEmbedding, narrowed
 from ..inference.batching import IGNORE, encode
 from ..inference.torch_backend import TorchBackend, recording
 from ..storage.checkpoints import token_settings, with_head
 from ..storage.vocabulary import rebuilt
+from ..student.calibration import calibrate
+from ..student.linear import fit_linear
+from ..student.surgery import ProjectedEmbedding, narrowed
+from ..teacher.features import templates
+from ..teacher.features.cloze import cloze_states
 from .recipe import BaseRecipe
 from .teacher import STEP, Shard, layer_input
 

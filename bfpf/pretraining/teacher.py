@@ -16,11 +16,11 @@ from modeling_bfpf.encoder import Packing
 from modeling_bfpf.template import TEXT
 
 from ..data.examples import Example
-from ..distill.features.cloze import ClozeEncoder
-from ..distill.student.linear import principal_axes
 from ..inference.batching import Encoded, by_length, collate, encode
 from ..inference.torch_backend import inference, recording, tensors
 from ..storage.emoji import emoji_names
+from ..student.linear import principal_axes
+from ..teacher.features.cloze import ClozeEncoder
 
 COMPONENTS = 256
 STEP = 1 / 8  # Components are stored as int8, in steps of this size.

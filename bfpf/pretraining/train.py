@@ -23,7 +23,7 @@ from ..storage.folders import DEFAULT_BASE, Json, Name, read_metrics
 from ..training.options import Hyperparameters, require_positive
 from ..training.runs import Run, open_run
 from ..training.stages import Checkpoint
-from ..training.trainer import Plan, fit, last_checkpoint
+from ..training.trainer import TrainingPlan, fit, last_checkpoint
 from .from_teacher import open_teacher, train_from_teacher
 from .recipe import BASE_RECIPE, RECIPE
 from .report import observe, save_pretrained
@@ -89,7 +89,7 @@ def pretrain(
         save_steps: Steps between checkpoints. By default, one is saved each minute.
         compile: Train under `torch.compile`.
     """
-    chosen = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
+    hyperparameters = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
     require_positive(layers=layers, hidden_size=hidden_size, minutes=minutes, width=width, characters=characters)
     if not 8 <= max_length <= 512 or not 0 <= (prompt_length or 0) <= 16:
         raise InputError("--max-length must be from 8 to 512, and --prompt-length from 0 to 16.")
@@ -103,7 +103,7 @@ def pretrain(
         if teacher is not None:
             task = read_passages(corpus, eval, reading, characters or BASE_RECIPE.characters, BASE_RECIPE, scratch)
             encoder, shape = open_teacher(teacher, width, layers, prompt_length)
-            deciding = replace(chosen, save_steps=None, compile=False)
+            deciding = replace(hyperparameters, save_steps=None, compile=False)
             inputs: tuple[object, ...] = (
                 task.texts,
                 task.held_out_texts,
@@ -116,13 +116,13 @@ def pretrain(
             if last_checkpoint(run.folder) and not run.was_started_with(*inputs):
                 raise InputError(f"{run.folder} was started with another corpus or other options. Repeat those.")
             run.start(*inputs, keep=[_CORPUS])
-            return train_from_teacher(task, encoder, shape, minutes, chosen, run, BASE_RECIPE)
+            return train_from_teacher(task, encoder, shape, minutes, hyperparameters, run, BASE_RECIPE)
         stopped = last_checkpoint(run.folder)
         if stopped and not resume:
             raise InputError(f"{run.folder} holds a stopped run. Pass --resume to go on, or delete that folder.")
         earlier = _finished_run(run.out) if resume and not stopped else {}
         task = read_task(corpus, eval, reading, max_length, scratch)
-        steps, minutes = _limits(task, chosen, minutes)
+        steps, minutes = _limits(task, hyperparameters, minutes)
         if steps and earlier.get("steps", 0) >= steps:
             log.info(f"{run.out} has had its {earlier['steps']} steps already.")
             return run.out
@@ -140,7 +140,9 @@ def pretrain(
         run.start(*inputs, keep=[_CORPUS])
         if not from_scratch:
             run.forget_checkpoints_unless_from(Checkpoint.of(base))
-        return _train(model, tokenizer, task, max_length, plan, chosen, earlier, None if from_scratch else start, run)
+        return _train(
+            model, tokenizer, task, max_length, plan, hyperparameters, earlier, None if from_scratch else start, run
+        )
 
 
 def _finished_run(out: Path) -> Json:
@@ -152,17 +154,17 @@ def _finished_run(out: Path) -> Json:
     return {}
 
 
-def _limits(task: Task, chosen: Hyperparameters, minutes: float | None) -> tuple[int | None, float | None]:
+def _limits(task: Task, hyperparameters: Hyperparameters, minutes: float | None) -> tuple[int | None, float | None]:
     """The steps and the minutes after which the run ends."""
-    if minutes and not (chosen.max_steps or chosen.epochs):
+    if minutes and not (hyperparameters.max_steps or hyperparameters.epochs):
         return None, minutes
-    steps = chosen.steps(len(task.train), RECIPE.batch_size, RECIPE.epochs)
-    return steps, minutes if chosen.max_steps or chosen.epochs else RECIPE.minutes
+    steps = hyperparameters.steps(len(task.train), RECIPE.batch_size, RECIPE.epochs)
+    return steps, minutes if hyperparameters.max_steps or hyperparameters.epochs else RECIPE.minutes
 
 
 def _prepare(
     model: BfpfForPreTraining, prompt_length: int | None, from_scratch: bool, steps: int | None, minutes: float | None
-) -> Plan:
+) -> TrainingPlan:
     """Makes the model ready to train, and returns the plan that suits it."""
     config = model.config
     if prompt_length is not None:
@@ -174,7 +176,9 @@ def _prepare(
     model.get_input_embeddings().requires_grad_(from_scratch)
     rate = scratch_rate(config.hidden_size, config.num_hidden_layers) if from_scratch else RECIPE.learning_rate
     bfloat16 = cpu_gains_from_bfloat16(config.hidden_size)
-    return Plan("Pre-training", steps, RECIPE.batch_size, rate, minutes, RECIPE.rate_factors, cpu_bfloat16=bfloat16)
+    return TrainingPlan(
+        "Pre-training", steps, RECIPE.batch_size, rate, minutes, RECIPE.rate_factors, cpu_bfloat16=bfloat16
+    )
 
 
 def _train(
@@ -182,21 +186,21 @@ def _train(
     tokenizer: BfpfTokenizer,
     task: Task,
     max_length: int,
-    plan: Plan,
-    chosen: Hyperparameters,
+    plan: TrainingPlan,
+    hyperparameters: Hyperparameters,
     earlier: Json,
     base: Name | None,
     run: Run,
 ) -> Path:
     log.info(f"{len(task.train):,} training pairs and {len(task.held_out):,} held-out pairs.")
-    batches = Batches(task.train, tokenizer, TRAINING, min(max_length, text_limit(model.config)), chosen.seed)
-    drawn = earlier.get("steps", 0) * (chosen.batch_size or plan.batch_size)
+    batches = Batches(task.train, tokenizer, TRAINING, min(max_length, text_limit(model.config)), hyperparameters.seed)
+    drawn = earlier.get("steps", 0) * (hyperparameters.batch_size or plan.batch_size)
 
     def make_batch(draws: Sequence[int]) -> Batch:
         return batches([draw + drawn for draw in draws])
 
     measure = partial(observe, model, tokenizer, task)
-    record = fit(model, tokenizer, make_batch, plan, chosen, run.folder, partial(measure, RECIPE.curve_pairs))
+    record = fit(model, tokenizer, make_batch, plan, hyperparameters, run.folder, partial(measure, RECIPE.curve_pairs))
 
     def write(folder: Path) -> None:
         save_pretrained(model, tokenizer, measure(RECIPE.final_pairs), record, earlier, base, folder, run.out)

@@ -5,6 +5,7 @@ import webbrowser
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..answers.reviewed import Reviewed
 from ..data.options import Source, is_path
 from ..data.writing.copies import check_copy
 from ..messages import log
@@ -16,14 +17,21 @@ def annotate(
     data: Source,
     *,
     labels: str | Sequence[str] | None = None,
+    targets: str | Sequence[str] | None = None,
     multi_label: bool = False,
+    person: str | None = None,
+    part: str | None = None,
+    reviewed: Reviewed = None,
+    since: Source | None = None,
     suggestions: Source | None = None,
+    predictions: Source | None = None,
     out: Name | None = None,
     model_out: Name | None = None,
     answers: Name | None = None,
     port: int = 8001,
     browser: bool = False,
     base: Name = DEFAULT_BASE,
+    parent: Name | Sequence[Name] | None = None,
     max_length: int | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
@@ -36,14 +44,21 @@ def annotate(
     Args:
         data: Any file that training reads, with no labels or some. It is never changed.
         labels: Label names to start with.
-        multi_label: A text may have several labels, or none.
+        targets: The columns to fill, as in `train_model`. The sheet need not have them yet.
+        multi_label: With no `targets`, a text may have several labels, or none.
+        person: The name under which answers are saved.
+        part: Such as `"1/2"`: this person's part of the rows. All parts share a small sample.
+        reviewed: Other files of answers, such as a colleague's or last month's. They are copied into `answers`.
+        since: An earlier sheet, for the report. Its labels, and the answers that are beside it, teach too.
         suggestions: A file of labelled texts, such as one from `bfpf label`, to suggest from.
+        predictions: A trained model, or a file of its labels. Those are then the labels that are audited and written.
         out: The file that the page writes. By default it is `<data>-labelled.xlsx`.
         model_out: The folder that the page trains a model into. By default it is `<data>-model`.
         answers: The file that keeps the answers. By default it is `<data>.answers.db`.
         port: The port to listen on. With 0, the system picks a free one.
         browser: Open the page in a browser.
         base: The BERT whose features the model uses, and that a student starts from.
+        parent: Another model, or several, whose features to use and to teach from.
         max_length: The model reads this many tokens of a text. By default, the texts decide.
         text_column: The header of the texts, if it is not a usual one.
         pair_column: The header of the second texts.
@@ -64,7 +79,14 @@ def annotate(
         Annotation(
             data,
             labels,
+            targets=targets,
             multi_label=multi_label,
+            person=person,
+            part=part,
+            reviewed=reviewed,
+            since=since,
+            predictions=predictions,
+            parent=parent,
             suggestions=suggestions,
             answers=answers,
             base=base,

@@ -7,31 +7,62 @@ from collections.abc import Awaitable, Callable
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..annotation.annotation import Annotation
+from ..annotation.rows import with_word
 from ..messages import InputError, log, progress_of
+from .page_report import PageReport
 from .web import new_app
 
 _RECHECK_EVERY = 20  # answers
+_MOST_LISTED = 200
+_HOW = {"label": "label", "audit": "audit", "team": "settle"}  # by the tab that an answer is given in
+
+
+class Filters(BaseModel):
+    word: str = ""
+    label: str = ""
+    source: str = ""
+    doubtful: bool = False
+    target: str | None = None
 
 
 class Step(BaseModel):
-    """What the person did, and which kind of row they want next."""
+    """What the person did, in which tab, and whether they want that tab's next row."""
 
-    action: Literal["none", "answer", "skip", "undo", "add", "rename"] = "none"
+    action: Literal["none", "answer", "skip", "undo", "add", "describe", "rename", "delete", "mark", "bulk"] = "none"
+    tab: str = "label"
+    next: bool = False
     id: int = -1
+    answers: dict[str, list[Any]] = {}
+    target: str | None = None
     labels: list[str] = []
-    mode: Literal["label", "audit", "none"] = "none"
+    text: str = ""
+    ids: list[int] = []
+    filters: Filters | None = None  # in place of `ids`
+    total: int = 0  # how many rows those showed
 
 
 class Search(BaseModel):
     word: str | None = None
     like: int | None = None
+    id: int = -1
+
+
+class Listing(BaseModel):
+    filters: Filters = Filters()
+    start: Annotated[int, Field(ge=0)] = 0
+    count: Annotated[int, Field(ge=1, le=500)] = 50
+
+
+class Writing(BaseModel):
+    language: Literal["zh", "en"] | None = None
+    by: list[str] = []
 
 
 class _Training:
@@ -66,13 +97,13 @@ class _Training:
 
 def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAPI:
     app, training = new_app("annotate", openapi_url=None), _Training(work, model)
-    answered = count(1)
+    answered, page_report = count(1), PageReport(work)
 
     @app.middleware("http")
     async def own_page_only(request: Request, call: Callable[[Request], Awaitable[Response]]) -> Response:
         """Any site that the person has open can send requests to this machine, or point its own name at it."""
-        own = f"http://{request.url.netloc}"
-        if request.url.hostname not in ("127.0.0.1", "localhost") or request.headers.get("origin", own) != own:
+        origin = f"http://{request.url.netloc}"
+        if request.url.hostname not in ("127.0.0.1", "localhost") or request.headers.get("origin", origin) != origin:
             return JSONResponse({"error": "Only the labelling page itself may call this."}, 403)
         given = request.headers.get("authorization", "").removeprefix("Bearer ")
         if request.url.path != "/" and not secrets.compare_digest(given.encode(), token.encode()):
@@ -81,31 +112,27 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
 
     @app.exception_handler(InputError)
     async def explain(request: Request, error: InputError) -> Response:
-        return JSONResponse({"error": str(error)}, 422)
+        return JSONResponse({"error": str(error), "chinese": error.chinese}, 422)
 
     @app.get("/status")
     def status() -> dict[str, object]:
-        return {**work.status(), "training": training.status()}
+        reader = work.work.sheet.rows.reader
+        headers = [name for name in reader.seen if name not in reader.used and name.strip()][:30]
+        about = {"file": Path(reader.name).name, "headers": headers, "since": work.work.earlier is not None}
+        return {**work.status(), **about, "training": training.status()}
 
     @app.post("/step")
     def step(step: Step) -> dict[str, object]:
-        rows = []
-        if step.action == "answer":
-            work.answer(step.id, step.labels)
-            if step.mode == "label" and not next(answered) % _RECHECK_EVERY:
-                rows = work.mistakes(wait=False)
-        elif step.action == "skip":
-            work.skip(step.id)
-        elif step.action == "undo":
-            rows = [row] if (row := work.undo()) else []
-        elif step.action == "add":
-            for name in step.labels:
-                work.add_label(name)
-        elif step.action == "rename" and len(step.labels) == 2:
-            work.rename(*step.labels)
-        if not rows and step.mode != "none":
-            rows = work.audit(1) if step.mode == "audit" else work.next(wait=False)
-        return {"row": rows[0] if rows else None, "status": status()}
+        reply = _take(work, step)
+        if step.next and not reply.get("row"):
+            is_due = step.action == "answer" and step.tab == "label" and not next(answered) % _RECHECK_EVERY
+            rows = (
+                work.audit(1)
+                if step.tab == "audit"
+                else (is_due and work.mistakes(wait=False)) or work.next(wait=False)
+            )
+            reply["row"] = rows[0] if rows else None
+        return {**reply, "status": status()}
 
     @app.get("/groups")
     def groups() -> object:
@@ -113,19 +140,75 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
 
     @app.post("/search")
     def search(search: Search) -> object:
-        return work.search(search.word, like=search.like)
+        rows = work.search(search.word, like=search.like, count=_MOST_LISTED if search.like is None else 20)
+        holding = with_word(work.work, list(work.work.sheet.records), search.word) if search.like is None else rows
+        return {"rows": rows, "total": len(holding)}
+
+    @app.post("/row")
+    def row(search: Search) -> object:
+        return work.rows([search.id])[0]
+
+    @app.post("/table")
+    def table(listing: Listing) -> object:
+        return work.table(listing.start, listing.count, wait=False, **listing.filters.model_dump())
+
+    @app.get("/team")
+    def team() -> object:
+        agreement = {target.name: work.agreement(target.name) for target in work.work.targets}
+        return {"agreement": agreement, "rows": work.disagreements()[:_MOST_LISTED]}
 
     @app.get("/estimate")
     def estimate() -> object:
-        return work.estimate()
+        return (figures := work.estimate(wait=False)).get("targets", {"": figures})
 
     @app.post("/write")
-    def write() -> dict[str, str]:
-        return {"file": str(work.write(sheet, wait=False).resolve())}
+    def write(writing: Writing) -> dict[str, object]:
+        file, version = (
+            work.write(sheet, wait=False, chinese=writing.language and writing.language == "zh"),
+            work.written_version,
+        )
+        return {"file": str(file.resolve()), "version": version, "estimate": work.written, "status": status()}
 
     @app.post("/train")
     def train() -> dict[str, object]:
         training.start()
         return status()
 
+    @app.post("/report")
+    def report(writing: Writing) -> object:
+        return page_report.make(writing.by, writing.language == "zh")
+
     return app
+
+
+def _take(work: Annotation, step: Step) -> dict[str, object]:
+    if step.action == "undo":
+        undone, row = work.undo_in(step.tab)
+        return {
+            "undone": [{name: event.get(name) for name in ("event", "key", "text", "old", "new")} for event in undone],
+            "row": row,
+        }
+    ids = work.matching(wait=False, **step.filters.model_dump()) if step.filters else step.ids
+    if step.filters and len(ids) != step.total:
+        raise InputError(
+            "The rows have changed since they were shown. Look at them again.",
+            chinese="这些行刚刚有了变化，请再看一次。",
+        )
+    with work.work.lock:
+        recorder, how = work.recorder, _HOW.get(step.tab, "picked")
+        if step.action == "answer":
+            recorder.answer(work.number(step.id), step.answers, how, step.tab)
+        elif step.action == "skip":
+            recorder.skip(work.number(step.id), how, step.tab)
+        elif step.action == "bulk":
+            return {"count": recorder.answer_many(list(map(work.number, ids)), step.answers, step.tab)}
+        elif step.labels:
+            target = work.work.target(step.target)
+            if step.action == "mark":
+                return {"count": recorder.mark_everywhere(target, step.text, step.labels[0], step.tab)}
+            if step.action in ("rename", "delete"):
+                recorder.rename(target, step.labels[0], step.labels[-1] if step.action == "rename" else None, step.tab)
+            else:
+                recorder.add_labels(target, step.labels, step.text if step.action == "describe" else None)
+                return {"added": list(map(target.checked_name, step.labels))}
+    return {}

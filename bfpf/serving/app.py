@@ -13,17 +13,17 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ..data.examples import Example
-from ..inference.classifier import Classifier
-from ..inference.results import Prediction
-from ..inference.tagger import Tagger
+from ..inference.model import Model
 from ..messages import InputError
+from ..targets.results import Prediction
 from .batcher import MAX_WAITING_TEXTS, Batcher, QueueFull
 from .long_texts import LONG_TEXT, stoppable
-from .protocol import MAX_BODY_BYTES, MAX_TEXTS, EntityGroup, LabelScore, Parameters, Query, answer
+from .protocol import MAX_BODY_BYTES, MAX_TEXTS, EntityGroup, LabelScore, Parameters, Query, answer, with_targets
 from .web import KnownHostsOnly, new_app
 
 _BODY_SECONDS = 30
 _CUT = "BFPF-Cut"  # This header lists the places, from 0, of the texts that were too long to read whole.
+_TEACHER = "BFPF-Teacher"  # Likewise, those that the teacher answered.
 _MODEL = "BFPF-Model"
 _ERRORS = {
     401: "The API key is missing or wrong.",
@@ -34,11 +34,12 @@ _ERRORS = {
 
 
 def create_app(
-    model: Classifier | Tagger,
+    model: Model,
     key: str | None = None,
     origins: Sequence[str] = (),
     hosts: Collection[str] | None = (),
     identity: str = "",
+    ask_teacher: float = 0.0,
 ) -> FastAPI:
     """`hosts` are the names that it answers to, besides `localhost` and IP addresses. `None` is any name."""
     app = new_app("predict", title="BFPF", version=version("bfpf"))
@@ -51,14 +52,13 @@ def create_app(
             allow_origins=allowed,
             allow_methods=["GET", "HEAD", "POST"],
             allow_headers=["*"],
-            expose_headers=[_CUT, _MODEL, "Retry-After"],
+            expose_headers=[_CUT, _MODEL, _TEACHER, "Retry-After"],
         )
-    is_tagger, backend = isinstance(model, Tagger), model.backend
-    batcher = Batcher(model, MAX_BODY_BYTES if is_tagger else backend.max_length)
-    if isinstance(model, Tagger):
-        long_batcher: Batcher = Batcher(stoppable(model, lambda: long_batcher.is_abandoned()), MAX_BODY_BYTES)
-    multi_label = isinstance(model, Classifier) and model.multi_label
-    function = "sigmoid" if multi_label else "none" if backend.problem_type == "regression" else "softmax"
+    backend, is_named = model.backend, bool(model.targets[0].name)
+    is_tagger = bool(backend.transitions) and not is_named
+    batcher = Batcher(model, MAX_BODY_BYTES if backend.transitions else backend.max_length, ask_teacher)
+    long_batcher: Batcher = Batcher(stoppable(model, lambda: long_batcher.is_abandoned()), MAX_BODY_BYTES, ask_teacher)
+    function = None if is_named else {"several": "sigmoid", "regression": "none"}.get(model.targets[0].kind, "softmax")
 
     def authorise(request: Request) -> None:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -69,12 +69,16 @@ def create_app(
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
     async def results_for(texts: list[Example], explain: bool) -> list[Prediction]:
-        is_long = isinstance(model, Tagger) and any(len(row.text) > LONG_TEXT for row in texts)
+        is_long = bool(backend.transitions) and any(len(row.text) > LONG_TEXT for row in texts)
         return await (long_batcher if is_long else batcher).predict(texts, explain and not is_tagger)
 
     @app.post(
         "/",
-        response_model=list[EntityGroup] | list[list[EntityGroup]] if is_tagger else list[list[LabelScore]],
+        response_model=None
+        if is_named
+        else list[EntityGroup] | list[list[EntityGroup]]
+        if is_tagger
+        else list[list[LabelScore]],
         responses={status: {"description": text} for status, text in _ERRORS.items()},
         openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": _schema(Query)}}}},
     )
@@ -94,10 +98,18 @@ def create_app(
             raise HTTPException(422, str(error)) from None
         except QueueFull:
             raise HTTPException(429, _ERRORS[429], {"Retry-After": "1"}) from None
-        answers = [answer(result, parameters) for result in results]
-        cut = [str(place) for place, result in enumerate(results) if "cut" in result]
-        body = answers[0] if is_tagger and not isinstance(query.inputs, list) else answers
-        return JSONResponse(body, headers={_MODEL: identity, **({_CUT: ",".join(cut)} if cut else {})})
+        answers = [(with_targets if is_named else answer)(result, parameters) for result in results]
+        marked = {
+            _CUT: ["cut" in result for result in results],
+            _TEACHER: [result.get("source") == "teacher" for result in results],
+        }
+        headers = {
+            name: ",".join(str(place) for place, mark in enumerate(marks) if mark)
+            for name, marks in marked.items()
+            if any(marks)
+        }
+        body = answers[0] if (is_tagger or is_named) and not isinstance(query.inputs, list) else answers
+        return JSONResponse(body, headers={_MODEL: identity, **headers})
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health")
@@ -109,9 +121,12 @@ def create_app(
         authorise(request)
         return {
             "model": identity,
-            "task": "token-classification" if is_tagger else "text-classification",
-            "labels": list(dict.fromkeys([*model.labels, *(model.rules.labels if model.rules else ())])),
-            "multi_label": multi_label,
+            "task": "targets" if is_named else "token-classification" if is_tagger else "text-classification",
+            "labels": list(dict.fromkeys(label for column in model.result_columns for label in column.labels)),
+            "multi_label": function == "sigmoid",
+            "targets": [
+                {"name": column.name, "kind": column.kind, "labels": column.labels} for column in model.result_columns
+            ],
             "pairs": backend.needs_pair,
             "max_length": backend.max_length,
             "limits": {"body_bytes": MAX_BODY_BYTES, "texts": MAX_TEXTS, "waiting_texts": MAX_WAITING_TEXTS},
@@ -169,8 +184,8 @@ def _schema(model: type[Query]) -> object:
 
     def inlined(part: object) -> object:
         if isinstance(part, dict):
-            own = definitions[part["$ref"].rpartition("/")[2]] if "$ref" in part else part
-            return {name: inlined(value) for name, value in own.items()}
+            schema_part = definitions[part["$ref"].rpartition("/")[2]] if "$ref" in part else part
+            return {name: inlined(value) for name, value in schema_part.items()}
         return list(map(inlined, part)) if isinstance(part, list) else part
 
     return inlined(schema)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from ..data.examples import Example
 from ..inference.evidence import MOST_PREDICTIONS
-from ..inference.predictor import Predictor
-from ..inference.results import Prediction
+from ..inference.model import Model
+from ..targets.results import Prediction
 
 MAX_WAITING_TEXTS, MAX_WAITING_CHARACTERS = 4096, 2_000_000
 _BATCH_TEXTS, _BATCH_CHARACTERS = 64, 8000
@@ -28,9 +28,10 @@ class _Job:
 
 
 class Batcher:
-    def __init__(self, model: Predictor, most_read: int) -> None:
+    def __init__(self, model: Model, most_read: int, ask_teacher: float = 0.0) -> None:
         """`most_read` is about how many characters of a text the model reads."""
         self._model, self._most_read, self._thread = model, most_read, ThreadPoolExecutor(1)
+        self._ask_teacher = ask_teacher
         self._jobs: deque[_Job] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._texts = self._characters = 0
@@ -77,9 +78,12 @@ class Batcher:
                     job.answer.set_result(job.results)
 
     def _predict(self, taken: list[tuple[_Job, list[Example]]]) -> list[Prediction]:
-        results = self._model.predict([text for _, texts in taken for text in texts])
+        # As a stream, so that whether the teacher is asked does not depend on the batch.
+        results = self._model.predict((text for _, texts in taken for text in texts), ask_teacher=self._ask_teacher)
         jobs = [job for job, texts in taken for _ in texts]
-        return [self._model.explained(own) if job.explain else own for job, own in zip(jobs, results, strict=True)]
+        return [
+            self._model.explained(result) if job.explain else result for job, result in zip(jobs, results, strict=True)
+        ]
 
     async def _gather(self) -> None:
         """Waits for as long as requests keep arriving and the batch has room."""

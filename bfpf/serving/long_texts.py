@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from typing import Any
 
-import numpy as np
-
-from ..inference.batching import Backend, Batch
-from ..inference.tagger import Tagger
+from ..inference.batching import Backend, Batch, BatchScores
+from ..inference.model import Model
 
 LONG_TEXT = 4000  # characters
 
@@ -21,14 +19,14 @@ class _Stoppable:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
 
-    def run(self, batches: Iterable[Batch]) -> Iterator[np.ndarray]:
+    def run(self, batches: Iterable[Batch]) -> Iterator[BatchScores]:
         for batch in batches:
             if self._is_abandoned():
                 raise ConnectionAbortedError("The client has left.")
             yield from self._backend.run([batch])
 
 
-def stoppable(tagger: Tagger, is_abandoned: Callable[[], bool]) -> Tagger:
-    tagger = copy(tagger)
-    tagger.backend = _Stoppable(tagger.backend, is_abandoned)
-    return tagger
+def stoppable(model: Model, is_abandoned: Callable[[], bool]) -> Model:
+    model = copy(model)
+    model.backend = _Stoppable(model.backend, is_abandoned)
+    return model

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12.
 
 from ..data.examples import Example
-from ..inference.results import Entity, Prediction
 from ..messages import InputError
+from ..targets.results import Entity, Part, Prediction
 
 MAX_BODY_BYTES, MAX_TEXTS = 1_000_000, 1024
 
@@ -83,23 +83,57 @@ def answer(result: Prediction, parameters: Parameters) -> list[LabelScore] | lis
         )
 
     if "entities" in result:
-        return [_group(own) for own in result["entities"] if is_wanted(own["label"], own["score"])]
+        return [_group(entity) for entity in result["entities"] if is_wanted(entity["label"], entity["score"])]
     if result.get("label", result.get("labels")) is None:
         return []
     ranked = sorted(result["scores"].items(), key=lambda item: -item[1])
-    found = [LabelScore(label=label, score=score) for label, score in ranked if is_wanted(label, score)]
+    entries = [LabelScore(label=label, score=score) for label, score in ranked if is_wanted(label, score)]
     decided = result["labels"] or () if "labels" in result else [ranked[0][0]]
-    for entry in (entry for entry in found if entry["label"] in decided):
+    for entry in (entry for entry in entries if entry["label"] in decided):
         if rule := result.get("rules", {}).get(entry["label"]) if "labels" in result else result.get("rule"):
             entry["rule"] = rule
         if "evidence" in result:
             spans = (span for span in result["evidence"] if span.get("label", entry["label"]) == entry["label"])
             entry["evidence"] = [EvidenceSpan(**span) for span in spans]
-    return found[: parameters.top_k]
+    return entries[: parameters.top_k]
 
 
-def _group(own: Entity) -> EntityGroup:
+def with_targets(result: Prediction, parameters: Parameters) -> Prediction:
+    """The protocol has no form for several columns, so this is the package's own result, under the same parameters."""
+
+    def narrowed(part: Part) -> Part:
+        kept = answer({**part, "text": result["text"]}, parameters)  # type: ignore[typeddict-item]
+        if "entities" in part:
+            places = {(group["start"], group["end"], group["entity_group"]) for group in kept}  # type: ignore[typeddict-item]
+            return {
+                **part,
+                "entities": [
+                    entity for entity in part["entities"] if (entity["start"], entity["end"], entity["label"]) in places
+                ],
+            }
+        scores = {entry["label"]: entry["score"] for entry in kept}  # type: ignore[typeddict-item]
+        if "labels" in part:
+            return {
+                **part,
+                "labels": part["labels"] and [label for label in part["labels"] if label in scores],
+                "scores": scores,
+            }
+        is_given = part["score"] >= (parameters.threshold or 0) and part["label"] not in (
+            parameters.ignore_labels or ()
+        )
+        return {**part, "label": part["label"] if is_given else None, "scores": scores}
+
+    if not (parameters.top_k or parameters.threshold or parameters.ignore_labels):
+        return result
+    return {**result, "targets": {name: narrowed(part) for name, part in result["targets"].items()}}
+
+
+def _group(entity: Entity) -> EntityGroup:
     group = EntityGroup(
-        entity_group=own["label"], score=own["score"], word=own["text"], start=own["start"], end=own["end"]
+        entity_group=entity["label"],
+        score=entity["score"],
+        word=entity["text"],
+        start=entity["start"],
+        end=entity["end"],
     )
-    return {**group, "rule": own["rule"]} if "rule" in own else group
+    return {**group, "rule": entity["rule"]} if "rule" in entity else group

@@ -25,13 +25,15 @@ _POLICY = (
 
 
 def new_app(page: str, **about: Any) -> FastAPI:
-    """An app that shows `pages/<page>.html`, with the shared style and script written into it."""
+    """An app that shows `pages/<page>.html`, with its styles and scripts written into it."""
 
     def read(name: str) -> str:
         return files(__package__).joinpath("pages", name).read_text(encoding="utf-8")
 
-    shared = f"<style>\n{read('shared.css')}</style>\n<script>\n{read('shared.js')}</script>"
-    html = read(f"{page}.html").replace("<!-- shared -->", shared)
+    html = re.sub(
+        r'<link rel="stylesheet" href="(.+)">', lambda link: f"<style>\n{read(link[1])}</style>", read(f"{page}.html")
+    )
+    html = re.sub(r'<script src="(.+)">', lambda script: f"<script>\n{read(script[1])}", html)
     # The stock documentation pages load their scripts from elsewhere, so only the description itself is served.
     app = FastAPI(docs_url=None, redoc_url=None, **about)
 

@@ -50,7 +50,7 @@ def cache(*, clear: bool = False) -> CacheReport:
             raise InputError(f"{cache_folder('features')}: damaged ({error}). Run `bfpf cache --clear`.") from error
         empty(cache_folder("features"))
         texts = size = 0
-    models = sum(file.stat().st_size for file in cache_folder("stages").glob("*/*") if file.is_file())
+    models = sum(file.stat().st_size for file in cache_folder("stages").rglob("*") if file.is_file())
     return {
         "folder": str(cache_folder("features").parent),
         "texts": texts,

@@ -1,12 +1,15 @@
 """The model card of a saved folder. It holds label names and scores, never texts or paths."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from huggingface_hub import ModelCardData
 
 from ..messages import printable
+from ..targets.base import Target
+from ..targets.kinds import columns_of, label_targets
 from .folders import EXPORT, Json
 
 if TYPE_CHECKING:
@@ -35,10 +38,12 @@ _SECTIONS = {
 }
 
 
-def write(folder: Path, config: "BfpfConfig", kind: str, metrics: Json, labels: list[str] | None = None) -> None:
+def write(folder: Path, config: "BfpfConfig", kind: str, metrics: Json, targets: Sequence[Target] = ()) -> None:
     task, purpose, example = _KINDS[kind]
     # For an adapter, a pipeline would take the backbone's tokenizer, which does not split words into characters.
     grouping = f', tokenizer="{PLACEHOLDER}", aggregation_strategy="simple"' if kind == "tagger" else ""
+    if config.targets:
+        purpose, grouping = "tuned to answer several questions about a text in one pass", ", top_k=None"
     form, library, remark = next(about for file, about in _FORMS.items() if (folder / file).exists())
     source = getattr(config, "cut_from", None)
     metadata = ModelCardData(
@@ -54,16 +59,19 @@ def write(folder: Path, config: "BfpfConfig", kind: str, metrics: Json, labels: 
         f"A {config.num_hidden_layers}-layer BERT with a learned prompt, {purpose}. {remark}".strip(),
         "## Use",
     ]
-    if form != "export":
+    if form != "export" and (label_targets(targets) or not config.targets):
         parts.append(
             "```python\nfrom transformers import pipeline\n\n"
             f'model = pipeline("{task}", "{PLACEHOLDER}", trust_remote_code=True{grouping})\n'
             f'print(model("{example}"))\n```'
         )
     parts.append(f'With the `bfpf` package: `bfpf.load("{PLACEHOLDER}").predict("{example}")`.')
-    if labels:
-        parts += ["## Labels", "\n".join(f"- {_literal(label)}" for label in labels)]
-    parts += ["## Scores", _scores(metrics)]
+    for column in columns_of(targets):
+        title = f" of {_literal(column.name)}" * bool(column.name)
+        parts += [f"## Labels{title}", "\n".join(f"- {_literal(label)}" for label in column.labels)]
+        parts += [f"## Scores{title}", _scores(metrics.get("targets", {}).get(column.name, metrics))]
+    if not targets:
+        parts += ["## Scores", _scores(metrics)]
     parts += [f"![{picture.stem}]({picture.name})" for picture in sorted(folder.glob("*.png"))]
     parts += ["## Limits", "Scores hold for text like that which was measured. Check the model on your own."]
     (folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")

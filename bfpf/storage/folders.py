@@ -18,6 +18,7 @@ ERRORS = "errors.jsonl"  # It holds the user's texts, so it is never pushed.
 TRAINED = "trained-on.json"  # Hashes can confirm a guess at a text, so this is never pushed or exported.
 FEATURE_MAP = "feature_map.safetensors"
 RULES = "rules.json"
+TEACHER = "teacher.zip"  # It has learned single texts, so it is never pushed or exported.
 PARENT_LINK = ".parent"
 Name = str | os.PathLike[str]
 Kind = Literal["pretrained", "classifier", "tagger"]
@@ -25,7 +26,7 @@ Form = Literal["model", "adapter", "export"]
 Json = dict[str, Any]  # what the json module gives
 
 _CODE = ("configuration_bfpf.py", "modeling_bfpf.py", "base.py", "encoder.py", "heads.py", "prompt.py", "template.py")
-MODEL_CODE = (*_CODE, "crf.py", "pcbert.py", "tagging.py")
+MODEL_CODE = (*_CODE, "crf.py", "pcbert.py", "tagging.py", "targets.py")
 _SHARDS = ("model-*-of-*.safetensors", "model.safetensors.index.json")
 _TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "tokenization_bfpf.py")
 
@@ -36,6 +37,7 @@ FILES: dict[Form, tuple[str, ...]] = {
         METRICS,
         FAMILIARITY,
         TRAINED,
+        TEACHER,
         "config.json",
         "model.safetensors",
         FEATURE_MAP,
@@ -48,6 +50,7 @@ FILES: dict[Form, tuple[str, ...]] = {
         METRICS,
         FAMILIARITY,
         TRAINED,
+        TEACHER,
         "adapter_config.json",
         "adapter_model.safetensors",
         *_TOKENIZER,

@@ -4,6 +4,7 @@ Only what BFPF itself wrote is ever replaced.
 """
 
 import errno
+import hashlib
 import os
 import re
 import shutil
@@ -208,6 +209,11 @@ def new_file(out: Name, inputs: Iterable[object] = ()) -> Iterator[Path]:
 def _receipt(content: Path, place: Path | None = None) -> Path:
     """A single file has no folder to hold its record, so an empty file in the cache stands for it."""
     return cache_folder("written") / f"{zlib.crc32(os.fsencode(place or content)):08x}-{file_checksum(content)}"
+
+
+def journal_folder(file: Path) -> Path:
+    """Where the newest answers of a file are also kept, while it is open."""
+    return cache_folder("answers") / hashlib.blake2b(os.fsencode(os.path.realpath(file)), digest_size=12).hexdigest()
 
 
 def cache_folder(name: str) -> Path:

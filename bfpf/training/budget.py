@@ -22,7 +22,7 @@ from ..storage.download import locate
 from ..storage.folders import Name, read_json, write_json
 from .options import Hyperparameters, require_positive
 from .processes import agreed, processes
-from .trainer import Plan, fit
+from .trainer import TrainingPlan, fit
 
 _PLAN = "plan.json"
 _SAVING_SECONDS = 2.0
@@ -51,9 +51,9 @@ class Budget:
             )
 
 
-def start_budget(minutes: float | None, chosen: Hyperparameters) -> Budget | None:
+def start_budget(minutes: float | None, hyperparameters: Hyperparameters) -> Budget | None:
     require_positive(minutes=minutes)
-    if minutes and (chosen.epochs or chosen.max_steps):
+    if minutes and (hyperparameters.epochs or hyperparameters.max_steps):
         raise InputError("--minutes decides how long to train. Leave it out, or leave out --epochs and --max-steps.")
     return Budget(minutes) if minutes else None
 
@@ -93,7 +93,7 @@ def _seconds_an_operation(dtype: torch.dtype) -> float:
 
 
 @dataclass(frozen=True)
-class Allowance:
+class TimeShare:
     """One training stage's part of a budget."""
 
     budget: Budget
@@ -105,17 +105,19 @@ class Allowance:
         model: PreTrainedModel,
         tokenizer: BfpfTokenizer,
         make_batch: Callable[[Sequence[int]], Batch],
-        plan: Plan,
-        chosen: Hyperparameters,
+        plan: TrainingPlan,
+        hyperparameters: Hyperparameters,
         folder: Path,
     ) -> int:
         """Times a copy of the model for a moment."""
         minutes = min(15.0, max(1.0, 0.04 * self.fraction * self.budget.seconds_left())) / 60
         # They are copied together, because a plan's loss may hold a layer of the model.
         spare, trial = copy.deepcopy((model, replace(plan, name="Timing the machine", steps=None, minutes=minutes)))
-        record = fit(spare, tokenizer, make_batch, trial, replace(chosen, save_steps=None), folder / "timing")
+        record = fit(spare, tokenizer, make_batch, trial, replace(hyperparameters, save_steps=None), folder / "timing")
         seconds = self.fraction * self.budget.seconds_left() - _SAVING_SECONDS
-        reading = self.rows_after / (chosen.batch_size or plan.batch_size) / 3  # Reading costs a third of training.
+        reading = (
+            self.rows_after / (hyperparameters.batch_size or plan.batch_size) / 3
+        )  # Reading costs a third of training.
         steps = max(1, round(seconds * record["steps"] / record["seconds"] - reading))
         if processes().is_main_process:
             shutil.rmtree(folder / "timing", ignore_errors=True)

@@ -15,7 +15,7 @@ NARROWEST = 8
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """`None` leaves the choice to the task's recipe."""
+    """`None` leaves the choice to the defaults."""
 
     seed: int = 0
     learning_rate: float | None = None
@@ -41,14 +41,13 @@ class ModelOptions:
 
     base: Name = DEFAULT_BASE
     layers: int | None = None
-    max_length: int = 128
     adapter: bool = False
     lora_rank: int = 16
     small: bool = False
     width: int | None = None
 
     def __post_init__(self) -> None:
-        require_positive(layers=self.layers, max_length=self.max_length, lora_rank=self.lora_rank or None)
+        require_positive(layers=self.layers, lora_rank=self.lora_rank or None)
         if self.adapter and (self.small or self.width is not None):
             raise InputError("An adapter sits on the full-width backbone. Leave out --adapter, or --small and --width.")
         if self.width is not None and self.width < NARROWEST:

@@ -13,13 +13,13 @@ from typing import Self
 import numpy as np
 import torch
 
-from ..messages import log
+from ..messages import InputError, log
 from ..storage.download import locate
-from ..storage.folders import Name, weights_checksum
+from ..storage.folders import Json, Name, matching, weights_checksum
 from ..storage.saving import cache_folder
 from .processes import processes
 
-_METHOD_VERSION = 4  # Raise this when a change to the code changes what a stage makes of the same inputs.
+_METHOD_VERSION = 5  # Raise this when a change to the code changes what a stage makes of the same inputs.
 _MOST_CACHED_BYTES = 4 * 10**9
 
 
@@ -33,6 +33,29 @@ class Checkpoint:
     @classmethod
     def of(cls, name: Name) -> Self:
         return cls(name, weights_checksum(locate(name)))
+
+    def as_json(self) -> Json:
+        return {
+            "name": str(Path(self.name).resolve() if Path(self.name).is_dir() else self.name),
+            "checksum": self.checksum,
+        }
+
+    @classmethod
+    def from_json(cls, saved: Json) -> Self:
+        """The model must still be the one that was named."""
+        if (checkpoint := cls.of(saved["name"])).checksum != saved["checksum"]:
+            raise InputError(f"{saved['name']} has changed since it taught this model. Put it back, or train again.")
+        return checkpoint
+
+    def megabytes(self) -> float:
+        folder = locate(self.name)
+        return (
+            sum(
+                (folder / name).stat().st_size
+                for name in matching(folder, ("*.safetensors", "*.onnx")) or matching(folder, ("*.bin",))
+            )
+            / 1e6
+        )
 
 
 def fingerprint(*inputs: object) -> str:
@@ -105,6 +128,6 @@ def _evict(cache: Path, keep: Path) -> None:
     """Removes the results that were used longest ago, once the cache is over its size."""
     total = 0
     for folder in sorted(cache.glob("[!.]*"), key=lambda folder: -folder.stat().st_mtime):
-        total += sum(file.stat().st_size for file in folder.iterdir())
+        total += sum(file.stat().st_size for file in folder.rglob("*"))
         if total > _MOST_CACHED_BYTES and folder != keep:
             shutil.rmtree(folder, ignore_errors=True)

@@ -41,8 +41,8 @@ _ENDLESS = 10**8
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A recipe's choices for one stage. It ends after `steps` or `minutes`, whichever comes first."""
+class TrainingPlan:
+    """How one stage trains. It ends after `steps` or `minutes`, whichever comes first."""
 
     name: str
     steps: int | None
@@ -53,8 +53,29 @@ class Plan:
     loss: Loss | None = None  # by default, the model's own
     cpu_bfloat16: bool = False  # a GPU uses it wherever it can
     muon: bool = False  # for the matrices of the encoder
-    until: Callable[[Json], bool] | None = None  # An observation for which this holds ends the stage early.
-    optimizer: Callable[[PreTrainedModel, float], torch.optim.Optimizer] | None = None  # of the model and the rate
+
+    def optimizer(self, model: PreTrainedModel, rate: float, bfloat16: bool) -> torch.optim.Optimizer:
+        groups: dict[tuple[float, bool, bool], list[torch.Tensor]] = {}
+        for name, parameter in model.named_parameters():
+            if parameter.requires_grad:
+                factor = next((factor for part, factor in self.rate_factors if part in name), 1.0)
+                muon = self.muon and parameter.ndim == 2 and ".encoder.layer." in name
+                groups.setdefault((factor, parameter.ndim > 1, muon), []).append(parameter)
+        return (MuonAndAdamW if self.muon else torch.optim.AdamW)(
+            [
+                {
+                    "params": members,
+                    "lr": rate * factor,
+                    "weight_decay": 0.01 * is_matrix,
+                    "muon": muon,
+                    "bfloat16": bfloat16,
+                }
+                for (factor, is_matrix, muon), members in groups.items()
+            ],
+            betas=(0.9, 0.98),
+            eps=1e-6,
+            fused=True,
+        )
 
 
 class TrainingRecord(TypedDict):
@@ -73,8 +94,8 @@ def fit(
     model: PreTrainedModel,
     tokenizer: BfpfTokenizer,
     make_batch: Callable[[Sequence[int]], Batch],
-    plan: Plan,
-    chosen: Hyperparameters,
+    plan: TrainingPlan,
+    hyperparameters: Hyperparameters,
     folder: Path,
     observe: Callable[[], Json] | None = None,
 ) -> TrainingRecord:
@@ -84,19 +105,19 @@ def fit(
     at each tenth of the run. Returns `steps`, `seconds` and the `curve` of observations.
     """
     world = processes().num_processes
-    per_process = math.ceil((chosen.batch_size or plan.batch_size) / world)
+    per_process = math.ceil((hyperparameters.batch_size or plan.batch_size) / world)
     arguments = TrainingArguments(
         output_dir=str(folder),
         max_steps=plan.steps or _ENDLESS,
         per_device_train_batch_size=per_process,
         train_sampling_strategy="sequential",
-        learning_rate=chosen.learning_rate or plan.learning_rate,
-        seed=chosen.seed,
+        learning_rate=hyperparameters.learning_rate or plan.learning_rate,
+        seed=hyperparameters.seed,
         use_cpu=not torch.cuda.is_available(),
         bf16=supports_bfloat16() if torch.cuda.is_available() else plan.cpu_bfloat16,
-        torch_compile=chosen.compile,
-        save_strategy="steps" if chosen.save_steps else "no",
-        save_steps=chosen.save_steps or 1,
+        torch_compile=hyperparameters.compile,
+        save_strategy="steps" if hyperparameters.save_steps else "no",
+        save_steps=hyperparameters.save_steps or 1,
         save_total_limit=2,
         logging_strategy="no",
         disable_tqdm=True,
@@ -142,7 +163,7 @@ def _plain_attention() -> Iterator[None]:
 class _Progress(TrainerCallback):
     """Measures progress in steps or minutes, and shows, saves, observes and stops by it."""
 
-    def __init__(self, plan: Plan, observe: Callable[[], Json] | None) -> None:
+    def __init__(self, plan: TrainingPlan, observe: Callable[[], Json] | None) -> None:
         self.plan, self.observe = plan, observe
         self.record: TrainingRecord = {"steps": 0, "seconds": 0.0, "curve": []}
 
@@ -171,7 +192,8 @@ class _Progress(TrainerCallback):
         self.record.update({"steps": state.global_step, "seconds": round(seconds, 2)})
         done = self.done(state.global_step)
         self.bar.update(done - self.bar.n)
-        if self._observe(kwargs["model"]) or done >= 1:
+        self._observe(kwargs["model"])
+        if done >= 1:
             control.should_training_stop, control.should_save = True, False
         elif args.save_strategy == "no" and seconds - self.saved_at > _SAVE_SECONDS:
             control.should_save, self.saved_at = True, seconds
@@ -181,15 +203,12 @@ class _Progress(TrainerCallback):
     ) -> None:
         self.bar.close()
 
-    def _observe(self, model: PreTrainedModel) -> bool:
-        """Returns whether there is a new observation that ends the stage."""
+    def _observe(self, model: PreTrainedModel) -> None:
         curve, done = self.record["curve"], self.done(self.record["steps"])
         if self.observe and (not curve or int(done * 10) > int(curve[-1]["done"] * 10)):
             model.eval()
             curve.append({"step": self.record["steps"], "done": done, **self.observe()})
             model.train()
-            return bool(self.plan.until and self.plan.until(curve[-1]))
-        return False
 
 
 class _Trainer(Trainer):
@@ -203,31 +222,7 @@ class _Trainer(Trainer):
         return self.tracker.plan.loss(model, inputs)
 
     def create_optimizer(self, model: PreTrainedModel | None = None) -> torch.optim.Optimizer:
-        plan = self.tracker.plan
-        if plan.optimizer:
-            self.optimizer = plan.optimizer(self.model, self.args.learning_rate)
-            return self.optimizer
-        groups: dict[tuple[float, bool, bool], list[torch.Tensor]] = {}
-        for name, parameter in self.model.named_parameters():
-            if parameter.requires_grad:
-                factor = next((own for part, own in plan.rate_factors if part in name), 1.0)
-                muon = plan.muon and parameter.ndim == 2 and ".encoder.layer." in name
-                groups.setdefault((factor, parameter.ndim > 1, muon), []).append(parameter)
-        self.optimizer = (MuonAndAdamW if plan.muon else torch.optim.AdamW)(
-            [
-                {
-                    "params": own,
-                    "lr": self.args.learning_rate * factor,
-                    "weight_decay": 0.01 * is_matrix,
-                    "muon": muon,
-                    "bfloat16": self.args.bf16,
-                }
-                for (factor, is_matrix, muon), own in groups.items()
-            ],
-            betas=(0.9, 0.98),
-            eps=1e-6,
-            fused=True,
-        )
+        self.optimizer = self.tracker.plan.optimizer(self.model, self.args.learning_rate, self.args.bf16)
         return self.optimizer
 
     def create_scheduler(

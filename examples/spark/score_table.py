@@ -1,4 +1,4 @@
-"""Adds a classifier's predictions to a Parquet table, on Spark. Needs `pip install pyspark`, and Java.
+"""Adds a model's predictions to a Parquet table, on Spark. Needs `pip install pyspark`, and Java.
 
 python examples/spark/score_table.py EXPORT TABLE OUT [MASTER]
 
@@ -16,18 +16,20 @@ import bfpf
 
 
 def with_predictions(table: DataFrame, export: str) -> DataFrame:
+    """It adds the columns that `bfpf predict --out` does."""
+    loaded = bfpf.load(export)
     # A worker unpickles a broadcast value once, and keeps it for all of its tasks.
-    model = table.sparkSession.sparkContext.broadcast(bfpf.load(export))
+    model = table.sparkSession.sparkContext.broadcast(loaded)
 
     def predict(batches: Iterator[pandas.DataFrame]) -> Iterator[pandas.DataFrame]:
         for batch in batches:
-            results = model.value.predict(batch["text"])
-            yield batch.assign(
-                predicted_label=[row["label"] for row in results],
-                predicted_score=[None if row["label"] is None else row["score"] for row in results],
-            )
+            rows = [model.value.cells(result) for result in model.value.predict(batch["text"])]
+            yield pandas.concat([batch, pandas.DataFrame(rows, index=batch.index)], axis=1)
 
-    added = [StructField("predicted_label", StringType()), StructField("predicted_score", DoubleType())]
+    sample = loaded.cells(loaded.predict("好"))
+    added = [
+        StructField(name, DoubleType() if isinstance(cell, float) else StringType()) for name, cell in sample.items()
+    ]
     return table.mapInPandas(predict, StructType([*table.schema, *added]))
 
 

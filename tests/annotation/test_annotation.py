@@ -1,8 +1,7 @@
 import json
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -10,7 +9,7 @@ import pytest
 from helpers import keyword_texts, write_rows
 
 import bfpf
-from bfpf.annotation.audit import share_estimates
+from bfpf.evaluation.audit import share_estimates
 
 TEXTS = list(dict.fromkeys(keyword_texts("好差", 400, seed=0)))
 
@@ -37,7 +36,7 @@ def test_every_row_is_labelled_and_a_persons_answer_wins(sheet, bert, tmp_path):
         label(work, 40)
         for number, text in enumerate(TEXTS[:100]):  # Chosen rows alone are all hard, and vary with the machine.
             work.answer(number, gold(text))
-        [odd] = work.search("好", count=1)
+        odd = next(row for row in work.search("好") if row["answer"] is None)
         work.answer(odd["id"], "乙")
         assert odd["id"] in [row["id"] for row in work.mistakes(3)]
         assert work.estimate()["accuracy"] is None
@@ -73,33 +72,123 @@ os.kill(os.getpid(), 9)
     write_rows(sheet, [{"text": text} for text in sorted([*TEXTS, "新"])])
     with bfpf.Annotation(sheet, base=bert) as work:
         assert work.labels == ["甲", "乙"]
-        with pytest.raises(bfpf.InputError, match="open elsewhere"):
-            bfpf.Annotation(sheet, base=bert)
         rows = map(json.loads, work.write(tmp_path / "out.jsonl").read_text(encoding="utf-8").splitlines())
     found = {row["text"]: row["final_label"] for row in rows if row["final_source"] == "person"}
     assert found == dict(zip(TEXTS, "甲乙甲", strict=False))
 
 
-def test_an_answer_that_a_full_disk_refuses_is_not_taken(sheet, bert):
+def test_an_answer_that_a_full_disk_refuses_is_not_taken(sheet, bert, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
     with bfpf.Annotation(sheet, "甲", base=bert) as work:
-        work._answers._database.execute("PRAGMA max_page_count = 2")
-        with pytest.raises(bfpf.InputError, match="not saved .*full"):
-            for saved in range(len(TEXTS)):
-                work.answer(saved, "甲")
-        assert work.status()["answered"] == saved
+        work.answer(0, "甲")
+        with monkeypatch.context() as patch, pytest.raises(bfpf.InputError, match="not saved .*No space"):
+            patch.setattr("os.fsync", full)
+            work.answer(1, "甲")
+        assert work.status()["answered"] == 1
     with bfpf.Annotation(sheet, base=bert) as work:
-        assert work.status()["answered"] == saved > 0
+        assert work.status()["answered"] == 1
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [("user_version = 99", "later bfpf"), ("application_id = 1", "not a file")]
+    ("content", "message"), [('{"bfpf": "answers", "format_version": 99}\n', "later bfpf"), ("text\n", "not a file")]
 )
-def test_another_file_is_left_alone(sheet, bert, change, message):
-    bfpf.Annotation(sheet, "甲", base=bert).close()
-    with closing(sqlite3.connect(f"{sheet}.answers.db")) as database:
-        database.execute(f"PRAGMA {change}")
+def test_another_file_is_left_alone(sheet, bert, content, message):
+    (file := Path(f"{sheet}.answers.db")).write_text(content)
     with pytest.raises(bfpf.InputError, match=message):
         bfpf.Annotation(sheet, base=bert)
+    assert file.read_text() == content
+
+
+def test_a_cut_file_gives_a_message_and_keeps_what_can_be_read(sheet, bert):
+    with bfpf.Annotation(sheet, base=bert) as work:
+        for number in range(5):
+            work.answer(number, "甲")
+    (file := Path(f"{sheet}.answers.db")).write_bytes(file.read_bytes()[:-100])
+    with pytest.raises(bfpf.InputError, match="damaged.* The 4 "):
+        bfpf.Annotation(sheet, base=bert)
+    with bfpf.Annotation(sheet, base=bert) as work:
+        assert work.status()["answered"] == 4
+
+
+def test_too_many_labels_are_refused_whole(sheet, bert):
+    with pytest.raises(bfpf.InputError, match="1,001 labels"):
+        bfpf.Annotation(sheet, list(map("类{}".format, range(1001))), base=bert)
+    with bfpf.Annotation(sheet, base=bert) as work:
+        assert work.labels == []
+
+
+def written(work, folder):
+    return [json.loads(line) for line in work.write(folder / "out.jsonl").read_text(encoding="utf-8").splitlines()]
+
+
+def test_new_rows_and_a_new_label_take_the_figure_away_until_they_are_audited(sheet, bert, tmp_path):
+    def restore(work, reason):
+        estimate = work.estimate()
+        assert (estimate["accuracy"], estimate["reason"]) == (None, reason)
+        for row in work.audit(estimate["owed"]):
+            work.answer(row["id"], gold(row["text"]))
+        estimate, rows = work.estimate(), [row for row in written(work, tmp_path) if row["final_source"] == "model"]
+        assert estimate["low"] <= np.mean([row["final_label"] == gold(row["text"]) for row in rows]) <= estimate["high"]
+        assert estimate["accuracy"] is not None
+
+    with bfpf.Annotation(sheet, base=bert) as work:
+        label(work, 20)
+        for row in work.audit(40):
+            work.answer(row["id"], gold(row["text"]))
+        write_rows(sheet, [{"text": text} for text in [*TEXTS, *(f"新{text}" for text in TEXTS[:200])]])
+        restore(work, "new rows")
+        work.add_label("丙")
+        restore(work, "new label")
+        work.answer_many(work.matching(source="model")[:100], "甲")
+        assert work.estimate()["reason"] == "picked rows"
+
+
+def test_another_models_labels_are_audited_and_written(sheet, bert, tmp_path):
+    theirs = [{"text": text, "label": gold(text) if number % 2 else "丙"} for number, text in enumerate(TEXTS)]
+    with bfpf.Annotation(sheet, predictions=write_rows(tmp_path / "llm.jsonl", theirs), base=bert) as work:
+        for row in work.audit(80):
+            work.answer(row["id"], gold(row["text"]))
+        estimate, rows = work.estimate(), written(work, tmp_path)
+    assert 0.3 < estimate["low"] < 0.5 < estimate["high"] < 0.7
+    assert all(
+        a["final_label"] == b["label"] for a, b in zip(rows, theirs, strict=True) if a["final_source"] == "model"
+    )
+
+
+def test_two_people_label_their_parts_and_settle_what_they_dispute(sheet, bert, tmp_path):
+    seen = {}
+    for person, part in (("甲组", "1/2"), ("乙组", "2/2")):
+        with bfpf.Annotation(sheet, person=person, part=part, answers=tmp_path / person, base=bert) as work:
+            for _ in range(32):
+                [row] = work.next()
+                seen.setdefault(person, []).append(row["text"])
+                is_first_shared = person == "乙组" and len(set(seen["甲组"]) & set(seen[person])) == 1
+                work.answer(row["id"], "丙" if is_first_shared and row["text"] in seen["甲组"] else gold(row["text"]))
+    assert 4 <= len(shared := set(seen["甲组"]) & set(seen["乙组"])) <= 8
+    with bfpf.Annotation(
+        sheet, person="甲组", answers=tmp_path / "甲组", reviewed=tmp_path / "乙组", base=bert
+    ) as work:
+        agreement, [row] = work.agreement(), work.disagreements()
+        assert (agreement["texts"], agreement["disagreements"]) == (len(shared), 1) and agreement["alpha"] < 1
+        assert row["targets"][""]["said"] == {"甲组": gold(row["text"]), "乙组": "丙"}
+        assert row["id"] not in work.work.for_training()[""]
+        assert written(work, tmp_path)[row["id"]]["final_source"] == "disputed"
+        work.answer(row["id"], "丙")
+        assert not work.disagreements() and work.work.for_training()[""][row["id"]] == ("丙",)
+
+
+def test_a_second_column_has_its_own_answers(sheet, bert):
+    for column, answer in (("情感", "好评"), ("主题", "物流")):
+        with bfpf.Annotation(sheet, targets=column, base=bert) as work:
+            assert work.labels == []
+            work.answer(0, answer)
+    with bfpf.Annotation(sheet, targets=["情感", "主题"], base=bert) as work:
+        assert {name: part["answer"] for name, part in work.rows([0])[0]["targets"].items()} == {
+            "情感": "好评",
+            "主题": "物流",
+        }
 
 
 def test_several_labels_and_suggestions(bert):
@@ -119,6 +208,6 @@ def test_a_shares_interval_holds_the_truth_though_the_model_is_biased():
     given = truth & (generator.random(5000) < 0.7)
     errors = (truth * 1.0 - given)[:, None]
     draws = (errors[generator.choice(5000, 100, replace=False)] for _ in range(300))
-    found = [share_estimates(np.zeros(1), given.sum()[None], own, 5000, 5000)[0] for own in draws]
+    found = [share_estimates(np.zeros(1), given.sum()[None], own, np.ones(100), 5000, 5000)[0] for own in draws]
     assert np.mean([own["low"] <= truth.mean() <= own["high"] for own in found]) > 0.92
     assert max(own["high"] - own["low"] for own in found) < 0.2

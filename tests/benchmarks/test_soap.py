@@ -7,7 +7,7 @@ from helpers import ROOT
 
 @pytest.fixture
 def soap(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    monkeypatch.syspath_prepend(ROOT / "benchmarks/paper")
     return importlib.import_module("soap").Soap
 
 

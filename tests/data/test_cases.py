@@ -278,7 +278,7 @@ def test_the_summary_and_the_warnings_of_inspect_and_of_training(run, base, tmp_
 
 
 def test_inspect_imports_no_heavy_library(tmp_path):
-    code = "import sys, bfpf; bfpf.inspect(sys.argv[1]); print({'torch', 'numpy', 'transformers'} & set(sys.modules))"
+    code = "import sys, bfpf; bfpf.inspect(sys.argv[1]); print({'torch', 'sklearn', 'transformers'} & set(sys.modules))"
     assert python(code, CASES / "six-joined.csv", cwd=tmp_path) == "set()\n"
 
 

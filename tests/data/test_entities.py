@@ -111,7 +111,7 @@ def test_bad_tags_name_the_row(tmp_path, tags, message):
 @pytest.mark.parametrize(
     ("entities", "message"),
     [
-        ([[0, 3, "A"], [2, 4, "B"]], "overlap"),
+        ([[0, 3, "A"], [2, 4, "A"]], "overlap"),
         ([[5, 8, "A"]], "outside"),
         ([[2, 2, "A"]], "empty"),
         ([{"start": 1, "end": 3, "label": "A", "text": "张三"}], "exclusive"),

@@ -14,10 +14,11 @@ import pytest
 from helpers import spans, write_rows
 
 import bfpf
-from bfpf.data.labels.reading import read_labelled_test
 from bfpf.data.labels.scored import read_scored
 from bfpf.data.options import ReadOptions
 from bfpf.data.writing.records import write_records
+from bfpf.targets.labels import OneLabel
+from bfpf.targets.reading import read_test
 
 CASES = Path(__file__).with_name("cases")
 
@@ -109,7 +110,9 @@ def test_a_short_taxonomy_as_csv_and_a_test_file_with_one_of_two_like_leaves(tmp
     cells = [[json.dumps(cell) if isinstance(cell, list) else cell for cell in row.values()] for row in rows]
     assert labels(table(tmp_path, [list(rows[0]), *cells])) == ["太慢", "破损"]
     first = json.loads((CASES / "taxonomy-same-leaf.json").read_text(encoding="utf-8"))[:1]
-    assert read_labelled_test(first, ReadOptions(), ["物流/其他", "售后/其他"])[0].label == "物流/其他"
+    assert read_test(first, [OneLabel(labels=("物流/其他", "售后/其他"))], ReadOptions()).answers[""] == [
+        ("物流/其他",)
+    ]
 
 
 def test_several_questions_and_further_label_columns_are_named(caplog):
@@ -158,7 +161,7 @@ def test_a_column_option_given_twice(run, option):
 
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
     file = table(tmp_path, [["十月\n反馈"], ["text", "label"], ["好\n很好", "甲"], [], ["差", "乙"]])
-    assert [row.row for row in read_labelled_test(file, ReadOptions(), "甲乙")] == [3, 5]
+    assert [row.row for row in read_test(file, [OneLabel(labels=("甲", "乙"))], ReadOptions()).texts] == [3, 5]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +172,11 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
         ("per-region.json", [[("杭州", "地名")]], "'code' are not entities"),
         ("uie-relations.jsonl", [[("王芳", "人名"), ("星河科技", "机构")]], "relation"),
         ("token-space.conll", [[("New York", "LOC")]], None),
-        ("nested-columns.csv", [[("星河冰箱", "产品")], [("远山空调", "产品")]], "a '品牌' overlaps a '产品'"),
+        (
+            "nested-columns.csv",
+            [[("星河", "品牌"), ("星河冰箱", "产品")], [("远山", "品牌"), ("远山空调", "产品")]],
+            None,
+        ),
         ("digits.csv", [[("5", "金额")]], None),
     ],
 )

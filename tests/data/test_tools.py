@@ -10,8 +10,9 @@ from helpers import REVIEWS, write_rows
 
 import bfpf
 from bfpf.data.entities.reading import read_tagged
-from bfpf.data.labels.reading import read_labelled_test
 from bfpf.data.options import ReadOptions
+from bfpf.targets.labels import OneLabel
+from bfpf.targets.reading import read_test
 
 CASES = Path(__file__).with_name("cases")
 
@@ -143,8 +144,8 @@ def test_a_discarded_response_does_not_count(tmp_path):
 
 
 def test_a_number_is_one_label_however_it_is_written():
-    test = read_labelled_test(CASES / "minus-one-test.csv", ReadOptions(), ["-1", "0", "1"])
-    assert [row.label for row in test] == ["-1", "0", "1"]
+    test = read_test(CASES / "minus-one-test.csv", [OneLabel(labels=("-1", "0", "1"))], ReadOptions())
+    assert test.answers[""] == [("-1",), ("0",), ("1",)]
 
 
 def test_traditional_spellings_are_named_as_twins(caplog):

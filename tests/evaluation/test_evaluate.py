@@ -8,6 +8,7 @@ from scipy import stats
 import bfpf
 from bfpf.evaluation.intervals import f1_interval, paired_p_value, wilson
 from bfpf.evaluation.outcomes import Outcome, accepted
+from bfpf.targets.labels import OneLabel
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -107,7 +108,9 @@ def test_a_threshold_as_it_is_shown_reaches_its_target():
     for _ in range(30):
         scores = generator.uniform(0.99, 1, 300)
         right = generator.random(300) < (scores - 0.99) * 30 + 0.7
-        results = [{"label": "甲", "scores": {"甲": score, "乙": 1 - score}} for score in scores]
-        outcomes = [Outcome(None, frozenset("乙甲"[int(hit)]), own) for own, hit in zip(results, right, strict=True)]
+        results = [{"label": "甲", "score": score, "scores": {"甲": score, "乙": 1 - score}} for score in scores]
+        outcomes = [
+            Outcome(OneLabel(), None, ("乙甲"[int(hit)],), own) for own, hit in zip(results, right, strict=True)
+        ]
         for found in (own for own in accepted(outcomes) if own["threshold"]):
             assert right[scores >= float(f"{found['threshold']:.4f}")].mean() == found["accuracy"] >= found["target"]

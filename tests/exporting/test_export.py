@@ -9,7 +9,7 @@ from huggingface_hub import ModelCard
 
 import bfpf
 from bfpf.exporting.int8 import quantise
-from bfpf.inference.loading import PREDICTORS
+from bfpf.inference.model import Model
 from bfpf.inference.torch_backend import TorchBackend
 from bfpf.storage.models import open_model
 
@@ -50,7 +50,7 @@ def test_int8_operators_add_no_error_to_the_rounding(classifier, tmp_path):
     with patch("bfpf.exporting.onnx.quantise", wraps=quantise) as spy:
         bfpf.export(classifier, tmp_path)
     rounded = TorchBackend(spy.call_args.args[0], open_model(classifier, None)[2])
-    expected = [list(row["scores"].values()) for row in PREDICTORS["classifier"](rounded).predict(VARIED)]
+    expected = [list(row["scores"].values()) for row in Model(rounded).predict(VARIED)]
     assert np.abs(scores(tmp_path, VARIED) - expected).mean() < 1e-3
 
 

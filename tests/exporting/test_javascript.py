@@ -4,13 +4,12 @@ import json
 import os
 import random
 import shutil
-import subprocess
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from helpers import ENTITIES, REVIEWS, ROOT, TEXTS, leaves
+from helpers import ENTITIES, REVIEWS, ROOT, TEXTS, in_node, leaves
 from playwright.sync_api import expect
 
 import bfpf
@@ -39,19 +38,6 @@ PIECES = [
 GENERATOR = random.Random(0)
 AWKWARD = [*TEXTS, *PIECES, "".join(row["text"] for row in ENTITIES) * 2]
 AWKWARD += ["".join(GENERATOR.choices(PIECES, k=6)) for _ in range(40)]
-PROGRAM = """
-import { readFile } from "node:fs/promises";
-import { json } from "node:stream/consumers";
-import { load } from "bfpf";
-const model = await load((name) => readFile(`${process.argv[1]}/${name}`)), found = [];
-for (const { text, text_pair } of await json(process.stdin)) found.push(await model.predict(text, text_pair));
-console.log(JSON.stringify(found));
-"""
-
-
-def in_node(folder, rows):
-    command = ["node", "--input-type=module", "--eval", PROGRAM, folder]
-    return subprocess.run(command, cwd=ROOT / "js", input=json.dumps(rows), capture_output=True, encoding="utf-8")
 
 
 @pytest.mark.parametrize("kind", ["classifier", "tagger", "pairs", "several", "windows"])

@@ -12,7 +12,7 @@ from bfpf.data.examples import Example
 from bfpf.exporting.int8 import quantise
 from bfpf.inference import onnx_backend, piecewise
 from bfpf.inference.batching import collate, encode, plain_copy
-from bfpf.inference.classifier import Classifier
+from bfpf.inference.model import Model
 from bfpf.inference.torch_backend import TorchBackend
 from bfpf.storage.models import open_model
 from tokenization_bfpf import BfpfTokenizer
@@ -60,7 +60,7 @@ def pruned(classifier, tmp_path_factory):
 def test_fixed_int8_scales_add_no_error_to_the_rounding_and_ignore_the_batch(pruned, tmp_path):
     with patch("bfpf.exporting.onnx.quantise", wraps=quantise) as spy:
         bfpf.export(pruned, tmp_path)
-    rounded = Classifier(TorchBackend(spy.call_args.args[0], open_model(pruned).tokenizer))
+    rounded = Model(TorchBackend(spy.call_args.args[0], open_model(pruned).tokenizer))
     found, model = scores(tmp_path, POOL), bfpf.load(tmp_path)
     assert np.abs(found - [list(row["scores"].values()) for row in rounded.predict(POOL)]).mean() < 1e-3
     assert 0 < np.abs(found - scores(pruned, POOL)).mean() < 0.04
@@ -77,6 +77,6 @@ def test_batches_on_several_threads_keep_their_order(pruned, tmp_path, monkeypat
 
 
 def test_rows_decoded_together_get_the_entities_that_each_gets_alone(tagger, monkeypatch):
-    monkeypatch.setattr("bfpf.inference.tagger._DECODE_TOKENS", 100)
+    monkeypatch.setattr("bfpf.inference.outputs._DECODE_TOKENS", 100)
     model, texts = bfpf.load(tagger), [row["text"] * (1 + number % 3 * 6) for number, row in enumerate(ENTITIES)]
     assert list(map(spans, model.predict(texts))) == [spans(model.predict(text)) for text in texts]

@@ -7,9 +7,11 @@ import pytest
 from helpers import ENTITIES, REVIEWS, spans
 
 import bfpf
+from bfpf.data.examples import Example
 from bfpf.data.rules import Rule
 from bfpf.inference.patterns import Pattern
 from bfpf.inference.rules import Rules
+from bfpf.targets.labels import OneLabel
 
 
 def test_the_first_matching_rule_decides_and_travels_with_an_export(classifier, tmp_path):
@@ -86,4 +88,4 @@ def test_a_word_boundary_must_be_asked_for_as_ascii_and_a_saved_one_still_works(
         bfpf.load(classifier, rules=[{"label": "好评", "pattern": r"\bvip\b"}])
     saved = {"format_version": 1, "rules": [{"label": "好评", "pattern": r"\bvip\b"}]}
     (tmp_path / "rules.json").write_text(json.dumps(saved))
-    assert [len(list(Rules.load(tmp_path).matches(text))) for text in ("我是vip用户", "viper")] == [1, 0]
+    assert [len(Rules.load(tmp_path).matches(Example(text), OneLabel())) for text in ("我是vip用户", "viper")] == [1, 0]

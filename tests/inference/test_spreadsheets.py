@@ -12,7 +12,6 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.styles import Font, PatternFill
 
 import bfpf
-from bfpf.inference.classifier import Classifier
 
 TEXTS = list(dict.fromkeys(keyword_texts("山水", 120, seed=0)))
 TRUTH = {text: "甲" if "山" in text else "乙" for text in TEXTS}
@@ -139,7 +138,7 @@ def test_the_columns_are_remembered_by_every_form(model, book, base, tmp_path):
     bfpf.export(tmp_path / "pruned", tmp_path / "export", eval=book)
     for folder in (adapter, tmp_path / "export"):
         loaded = bfpf.load(folder)
-        assert isinstance(loaded, Classifier) and loaded.evaluate(book)["per_label"].keys() == {"甲", "乙"}
+        assert bfpf.evaluate(loaded, book)["per_label"].keys() == {"甲", "乙"}
         assert loaded.predict([{"text": "山"}])[0]["text"] == "山"
 
 

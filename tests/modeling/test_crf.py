@@ -10,9 +10,9 @@ from seqeval.metrics import f1_score, precision_score
 from seqeval.scheme import IOB2, IOBES
 
 from bfpf.data.entities.tags import to_spans
-from bfpf.data.examples import TaggedExample
-from bfpf.evaluation.metrics import entity_scores
+from bfpf.evaluation.metrics import answer_scores
 from bfpf.inference import decoding
+from bfpf.targets.entities import Entities
 from modeling_bfpf import crf, tagging
 
 SCHEMES = {IOB2: ["O", "B-X", "I-X", "B-Y", "I-Y"], IOBES: ["O", "B-X", "I-X", "E-X", "S-X", "S-Y"]}
@@ -75,7 +75,10 @@ def test_marginals(case, reduce, brute):
 def test_decoding_and_entity_probabilities(case):
     emissions, _, moves, names, paths = case
     rows = [row[:length].numpy() for row, length in zip(emissions, LENGTHS, strict=True)]
-    for found, scores in zip(decoding.decode(rows, [part.numpy() for part in moves], names), paths, strict=True):
+    decoded = decoding.decode(*decoding.padded(rows), [part.numpy() for part in moves], names)
+    for row, scores in enumerate(paths):
+        found, best = decoded.spans.get(row, []), torch.tensor(list(scores.values())).softmax(0).max()
+        assert decoded.probabilities[row] == pytest.approx(best.item(), abs=1e-4)
         spans = {path: to_spans([names[tag] for tag in path], "E-X" in names) for path in scores}
         assert [span for span, _ in found] == spans[max(scores, key=scores.get)]
         for span, probability in found:
@@ -97,8 +100,8 @@ def test_f1_is_seqevals_strict_f1(scheme):
     drawn = (generator.choices(SCHEMES[scheme], k=4) for _ in range(6000))
     legal = [tags for tags in drawn if is_legal(tags + closing)]
     gold, predicted = legal[:150], legal[150:300]
-    found = entity_scores(
-        *([TaggedExample("", to_spans(tags, scheme is IOBES)) for tags in rows] for rows in (gold, predicted))
+    found = answer_scores(
+        Entities(), *([to_spans(tags, scheme is IOBES) for tags in rows] for rows in (gold, predicted))
     )
     assert 0 < found["f1"] == pytest.approx(f1_score(gold, predicted, mode="strict", scheme=scheme))
     assert found["precision"] == pytest.approx(precision_score(gold, predicted, mode="strict", scheme=scheme))

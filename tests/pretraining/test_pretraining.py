@@ -91,7 +91,7 @@ def test_metrics_match_stock_bert_and_count_only_mask_tokens(text, bert):
 
 def test_a_run_writes_metrics_and_curves_and_trains_the_prompt(base, bert):
     metrics = json.loads((base / "metrics.json").read_text())
-    assert set(metrics["train"]) == set(metrics["held_out"]) == set(bfpf.load(base).evaluate(CORPUS)) == FIVE
+    assert set(metrics["train"]) == set(metrics["held_out"]) == set(bfpf.evaluate(base, CORPUS)) == FIVE
     assert (base / "curves.png").read_bytes().startswith(b"\x89PNG")
     before, after = load_base(bert)[0].state_dict(), load_file(base / "model.safetensors")
     for name in ("slots", "link"):

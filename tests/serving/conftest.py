@@ -2,15 +2,9 @@ import os
 import re
 import subprocess
 import sys
-import threading
-import time
 from contextlib import contextmanager
 
 import pytest
-from fastapi import FastAPI
-
-from bfpf.serving.app import create_app
-from bfpf.serving.web import configured
 
 
 @pytest.fixture(autouse=True)
@@ -18,26 +12,6 @@ def direct(monkeypatch):
     """Requests go straight to the loopback address."""
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
-
-
-@pytest.fixture
-def serve():
-    """Serves a loaded model, or an app, from a thread, and gives its address."""
-    running = []
-
-    def start(model, key=None, **options):
-        server = configured(model if isinstance(model, FastAPI) else create_app(model, key, **options), port=0)
-        thread = threading.Thread(target=server.run, daemon=True)
-        thread.start()
-        running.append((server, thread))
-        while not server.started and thread.is_alive():
-            time.sleep(0.01)
-        return f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
-
-    yield start
-    for server, thread in running:
-        server.should_exit = True
-        thread.join(60)
 
 
 @pytest.fixture

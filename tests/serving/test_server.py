@@ -65,11 +65,11 @@ class Held:
     def __init__(self, model):
         self.sizes, self.started, self.go, predict = [], threading.Event(), threading.Event(), model.predict
 
-        def wait_and_predict(texts):
-            self.sizes.append(len(texts))
+        def wait_and_predict(texts, **options):
+            self.sizes.append(len(texts := list(texts)))
             self.started.set()
             self.go.wait(120)
-            return predict(texts)
+            return predict(texts, **options)
 
         model.predict = wait_and_predict
 

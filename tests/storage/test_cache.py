@@ -10,9 +10,9 @@ from huggingface_hub import constants
 
 import bfpf
 from bfpf.data.examples import Example
-from bfpf.distill.features.cloze import ClozeEncoder
-from bfpf.ner import teacher
 from bfpf.storage.cache import TextCache
+from bfpf.tasks import tuning
+from bfpf.teacher.features.cloze import ClozeEncoder
 
 WRITER = """
 import itertools, sys, numpy as np
@@ -49,7 +49,7 @@ def test_only_new_texts_pass_through_the_deep_model(bert, tmp_path, monkeypatch)
 def test_a_students_settings_do_not_train_the_taggers_teacher_again(bert, tmp_path, monkeypatch):
     options = {"base": bert, "unlabeled": DATA / "unlabeled.txt", "max_unlabeled": 20}
     bfpf.train_ner(ENTITIES[:4], tmp_path / "m", max_steps=1, **options)
-    monkeypatch.setattr(teacher, "train_tagger", None)
+    monkeypatch.setattr(tuning, "fit_model", None)
     assert bfpf.load(bfpf.train_ner(ENTITIES[:4], tmp_path / "m", max_steps=2, width=16, **options)).labels
 
 

@@ -5,9 +5,9 @@ import torch
 from transformers import BertConfig, BertForPreTraining, BertTokenizer
 
 from bfpf.data.examples import Example
-from bfpf.distill.features.features import Features
-from bfpf.ner.student import load_tagger_base
 from bfpf.storage.checkpoints import load_base
+from bfpf.tasks.architecture import load_backbone
+from bfpf.teacher.features.features import Features
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def named(tmp_path_factory):
 
 
 def test_a_students_emoji_starts_from_its_name(named):
-    for model, tokenizer in (load_base(named), load_tagger_base(named, None, 128)):
+    for model, tokenizer in (load_base(named), load_backbone(named, None, 128)):
         encoded = tokenizer("好😍\ufe0f🤮", add_special_tokens=False, return_offsets_mapping=True)
         assert encoded.tokens() == ["好", "😍", "🤮"] and encoded["offset_mapping"][2] == (3, 4)
         embeddings = model.get_input_embeddings().weight

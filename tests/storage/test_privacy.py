@@ -10,8 +10,8 @@ from safetensors.numpy import load_file
 
 import bfpf
 from bfpf.data.examples import Example
-from bfpf.distill.student.ngram_scores import ngram_counts
 from bfpf.inference.batching import encode
+from bfpf.student.ngram_table import ngram_counts
 
 SECRET = "体检"
 

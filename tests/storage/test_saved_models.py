@@ -43,7 +43,7 @@ def test_pretraining_resumes_to_the_same_result(bert, tmp_path, stop_after):
     with pytest.raises(bfpf.InputError, match="another corpus"):
         bfpf.pretrain(DATA / "corpus.txt", tmp_path / "out", resume=True, seed=1, **options)
     out = bfpf.pretrain(DATA / "corpus.txt", tmp_path / "out", resume=True, **options)
-    assert contents(out)["model.safetensors"] == contents(whole)["model.safetensors"]
+    torch.testing.assert_close(*(load_file(folder / "model.safetensors") for folder in (out, whole)), atol=0, rtol=0)
     assert json.loads(contents(out)["metrics.json"])["curve"] == json.loads(contents(whole)["metrics.json"])["curve"]
     assert not (tmp_path / "out.partial").exists()
 

@@ -29,7 +29,7 @@ def test_the_crf_stays_in_float32_under_autocast(tagger):
 
 def test_pcbert_teaches(base, tmp_path):
     options = {"source": ENTITIES, "unlabeled": DATA / "unlabeled.txt", "learning_rate": 3e-3, "max_steps": 100}
-    assert bfpf.load(bfpf.train_ner(ENTITIES, tmp_path, base=base, **options)).evaluate(ENTITIES)["f1"] > 0.7
+    assert bfpf.evaluate(bfpf.load(bfpf.train_ner(ENTITIES, tmp_path, base=base, **options)), ENTITIES)["f1"] > 0.7
 
 
 def test_compiled_training_gives_the_plain_result(base, tmp_path):

@@ -34,7 +34,7 @@ def without_gaps(rows: Rows, silent: Collection[int]) -> Rows:
     return [(row, None if place in gaps else spans) for place, (row, spans) in enumerate(rows)]
 
 
-def refuse_partial_types(rows: Rows, filled: Mapping[str, Sequence[int]]) -> None:
+def refuse_partial_types(rows: Rows, filled: Mapping[str, Sequence[int]], remedy: str = "") -> None:
     """`filled` has the rows in which each type's cell holds something. They must not all be near one end."""
     annotated = [row for row, spans in rows if spans is not None]
     order = {row.row: place for place, row in enumerate(annotated)}
@@ -46,5 +46,5 @@ def refuse_partial_types(rows: Rows, filled: Mapping[str, Sequence[int]]) -> Non
             raise InputError(
                 f"{annotated[used[0]].where}: {label!r} is filled in only from here to row {annotated[used[-1]].row}, "
                 f"so the other {len(annotated) - within:,} rows would teach that it is absent. Fill it in there too, "
-                "with 无 where it is, or remove its column."
+                f"with 无 where it is, or remove its column.{remedy}"
             )

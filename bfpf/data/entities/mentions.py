@@ -64,13 +64,17 @@ def to_spans(reader: Reader, row: Row, marks: Sequence[Mark]) -> list[Span]:
         )
     tagged = {row.text[start:end] for start, end, _ in spans}
     for mark in (mark for mark in marks if mark.text not in tagged):
-        start, end = next(_occurrences(mark.text or "", row.text))
-        outer = next(span.label for span in spans if span.start < end and start < span.end)
-        remedy = "" if outer == mark.label else " Each type can have a tagger of its own, from a file with it alone"
-        reader.leave_out(
-            f"a {mark.label!r} overlaps a {outer!r} and is left out, since entities cannot nest.{remedy}".rstrip("."),
-            row.where,
-        )
+        # It stands only inside other entities. It nests there, unless they are of its own type.
+        same = [span for span in spans if span.label == mark.label]
+        places = _occurrences(mark.text or "", row.text)
+        nested = [
+            Span(a, b, mark.label) for a, b in places if not any(a < span.end and span.start < b for span in same)
+        ]
+        spans += nested
+        if not nested:
+            reader.leave_out(
+                f"a {mark.label!r} overlaps another and is left out, since one type cannot nest", row.where
+            )
     return spans
 
 

@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,8 +14,8 @@ from .. import checks
 from ..columns import normalised
 from ..examples import Example, Span, TaggedExample, entity_types
 from ..formats import conll, label_studio, verdicts
-from ..options import ReadOptions, Source, Want, source_name
-from ..rows import Reader, Row, newest_annotations, tokens_of
+from ..options import ReadOptions, Source, Want
+from ..rows import Reader, Row, as_text, newest_annotations, tokens_of
 from ..texts import as_example
 from . import countings, mentions, offsets
 from .gaps import Rows, refuse_partial_types, without_gaps
@@ -42,7 +43,7 @@ class Tagged:
 
 
 def read_entities(source: Source, options: ReadOptions, keeps_longest: bool = False) -> Tagged:
-    """With `keeps_longest`, spans that overlap are not refused, and the longest of them is kept."""
+    """Entities of different types may overlap. With `keeps_longest`, only the longest of any that do is kept."""
     reader = Reader(source, Want.ENTITIES, options)
     rows = newest_annotations(reader)
     marked, types = _marked(reader, rows)
@@ -59,8 +60,7 @@ def read_entities(source: Source, options: ReadOptions, keeps_longest: bool = Fa
             reader.used.update(("tokens", "lines", *_TAG_KEYS))
             spans = _from_tags(row, tags, closed)
         elif marks is not None:
-            spans = [offsets.to_span(row, mark, counting) for mark in marks if mark.start is not None]
-            spans += mentions.to_spans(reader, row, [mark for mark in marks if mark.start is None])
+            spans = _located(reader, row, marks, counting)
         else:
             spans = None
         if spans is not None or row.text.strip():
@@ -112,9 +112,37 @@ def annotated(found: Tagged) -> list[TaggedExample]:
     return found.examples
 
 
-def read_tagged_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[TaggedExample]:
-    warn_of_unseen_types(source_name(source), gold := read_tagged(source, options), known)
-    return gold
+def read_entity_column(reader: Reader, rows: Sequence[Row], header: str, label: str) -> list[list[Span] | None]:
+    """A column's cells quote entities of the type `label`, or list spans. An empty one gives None."""
+    column: list[list[Span] | None] = []
+    for row in rows:
+        cell = row.record.get(header)
+        cell = cell.tolist() if hasattr(cell, "tolist") else cell
+        with suppress(ValueError):
+            cell = json.loads(cell) if isinstance(cell, str) and cell.lstrip().startswith(("[{", '{"')) else cell
+        if isinstance(cell, Mapping) or (isinstance(cell, list) and cell and isinstance(cell[0], Mapping | list)):
+            typed = (
+                cell
+                if isinstance(cell, Mapping)
+                else [
+                    {"label": label, **item} if isinstance(item, Mapping) and "type" not in item else item
+                    for item in cell
+                ]
+            )
+            marks = _marks(reader, replace(row, record={"entities": typed})) or []
+        elif isinstance(cell, list | tuple) or as_text(cell, row.where, "entity").strip():
+            marks = mentions.from_cell(row, label, cell)
+        else:
+            column.append(None)
+            continue
+        counting = countings.file_counting([(row, marks)], reader.options.utf16_offsets)
+        column.append(_apart(reader, row, _trimmed(row, _located(reader, row, marks, counting)), keeps_longest=False))
+    return column
+
+
+def _located(reader: Reader, row: Row, marks: list[Mark], counting: offsets.Counting) -> list[Span]:
+    spans = [offsets.to_span(row, mark, counting) for mark in marks if mark.start is not None]
+    return spans + mentions.to_spans(reader, row, [mark for mark in marks if mark.start is None])
 
 
 def warn_of_unseen_types(name: str, gold: list[TaggedExample], known: Sequence[str]) -> None:
@@ -124,11 +152,16 @@ def warn_of_unseen_types(name: str, gold: list[TaggedExample], known: Sequence[s
 
 def require_examples(found: Tagged) -> Tagged:
     if not found.examples:
-        raise InputError(
-            f"{found.rows[0][0].where if found.rows else found.reader.name}: no tagged text. Give a column for each "
-            'type, CoNLL columns, or rows such as {"text": "张伟来了", "entities": {"人名": ["张伟"]}}.'
-        )
+        raise no_entities_error(found.reader, [row for row, _ in found.rows])
     return found
+
+
+def no_entities_error(reader: Reader, rows: Sequence[Example]) -> InputError:
+    return InputError(
+        f"{rows[0].where if rows else reader.name}: no tagged text. Give a column for each type, CoNLL columns, or "
+        "rows "
+        'such as {"text": "张伟来了", "entities": {"人名": ["张伟"]}}.'
+    )
 
 
 def check_entities(found: Tagged) -> None:
@@ -262,11 +295,15 @@ def _trimmed(row: Row, spans: list[Span]) -> list[Span]:
 
 
 def _apart(reader: Reader, row: Row, spans: list[Span], keeps_longest: bool) -> list[Span]:
-    if not (overlap := next(((a, b) for a, b in pairwise(spans) if b.start < a.end), None)):
+    ordered = spans if keeps_longest else sorted(spans, key=lambda span: span.label)
+    clashes = ((a, b) for a, b in pairwise(ordered) if b.start < a.end and (keeps_longest or a.label == b.label))
+    if not (overlap := next(clashes, None)):
         return spans
     if not keeps_longest:
         places = " and ".join(f"{span.start} to {span.end}" for span in overlap)
-        raise InputError(f"{row.where}: the spans {places} overlap. Keep one; nested entities are not supported.")
+        raise InputError(
+            f"{row.where}: the spans {places} overlap. Keep one, since only entities of different types can nest."
+        )
     reader.leave_out("of the spans that overlap, the longest is kept", row.where)
     kept: list[Span] = []
     for span in sorted(spans, key=lambda span: span.start - span.end):

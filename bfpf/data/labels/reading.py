@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...messages import InputError, listed, log
-from ..checks import canonical
+from ..checks import as_known
 from ..columns import normalised
 from ..examples import Example
 from ..formats import verdicts
 from ..options import ReadOptions, Source, Want
 from ..rows import Reader, Row, newest_annotations
-from .cells import BETWEEN_LABELS, Value, read_cells
+from .cells import BETWEEN_LABELS, NONE_OF_THE_LABELS, Value, read_cells
 from .flags import flag_columns, from_flags
 
 
@@ -66,15 +66,36 @@ def read_training(source: Source, options: ReadOptions) -> Labelled:
     return replace(found, rows=[found.rows[index] for index in kept], records=[found.records[index] for index in kept])
 
 
-def read_labelled_test(source: Source, options: ReadOptions, known: Sequence[str]) -> list[Example]:
-    """The labelled rows of a test file. `options.multi_label` says which kind of task the model has."""
-    return [row for row in labelled_test(read_labelled(source, options, known), known) if not row.is_blank]
+def read_column(
+    reader: Reader, rows: Sequence[Row], header: str, several: bool, known: Collection[str] = ()
+) -> list[tuple[str, ...] | None]:
+    """The labels in one of a sheet's columns."""
+    column = replace(reader, options=replace(reader.options, multi_label=several))
+    column.document, cells = reader.document, [replace(row, label=row.record.get(header)) for row in rows]
+    values = read_cells(column, cells, known)
+    remedy = f"write --target {header}:several"
+    if not several:
+        _refuse_joined_labels(cells, values, known, remedy)
+        if listing := [
+            row for row, value in zip(rows, values, strict=True) if isinstance(value, tuple) and len(value) > 1
+        ]:
+            raise InputError(
+                f"{listing[0].where}: {header!r:.40} lists several labels. If a text may have several, {remedy}."
+            )
+    means_none = (
+        several and (reader.options.empty_lists != "unlabelled" or NONE_OF_THE_LABELS in str(row.label))
+        for row in cells
+    )
+    return [
+        (value,) if isinstance(value, str) else value if value or kept else None
+        for value, kept in zip(values, means_none, strict=True)
+    ]
 
 
 def labelled_test(found: Labelled, known: Sequence[str]) -> list[Example]:
     test = [example for example in found.rows if example.is_labelled]
     if not test:
-        raise no_label_error(found)
+        raise no_label_error(found.reader, found.rows)
     if found.multi_label and not found.reader.options.multi_label:
         several = next(example for example in test if len(example.all_labels) != 1)
         raise InputError(
@@ -82,14 +103,9 @@ def labelled_test(found: Labelled, known: Sequence[str]) -> list[Example]:
         )
     if unlabelled := [example for example in found.rows if not example.is_labelled]:
         log.warning(f"{unlabelled[0].where}: no label, so it is not scored ({len(unlabelled):,} such rows).")
-    # One file may write as 1.0 the number that another writes as 1.
-    numbers = {canonical(label): label for label in known if re.fullmatch(r"[-+−]?[\d.]+", label)}
-
-    def as_known(label: str) -> str:
-        return label if label in known else numbers.get(canonical(label), label)
-
+    spelled = as_known(set(labels_of(test)), known).__getitem__
     test = [
-        replace(row, label=row.label and as_known(row.label), labels=row.labels and tuple(map(as_known, row.labels)))
+        replace(row, label=row.label and spelled(row.label), labels=row.labels and tuple(map(spelled, row.labels)))
         for row in test
     ]
     if unseen := sorted(set(labels_of(test)) - set(known)):
@@ -97,12 +113,12 @@ def labelled_test(found: Labelled, known: Sequence[str]) -> list[Example]:
     return test
 
 
-def no_label_error(found: Labelled) -> InputError:
-    if not found.rows:
-        return InputError(f"{found.reader.name}: no labelled texts.")
-    others = [name for name in found.reader.seen if name not in found.reader.used]
+def no_label_error(reader: Reader, rows: Sequence[Example]) -> InputError:
+    if not rows:
+        return InputError(f"{reader.name}: no labelled texts.")
+    others = [name for name in reader.seen if name not in reader.used]
     return InputError(
-        f"{found.rows[0].where}: no label, and no other row has one. Give labels under `label` or `标签`, or name "
+        f"{rows[0].where}: no label, and no other row has one. Give labels under `label` or `标签`, or name "
         f"their column with --label-column.{f' The other columns are {listed(others)}.' if others else ''}"
     )
 
@@ -139,7 +155,9 @@ def _with_empty_lists_read(reader: Reader, rows: Sequence[Row], values: list[Val
     return values if means_none else [value or None for value in values]
 
 
-def _refuse_joined_labels(rows: Sequence[Row], values: Sequence[Value], known: Collection[str]) -> None:
+def _refuse_joined_labels(
+    rows: Sequence[Row], values: Sequence[Value], known: Collection[str], remedy: str = "pass --multi-label"
+) -> None:
     """`物流、配送` may be one label's name, but not if `物流` is also a label, or is listed with another elsewhere."""
     labels = {value for value in values if isinstance(value, str)}
     parts = {label: {part.strip() for part in BETWEEN_LABELS.split(label)} - {""} for label in labels}
@@ -153,6 +171,6 @@ def _refuse_joined_labels(rows: Sequence[Row], values: Sequence[Value], known: C
     if joined:
         row, label = next((row, value) for row, value in zip(rows, values, strict=True) if value in joined)
         raise InputError(
-            f"{row.where}: {label!r} seems to list several labels. If it does, pass --multi-label. If it is one label, "
+            f"{row.where}: {label!r} seems to list several labels. If it does, {remedy}. If it is one label, "
             "write its name without that mark."
         )

@@ -29,7 +29,7 @@ def read_scored(source: Source, options: ReadOptions) -> tuple[list[tuple[Exampl
         if scores is not None and not row.is_blank and not abstained:
             rows.append((row, scores))
     if not rows:
-        raise no_label_error(found)
+        raise no_label_error(found.reader, found.rows)
     if skipped := len(found.rows) - len(rows):
         log.info(f"{found.reader.name}: {skipped:,} of the rows have no label, and are left out.")
     return rows, found.multi_label

@@ -52,13 +52,20 @@ function scoreBar(name, share, isChosen, shown = percent(share)) {
 function highlighted(text, spans, decorate = () => {}) {
   const characters = Array.from(text), line = element("p", { className: "text" });
   let done = 0;
-  for (const span of [...spans].sort((first, second) => first.start - second.start)) {
-    const mark = element("mark", {}, characters.slice(span.start, span.end).join(""));
-    decorate(mark, span);
-    line.append(characters.slice(done, span.start).join(""), mark);
-    done = span.end;
+  const waiting = [...spans].sort((first, second) => first.start - second.start || second.end - first.end);
+  // A span inside another is drawn inside it. One that crosses another's end is drawn up to there.
+  function fillUpTo(node, end) {
+    while (waiting.length && waiting[0].start < end) {
+      const span = waiting.shift(), mark = element("mark", {});
+      node.append(characters.slice(done, span.start).join(""), mark);
+      done = span.start;
+      fillUpTo(mark, Math.min(span.end, end));
+      decorate(mark, span);
+    }
+    node.append(characters.slice(done, end).join(""));
+    done = end;
   }
-  line.append(characters.slice(done).join(""));
+  fillUpTo(line, characters.length);
   return line;
 }
 
@@ -73,7 +80,7 @@ async function send(path, body, headers = {}, seconds = TIMEOUT_SECONDS, signal 
     const answer = await response.json().catch((error) => { if (response.ok) throw error; });
     if (response.ok) return { answer, headers: response.headers };
     if (response.status in WORDS.en) throw Object.assign(new Problem(String(response.status)), { headers: response.headers });
-    throw new Problem("failed", answer?.error ?? `HTTP ${response.status}`);
+    throw new Problem("failed", (language === "zh" && answer?.chinese) || (answer?.error ?? `HTTP ${response.status}`));
   } catch (error) {
     throw error instanceof Problem ? error : new Problem(stop.signal.aborted ? "timeout" : "offline");
   } finally {

@@ -1,0 +1,47 @@
+"""Another model's answers for the sheet's texts: from a file, such as an LLM's, or from a trained model."""
+
+from ..answers.store import key_of
+from ..data.options import ReadOptions, Source
+from ..messages import InputError
+from ..storage.trained import example_hash
+from ..targets.base import Answer
+from ..targets.kinds import described
+from ..targets.reading import read_sheet
+from .workspace import Workspace
+
+
+def read_answers(work: Workspace, source: Source, reading: ReadOptions) -> dict[str, dict[str, Answer]]:
+    """By target, and then by each text's hash."""
+    sheet = read_sheet(source, work.answers.targets, reading.for_other_file("train"), may_be_new=True)
+    answers = {
+        target.name: {key_of(row): answer for row, answer in zip(*sheet.of(target), strict=True)}
+        for target in work.answers.targets
+    }
+    if not any(key in work.sheet.numbers for given in answers.values() for key in given):
+        raise InputError(f"{sheet.reader.name}: has no label for any text of this sheet. Check its columns.")
+    return answers
+
+
+def model_answers(work: Workspace, name: Source) -> dict[str, dict[str, Answer]]:
+    from ..inference.predictor import chunks
+    from ..tasks.loading import load_model
+
+    model, targets = load_model(str(name), "can be audited"), work.answers.targets
+    if described(model.targets) != described(targets):
+        raise InputError(f"{name} is {described(model.targets)}, and this sheet is labelled for {described(targets)}.")
+    audited = (
+        row
+        for row, key in zip(work.sheet.texts, work.sheet.keys, strict=True)
+        if any(verdicts.audited(key) for verdicts in work.answers.of.values())
+    )
+    if seen := sum(example_hash(row) in (model.trained_on or ()) for row in audited):
+        raise InputError(
+            f"{name} was trained on {seen:,} of the audit's rows, which cannot measure it. Name a new file with "
+            "--answers."
+        )
+    answers: dict[str, dict[str, Answer]] = {target.name: {} for target in targets}
+    for rows in chunks(work.sheet.texts):
+        outputs = model.outputs(rows)
+        for target in model.targets:
+            answers[target.name].update(zip(map(key_of, rows), model.answers(target, outputs), strict=True))
+    return answers

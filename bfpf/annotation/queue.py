@@ -1,0 +1,185 @@
+"""Which rows a person is asked next, to teach the model or to audit it."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from ..answers.log import Event
+from ..evaluation.audit import Audit, draws_of
+from ..messages import InputError
+from ..targets.base import Target
+from . import choosing
+from .choosing import Group, TargetModel
+from .label_model import LabelModel
+from .latest import Latest
+from .vectors import NGRAMS
+from .workspace import Workspace
+
+_SHARED_EVERY, _MOST_SHARED = 8, 50  # Every part is given the same texts at this rate, to measure agreement on.
+
+
+class Ranking(NamedTuple):
+    models: dict[str, TargetModel]
+    numbers: list[int]
+
+
+class Draw(NamedTuple):
+    """An audit's offer of a text."""
+
+    round: int
+    seed: int
+    draw: float
+
+
+def parse_part(part: str | tuple[int, int] | None) -> tuple[int, int]:
+    typed = re.fullmatch(
+        r"\s*(\d{1,3})\s*[/／]\s*(\d{1,3})\s*", "/".join(map(str, part)) if isinstance(part, tuple) else part or "1/1"
+    )
+    if not typed or not 1 <= int(typed[1]) <= int(typed[2]):
+        raise InputError(f"--part must be such as 1/2 or 2/2, not {part!r:.20}.")
+    return int(typed[1]) - 1, int(typed[2])
+
+
+class Queue:
+    def __init__(self, work: Workspace, part: tuple[int, int], seed: int) -> None:
+        self._work, (self._part, self._parts), self._seed = work, part, seed
+        self.ranking = Latest(work.version, self._rank)
+        self._groups = NGRAMS, choosing.find_groups(work.vectors)
+        self._draws = lru_cache(2)(lambda _, seed, round: draws_of(work.sheet.keys, work.sheet.repeats, seed, round))
+        self.drawn: dict[int, Draw] = {}  # the texts that the audit has offered, until they are answered
+        # The texts that were offered for labelling. Each has the audited texts that would have been offered before it.
+        self.offered: dict[int, list[int]] = {}
+
+    def _rank(self) -> Ranking:
+        work = self._work
+        training = work.snapshot()
+        models = {target.name: work.fit(target, answers) for target, answers in training}
+        with work.lock:
+            untaught = (
+                number
+                for number in work.vectors.order.tolist()
+                if any(number not in answers for _, answers in training)
+            )
+            candidates = list(islice(filter(self._is_mine, untaught), LabelModel.candidates))
+        return Ranking(models, choosing.least_certain([model for model in models.values() if model], candidates))
+
+    def _is_mine(self, number: int) -> bool:
+        sheet = self._work.sheet
+        return bool(sheet.repeats[number]) and int(sheet.keys[number][-4:], 16) % self._parts == self._part
+
+    def is_open(self, number: int) -> bool:
+        """Whether some target still wants an answer for it."""
+        key = self._work.sheet.keys[number]
+        return bool(self._work.sheet.repeats[number]) and any(
+            key not in verdicts.answered and key not in verdicts.skipped and key not in verdicts.disputed
+            for verdicts in self._work.answers.of.values()
+        )
+
+    def groups(self) -> list[Group]:
+        """They are found again when a deeper model's features are there, unless labelling has begun on the old."""
+        level, _ = self._work.vectors.widest(choosing.GROUPED)
+        if level > self._groups[0] and not any(verdicts.said for verdicts in self._work.answers.of.values()):
+            self._groups = level, choosing.find_groups(self._work.vectors)
+        return self._groups[1]
+
+    def next(self, count: int, ranking: Ranking) -> list[int]:
+        """First a typical text of each group, and then those of least certainty.
+
+        The audit's texts are ranked like any other. One that comes up leaves the audit when the row after it is
+        answered, just as it would have left the unanswered rows. So the audit stays a fair sample of those.
+        """
+        work, numbers, passed = self._work, list[int](), list[int]()
+        is_early = min(map(len, work.for_training().values())) < choosing.GROUPS or not ranking.numbers
+        typical = chain.from_iterable(zip_longest(*(group.members for group in self.groups()))) if is_early else ()
+        ordered = (
+            int(number)
+            for number in chain(typical if is_early else ranking.numbers, work.vectors.order)
+            if number is not None
+        )
+        shared, done = self._shared()
+        for number in _distinct(filter(self._is_mine, ordered)):
+            if shared and (done + len(numbers)) % _SHARED_EVERY == 3 and len(numbers) < count:
+                self.offered[shared[0]] = []
+                numbers += [number for number in [shared.pop(0)] if number not in numbers]
+            if len(numbers) == count:
+                break
+            if self.is_open(number) and number not in self.drawn and number not in numbers:
+                self.offered[number] = list(passed)
+                numbers.append(number)
+            elif any(verdicts.audited(work.sheet.keys[number]) for verdicts in work.answers.of.values()):
+                passed.append(number)
+        return numbers
+
+    def _shared(self) -> tuple[list[int], int]:
+        """The shared texts that this person has not seen, and how many texts they have labelled."""
+        if self._parts == 1:
+            return [], 0
+        work, verdicts = self._work, next(iter(self._work.answers.of.values()))
+        mine = {key for key, said in verdicts.said.items() if work.answers.person in said} | verdicts.skipped.keys()
+        unlabelled = (
+            int(number)
+            for number in work.vectors.order
+            if work.sheet.repeats[number] and work.sheet.keys[number] not in verdicts.cells
+        )
+        return [
+            number
+            for number in islice(unlabelled, _MOST_SHARED)
+            if work.sheet.keys[number] not in mine | verdicts.settled.keys()
+        ], len(mine)
+
+    def offer_again(self, number: int, undone: Sequence[Event]) -> None:
+        """A row whose answer was taken back is asked as it was before."""
+        for event in undone:
+            if "draw" in event:
+                self.drawn[number] = Draw(event["round"], event["seed"], event["draw"])
+            elif event.get("how") == "label":
+                self.offered.setdefault(number, [])
+
+    def audit_of(self, target: Target) -> Audit:
+        sheet, verdicts = self._work.sheet, self._work.answers.of[target.name]
+        return Audit.of(verdicts, sheet.keys, sheet.numbers, sheet.repeats, self._draws_in(verdicts.round))
+
+    def _seed_of(self, round: int) -> int:
+        seeds = (verdicts.seed for verdicts in self._work.answers.of.values() if verdicts.round == round)
+        return next((seed for seed in seeds if seed is not None), self._seed)
+
+    def _draws_in(self, round: int) -> np.ndarray:
+        sheet = self._work.sheet
+        return self._draws((len(sheet.keys), hash(sheet.repeats.tobytes())), self._seed_of(round), round)
+
+    def audit(self, count: int) -> list[int]:
+        """First the texts that the audit is owed, and then those of the next draws. A spent audit is begun anew."""
+        work = self._work
+        audits = {target.name: self.audit_of(target) for target in work.answers.targets}
+        latest = max(verdicts.round for verdicts in work.answers.of.values())
+        unused = max(verdicts.rounds for verdicts in work.answers.of.values())
+        current = [audit for name, audit in audits.items() if work.answers.of[name].round == latest]
+        round = unused if any(audit.reason == "picked rows" for audit in current) else latest
+        draws, owed = self._draws_in(round), {number for audit in current for number in audit.owed if round == latest}
+
+        def is_unasked(number: int) -> bool:
+            key = work.sheet.keys[number]
+            return any(
+                key not in verdicts.answered
+                and key not in verdicts.disputed
+                and not (verdicts.round == round and verdicts.audited(key))
+                for verdicts in work.answers.of.values()
+            )
+
+        ordered = map(int, np.argsort(draws)[: int(np.isfinite(draws).sum())])
+        numbers = list(islice((number for number in ordered if number in owed or is_unasked(number)), count))
+        self.drawn = {number: draw for number, draw in self.drawn.items() if draw.round == round}
+        self.drawn.update({number: Draw(round, self._seed_of(round), float(draws[number])) for number in numbers})
+        return numbers
+
+
+def _distinct(numbers: Iterable[int]) -> Iterator[int]:
+    seen = set()
+    for number in numbers:
+        if number not in seen:
+            seen.add(number)
+            yield number

@@ -1,0 +1,169 @@
+"""Texts as they are shown: on a card, or in the table of all rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NotRequired, TypedDict
+
+import numpy as np
+
+from ..targets.base import Answer, Target
+from ..targets.results import Evidence
+from .choosing import TargetModel
+from .result import Given, Result
+from .workspace import Workspace
+
+_EXPLAINED_ROWS, _DOUBTFUL = 3, 0.3  # the second is a margin
+
+
+class TargetRow(TypedDict):
+    suggestion: Any  # a label, a list of labels, or a list of entities
+    score: float | None
+    evidence: list[Evidence]
+    answer: Any  # the one that wins so far
+    said: dict[str, Any]  # each person's, if they disagree
+
+
+class AnnotationRow(TypedDict):
+    id: int
+    row: int  # its number in the file
+    text: str
+    text_pair: NotRequired[str]
+    columns: dict[str, str]  # the row's other cells
+    targets: dict[str, TargetRow]
+    # If there is one target, its own:
+    suggestion: NotRequired[Any]
+    score: NotRequired[float | None]
+    evidence: NotRequired[list[Evidence]]
+    answer: NotRequired[Any]
+
+
+def card_rows(
+    work: Workspace,
+    numbers: Sequence[int],
+    models: Mapping[str, TargetModel],
+    suggested: Given,
+    hidden: Sequence[bool],
+    is_blind: bool = False,
+) -> list[AnnotationRow]:
+    """An audit's rows are `hidden`: they show nothing that could sway the answer. `is_blind` hides other people's."""
+    rows: list[AnnotationRow] = []
+    for number, is_hidden in zip(numbers, hidden, strict=True):
+        text = work.sheet.texts[number]
+        columns = work.sheet.other_columns(number, is_hidden)
+        rows.append({"id": number, "row": text.row, "text": text.text, "columns": columns, "targets": {}})
+        if text.pair is not None:
+            rows[-1]["text_pair"] = text.pair
+    for target in work.targets:
+        model, verdicts = models[target.name], work.answers.of[target.name]
+        guesses: list[Answer | None] = [None] * len(numbers)
+        if model.covers(numbers) and not all(hidden):
+            outputs = model.outputs(numbers)
+            for place, number in enumerate(numbers):
+                outputs[place] = model.left_out.get(number, outputs[place])
+            guesses, scores = list(model.target.answers(outputs)), model.target.confidences(outputs).tolist()
+        for place, (row, number, guess) in enumerate(zip(rows, numbers, guesses, strict=True)):
+            key, score = work.sheet.keys[number], None if guess is None else scores[place]
+            if hidden[place] or key in suggested.get(target.name, ()):
+                guess, score = None if hidden[place] else suggested[target.name][key], None
+            guess = None if guess is None else verdicts.current(guess)
+            said = verdicts.said.get(key, {})
+            is_theirs = is_blind and key in verdicts.deciding and work.answers.person not in said
+            row["targets"][target.name] = {
+                "suggestion": _shown(target, guess, row["text"]),
+                "score": score,
+                "evidence": model.evidence(number, guess)
+                if model and guess and len(numbers) <= _EXPLAINED_ROWS
+                else [],
+                "answer": None if is_theirs else _shown(target, verdicts.answered.get(key), row["text"]),
+                "said": {
+                    person: _shown(target, given.answer, row["text"])
+                    for person, given in said.items()
+                    if key in verdicts.disputed and not is_blind
+                },
+            }
+    for row in rows if len(models) == 1 else ():
+        row.update({name: value for name, value in next(iter(row["targets"].values())).items() if name != "said"})  # type: ignore[typeddict-item]
+    return rows
+
+
+def _shown(target: Target, answer: Answer | None, text: str) -> Any:
+    return None if answer is None else target.as_json(answer, text)
+
+
+@dataclass(frozen=True)
+class Filter:
+    word: str = ""
+    label: str = ""
+    source: str = ""  # "person", "model", "disputed" or "skipped"
+    doubtful: bool = False
+    target: str | None = None  # which the last three are about; by default, the first
+
+    def numbers(self, work: Workspace, result: Result) -> list[int]:
+        """In the sheet's order, or the least sure first."""
+        sheet, target = work.sheet, work.target(self.target) if self.target else work.targets[0]
+        verdicts, predicted = work.answers.of[target.name], result.predicted[target.name]
+        numbers = with_word(work, list(sheet.records), self.word)
+        if self.source or self.doubtful:
+            sources: dict[str, Mapping[str, object]] = {
+                "person": verdicts.answered,
+                "disputed": verdicts.disputed,
+                "skipped": verdicts.skipped,
+            }
+            wanted = sources.get(self.source)
+            numbers = [
+                number
+                for number in numbers
+                if (sheet.keys[number] not in verdicts.answered if wanted is None else sheet.keys[number] in wanted)
+            ]
+        if self.label:
+            has_label: dict[Answer | None, bool] = {None: False}
+            guesses = predicted.answers if predicted else []
+            answers = [
+                verdicts.answered.get(sheet.keys[number], guesses[number] if number < len(guesses) else None)
+                for number in numbers
+            ]
+            for answer in set(answers) - {None}:
+                has_label[answer] = any(
+                    not target.renamed_label(name, {self.label: None})
+                    for name in target.names(verdicts.current(answer or ()) or ())
+                )
+            numbers = [number for number, answer in zip(numbers, answers, strict=True) if has_label[answer]]
+        if self.doubtful:
+            margins = (
+                np.pad(predicted.margins, (0, len(sheet.texts) - result.count))
+                if predicted
+                else np.ones(len(sheet.texts))
+            )
+            numbers = sorted((number for number in numbers if margins[number] < _DOUBTFUL), key=margins.__getitem__)
+        return numbers
+
+
+def with_word(work: Workspace, numbers: Sequence[int], word: str | None) -> list[int]:
+    texts, wanted = work.sheet.texts, (word or "").strip().lower()
+    return [
+        number
+        for number in numbers
+        if not wanted or wanted in texts[number].text.lower() or wanted in (texts[number].pair or "").lower()
+    ]
+
+
+def table_rows(work: Workspace, numbers: Sequence[int], result: Result) -> list[dict[str, Any]]:
+    """Each has, for each target, the answer that would be written, its source and its score."""
+    rows, targets = [], work.targets
+    for number in numbers:
+        text, key, cells = work.sheet.texts[number], work.sheet.keys[number], {}
+        for target in targets:
+            verdicts, predicted = work.answers.of[target.name], result.predicted[target.name]
+            _, source, score = result.finals(target, number)[0]
+            answer = verdicts.answered.get(
+                key, verdicts.current(predicted.answers[number]) if predicted and source else None
+            )
+            cells[target.name] = {
+                "answer": _shown(target, answer, text.text),
+                "source": "disputed" if key in verdicts.disputed else source,
+                "score": score,
+            }
+        rows.append(
+            {"id": number, "row": text.row, "rows": int(work.sheet.repeats[number]), **text.as_json(), "targets": cells}
+        )
+    return rows

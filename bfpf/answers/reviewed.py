@@ -1,0 +1,180 @@
+"""`--reviewed`: people's answers in a file of answers, a review sheet, or a sheet of final labels."""
+
+import hashlib
+import json
+import re
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..data.checks import disagreeing
+from ..data.examples import Example
+from ..data.options import ReadOptions, Source, Want, can_reread, is_path, source_name
+from ..data.rows import Reader, Row
+from ..data.texts import as_example
+from ..messages import InputError, listed, log, silenced
+from ..targets.base import Answer, Answered, Sheet, Target
+from ..targets.reading import read_sheet
+from .log import Event, Log, is_answers_file, read_events
+from .store import Answers, column_name, in_order, key_of
+
+Reviewed = Source | Sequence[Source] | None
+
+DISPUTED = {"people disagree": "标注不一致"}  # A review sheet's answer in a row with this reason settles it.
+
+
+def sources_of(reviewed: Reviewed) -> list[Source]:
+    is_several = isinstance(reviewed, list | tuple) and all(map(is_path, reviewed))
+    return list(reviewed) if is_several else [] if reviewed is None else [reviewed]  # type: ignore[arg-type, list-item]
+
+
+def with_reviewed(sheet: Sheet, reviewed: Reviewed) -> Answers:
+    """The sheet's answers, and those of the `reviewed` files, in memory."""
+    (events := Log(None)).append(reviewed_events(sheet, reviewed))
+    answers = Answers(sheet, events)
+    if disputed := sum(len(verdicts.disputed) for verdicts in answers.of.values()):
+        log.info(
+            f"People disagree on {disputed:,} answers, which are not used. `bfpf review` lists them, to be settled."
+        )
+    return answers
+
+
+def reviewed_events(sheet: Sheet, reviewed: Reviewed) -> Iterator[Event]:
+    """Where a file names no person, the file itself stands for one."""
+    sources = sources_of(reviewed)
+    names = [Path(source_name(source)).name for source in sources]
+    for source, name in zip(sources, names, strict=True):
+        person = name if names.count(name) == 1 else source_name(source)
+        events = _from_log(sheet, Path(str(source))) if is_answers_file(source) else _from_sheet(sheet, source, person)
+        yield from ({**event, "person": event["person"] or person} for event in events)
+
+
+def _from_log(sheet: Sheet, file: Path) -> list[Event]:
+    events, is_whole = read_events(file)
+    if not is_whole:
+        raise InputError(f"{file}: damaged. Open it with `bfpf annotate --answers`, which saves what can be read.")
+    columns, wanted = (
+        {event["target"] for event in in_order(events)},
+        [column_name(sheet, target) for target in sheet.targets],
+    )
+    if len(columns) == len(wanted) == 1 and (
+        "" in columns or not sheet.targets[0].name and not sheet.reader.options.label
+    ):
+        return [{**event, "target": wanted[0]} for event in events if event["event"] != "adopt"]
+    if columns and columns.isdisjoint(wanted):
+        raise InputError(
+            f"{file}: its answers are for {listed(sorted(columns))}. Name that with --label-column or --target."
+        )
+    adopter = next((event["target"] for event in in_order(events) if event["event"] == "adopt"), "")
+    return [{**event, "target": event["target"] or adopter} for event in events if event["event"] != "adopt"]
+
+
+def _from_sheet(sheet: Sheet, source: Source, person: str) -> Iterator[Event]:
+    source = source if can_reread(source) or is_path(source) else list(source)  # type: ignore[arg-type]
+    options = ReadOptions(
+        encoding=sheet.reader.options.encoding, empty_lists="unlabelled" if sheet.targets[0].name else None
+    )
+    options = options.with_remembered(sheet.reader.remembered_columns()).for_other_file()
+    reader = Reader(source, Want.TEXTS, replace(options, label=None))
+    with silenced():
+        rows = [row for row in reader if row.text.strip()]
+    given = _final_answers(reader, rows, sheet.targets)
+    if given is None:
+        given = read = read_sheet(source, sheet.targets, options, may_be_new=True)
+        if read.targets[0].kind != sheet.targets[0].kind:
+            raise InputError(f"{reader.name}: has several labels a text. Pass --multi-label.")
+    reasons = {*DISPUTED, *DISPUTED.values()}
+    settling = {row.number for row in rows if str(row.record.get("reason", row.record.get("原因"))) in reasons}
+    time = Path(str(source)).stat().st_mtime_ns // 1000 if is_path(source) else 2**60
+    for target in sheet.targets:
+        texts, answers = given.of(target)
+        for first, *others in disagreeing(texts, list(map(frozenset, answers)))[:1]:
+            raise InputError(f"{others[-1].where}: row {first.row} gives this text another label.")
+    yield from _events(sheet, given, person, time, settling)
+
+
+def earlier_events(sheet: Sheet, earlier: Sheet) -> list[Event]:
+    """An earlier sheet's own labels, and the answers in the file beside it. They are older than any of this sheet's."""
+    beside = Path(f"{earlier.reader.name}.answers.db")
+    answers = with_reviewed(earlier, beside if is_answers_file(beside) else None)
+    columns = {name: list(map(verdicts.answered.get, answers.keys)) for name, verdicts in answers.of.items()}
+    current = set(map(key_of, sheet.texts))
+    given = Answered(earlier.texts, columns).select(
+        place for place, key in enumerate(answers.keys) if key not in current
+    )
+    return list(_events(sheet, given, Path(earlier.reader.name).name, 1, ()))
+
+
+def _events(sheet: Sheet, given: Answered, person: str, time: int, settling: Container[int]) -> Iterator[Event]:
+    """Their ids come from their content, so a sheet that is read again adds nothing."""
+    for target in sheet.targets:
+        for row, answer in zip(*given.of(target), strict=True):
+            event: Event = {
+                "person": person,
+                "target": column_name(sheet, target),
+                "kind": target.kind,
+                "event": "answer",
+                "key": key_of(row),
+            }
+            event |= {
+                "text": row.text,
+                "pair": row.pair,
+                "answer": answer,
+                "how": "settle" if row.row in settling else "picked",
+            }
+            name = hashlib.blake2b(json.dumps(event).encode(), digest_size=12).hexdigest()
+            yield {"id": name, "step": name, "time": time, **event}
+
+
+def _final_answers(reader: Reader, rows: list[Row], targets: Sequence[Target]) -> Answered | None:
+    """Of a sheet's final labels, those that a person gave. Columns that were added again have a number."""
+
+    def latest(header: str) -> str | None:
+        return next(
+            (name for name in reversed(reader.seen) if re.fullmatch(rf"{re.escape(header)}(_\d+)?", name)), None
+        )
+
+    answers: dict[str, list[Answer | None]] = {}
+    for target in targets:
+        headers = [latest(column.header("final", "label", is_main=True)) for column in target.columns]
+        source = latest(target.columns[0].header("final", "source"))
+        answers[target.name] = [None] * len(rows)
+        if source and all(headers):
+            cells = target.read_cells(reader, rows, list(filter(None, headers)))
+            answers[target.name] = [
+                cell if row.record.get(source) == "person" else None for row, cell in zip(rows, cells, strict=True)
+            ]
+    is_final = any(latest(target.columns[0].header("final", "source")) for target in targets)
+    return Answered(list(map(as_example, rows)), answers) if is_final else None
+
+
+def training_rows(sheet: Sheet, answers: Answers, others: Sequence[Example] = ()) -> Sheet:
+    """The sheet under its answers, and after its rows each other text that people answered, such as last month's.
+
+    The audit of this sheet is held out. A file of version 3 holds no texts, so those are looked for among the `others`.
+    """
+    applied, own_keys, held_out = answers.applied_to(sheet), set(answers.keys), set[str]()
+    known = {key_of(row): (row.text, row.pair) for row in others}
+    for verdicts in answers.of.values():
+        known |= verdicts.texts
+        held_out |= {key for key in own_keys & verdicts.deciding.keys() if verdicts.audited(key)}
+    if held_out:
+        log.info(f"The audit's {len(held_out):,} answers are not trained on, so that they can measure this model.")
+    further = [
+        key
+        for key in known
+        if key not in own_keys and any(key in verdicts.answered for verdicts in answers.of.values())
+    ]
+    columns = {
+        name: [
+            *(
+                None if key in held_out and verdicts.audited(key) else answer
+                for key, answer in zip(answers.keys, applied.answers[name], strict=True)
+            ),
+            *map(verdicts.answered.get, further),
+        ]
+        for name, verdicts in answers.of.items()
+    }
+    texts = [*sheet.texts, *(Example(*known[key], where="--reviewed") for key in further)]
+    targets = [target.fitted(columns[target.name]) for target in answers.targets]
+    return Sheet(texts, columns, targets, sheet.reader, [*sheet.records, *[{}] * len(further)])

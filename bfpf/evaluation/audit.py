@@ -1,0 +1,202 @@
+"""What answers on random rows say of the rows that nobody answered. Shapes: N audited texts, C labels.
+
+Each text has a lasting random number, and its draw is that number divided by its rows. The audit is all the texts
+whose draws are under a cut. So a text is in it with probability min(1, cut × rows), whenever it joined the sheet.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self, TypedDict
+
+import numpy as np
+
+from ..answers.verdicts import Verdicts
+from ..targets.base import Answer, Target
+from .intervals import Z, clopper_pearson
+
+_MOST_PICKED = 0.05  # of the rows. Once people have picked out more than this, the audit says too little of the others.
+
+
+class Share(TypedDict):
+    share: float
+    low: float
+    high: float
+
+
+class Point(TypedDict):
+    answers: int
+    accuracy: float
+
+
+class Estimate(TypedDict):
+    """A row is right only if all of its labels, or all of its entities, are."""
+
+    accuracy: float | None  # of the model on the rows that no person answered; None while no true figure can be given
+    low: float
+    high: float
+    rows: int  # in the audit
+    skipped: int
+    owed: int  # rows that the audit needs before it gives a figure
+    reason: str | None  # why there is no figure: "no audit", "new rows", "new label", "picked rows" or "no model"
+    shares: dict[str, Share]  # each label's, of all the rows
+    curve: list[Point]  # the accuracy on the audit with a quarter, a half and all of the other answers
+
+
+def draws_of(keys: Sequence[str], repeats: np.ndarray, seed: int, round: int) -> np.ndarray:
+    """By SplitMix64, from each text's hash. A text that has left the sheet is never drawn."""
+    mixed = np.frombuffer(bytes.fromhex("".join(keys)), ">u8").astype(np.uint64)
+    mixed = mixed + np.random.SeedSequence([seed, round]).generate_state(1, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return np.where(repeats > 0, (mixed / 2.0**64) / np.maximum(1, repeats), np.inf)
+
+
+@dataclass(frozen=True)
+class Audit:
+    """One target's, on a sheet as it now is. Texts go by their numbers."""
+
+    answers: dict[int, Answer]
+    unknown: list[int]  # Those that were skipped, or on which people disagree. The model may be right or wrong on all.
+    owed: list[int]  # Those under the cut that have no answer, or one from before a label was added.
+    draws: np.ndarray
+    weights: (
+        np.ndarray
+    )  # For each text, 1 minus its chance of being drawn. One that was sure to be says nothing of others.
+    picked: int  # The rows that people have picked out and answered since it began. They were not chosen at random.
+    reason: str | None
+
+    @classmethod
+    def of(
+        cls, verdicts: Verdicts, keys: Sequence[str], numbers: Mapping[str, int], repeats: np.ndarray, draws: np.ndarray
+    ) -> Self:
+        in_sheet = (key for key in (*verdicts.said, *verdicts.skipped) if key in numbers and repeats[numbers[key]])
+        asked = {numbers[key]: said for key in in_sheet if (said := verdicts.audited(key))}
+        if not asked:
+            return cls({}, [], [], draws, np.ones(len(keys)), 0, "no audit")
+        cut, first = max(said.draw for said in asked.values()), min(asked.values(), key=lambda said: said.time)
+        answers, unknown, owed, reason = {}, [], [], None
+        for number in sorted(np.flatnonzero(draws <= cut).tolist(), key=draws.__getitem__):
+            key, said = keys[number], asked.get(number)
+            if not said and key not in verdicts.answered and key not in verdicts.disputed:
+                owed.append(number)
+                reason = reason or "new rows"
+            elif said and (key not in verdicts.answered or key in verdicts.skipped):
+                unknown.append(number)
+            elif said and said.time < verdicts.new_label_time:
+                owed.append(number)
+                reason = "new label"
+            elif said:
+                answers[number] = verdicts.answered[key]
+
+        since = (
+            key for key, said in verdicts.deciding.items() if said.time > first.time and said.how in ("picked", "bulk")
+        )
+        picked = sum(repeats[numbers[key]] for key in since if key in numbers and key not in verdicts.rechecked)
+        picked += max(0, len(verdicts.cells) - first.given)
+        rest = repeats.sum() - sum(repeats[numbers[key]] for key in verdicts.answered if key in numbers)
+        if picked > _MOST_PICKED * rest > 0:
+            owed, reason = [], "picked rows"
+        weights = 1 - np.minimum(1, cut * repeats)
+        return cls(answers, unknown, owed, draws, weights, int(picked), reason or (None if answers else "no audit"))
+
+
+def estimate(
+    column: Target,
+    audit: Audit,
+    given: Mapping[int, Answer],
+    predicted: Sequence[Answer] | None,
+    rows: np.ndarray,
+    repeats: np.ndarray | None = None,
+) -> Estimate:
+    """From each text's answer in one column: people's, where they have `given` one, and the model's.
+
+    `rows` are how many each text has among those to describe, and `repeats` in the whole sheet, if that is larger.
+    """
+    part = np.ones(len(rows)) if repeats is None else rows / np.maximum(1, repeats)
+    weights, rest = audit.weights * part, rows.copy()
+    rest[list(given)] = 0
+    known, guessed = (
+        _counts(column, given, rows),
+        _counts(column, {} if predicted is None else dict(enumerate(predicted)), rest),
+    )
+    labels = list(dict.fromkeys([*column.labels, *known, *guessed]))
+    reason = audit.reason or ("no model" if predicted is None else None)
+    sample = [] if reason or predicted is None else [number for number in audit.answers if weights[number]]
+    pairs = [(given[number], predicted[number]) for number in sample] if predicted is not None else []
+    names = [(set(column.names(truth)), set(column.names(guess))) for truth, guess in pairs]
+    errors = np.array([[(label in truth) - (label in guess) for label in labels] for truth, guess in names], float)
+    unknown, total = float(weights[audit.unknown].sum()), int(rest.sum())
+    by_people, by_model = (np.array([count[label] for label in labels], float) for count in (known, guessed))
+    picked = audit.picked * rows.sum() / (rows if repeats is None else repeats).sum()
+    shares = share_estimates(
+        by_people,
+        by_model,
+        errors.reshape(len(sample), len(labels)),
+        weights[sample],
+        total,
+        int(rows.sum()),
+        unknown,
+        picked,
+    )
+
+    accuracy, low, high = None, 0.0, 1.0
+    if sample and total:
+        right, count = (
+            float(weights[sample] @ [set(truth) == set(guess) for truth, guess in pairs]),
+            float(weights[sample].sum()),
+        )
+        # People skip the hard rows, so the interval allows for all of those being wrong, and for all being right.
+        low, high = clopper_pearson(right, count + unknown)[0], clopper_pearson(right + unknown, count + unknown)[1]
+        accuracy, slack = right / count, picked / total
+        low, high = max(0.0, low - (1 - low) * slack), min(1.0, high + high * slack)
+    return {
+        "accuracy": accuracy,
+        "low": low,
+        "high": high,
+        "rows": len(audit.answers),
+        "skipped": len(audit.unknown),
+        "owed": len(audit.owed),
+        "reason": reason,
+        "shares": dict(zip(labels, shares, strict=True)),
+        "curve": [],
+    }
+
+
+def _counts(column: Target, answers: Mapping[int, Answer], rows: np.ndarray) -> Counter[str]:
+    by_answer, counts = Counter[Answer](), Counter[str]()
+    for number in np.flatnonzero(rows).tolist():
+        by_answer[answers.get(number, ())] += int(rows[number])
+    for answer, count in by_answer.items():
+        counts.update(dict.fromkeys(column.names(answer), count))
+    return counts
+
+
+def share_estimates(
+    known: np.ndarray,
+    predicted: np.ndarray,
+    errors: np.ndarray,
+    weights: np.ndarray,
+    rest: int,
+    rows: int,
+    unknown: float = 0.0,
+    picked: float = 0.0,
+) -> list[Share]:
+    """The model's counts, corrected by its errors on the audit (Angelopoulos et al. 2023).
+
+    `known` (C,) counts the rows that people answered, and `predicted` those of the `rest` that the model labelled.
+    `errors` (N, C) is 1 where it missed a label and -1 where it gave one wrongly. `unknown` is the weight of the
+    audited texts that got no answer.
+    """
+    count = weights.sum() + 2  # One more error of each kind keeps a rare label's interval from being too narrow.
+    mean, reach = weights @ errors / count, np.ones(len(known))
+    if len(errors):
+        spread = np.sqrt(((weights @ errors**2 + 2) / count - mean**2) / count)
+        reach = (
+            Z * spread + 0.25 / count + unknown / (count + unknown) + picked / max(1, rest)
+        )  # The second is for ties.
+    share, low, high = (
+        (known + (predicted + rest * error).clip(0, rest)) / max(1, rows)
+        for error in (mean, mean - reach, mean + reach)
+    )
+    return [Share(share=a, low=b, high=c) for a, b, c in zip(share.tolist(), low.tolist(), high.tolist(), strict=True)]

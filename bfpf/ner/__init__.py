@@ -1,1 +1,0 @@
-"""Few-shot named-entity recognition."""

@@ -1,0 +1,150 @@
+"""Groups of a sheet's texts that have no like in an earlier sheet. Shapes: N texts, F features, K neighbours.
+
+Each text starts with a score that says which sheet it is from, and takes the mean of its neighbours' a few times
+over. Shuffling the two sheets shows how far chance would move a score, and only a group beyond that is reported.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..data.examples import Example
+from ..data.texts import text_hash
+from ..inference.predictor import chunks
+from ..messages import advance, progress
+from ..storage.folders import SHIPPED_BASE
+
+Reader = Callable[[Sequence[Example]], list[Tensor]]
+
+_MOST_TEXTS = 15_000  # of each sheet. The others only join the groups that are found among these.
+_CHUNK, _LONGEST, _DIRECTIONS = 1000, 64, 128
+_WHITENING, _NGRAM_WEIGHT = 0.25, 0.6
+_NEIGHBOURS, _STEPS, _SHUFFLES, _FALSE_ALARMS = 10, 3, 200, 0.05
+# A score of 1 is a place with no old text, and 0.5 one that has grown threefold. Less is a change, and no new issue.
+_LEAST_SCORE, _JOINING_SCORE = 0.5, 0.55
+_NEAREST, _MOST_WITH_OLD = 5, 0.3  # If more of its texts have an old one so near, it is an old issue that has grown.
+_FEWEST_TEXTS, _MOST_GROUPS = 8, 10
+
+
+def base_reader() -> Reader:
+    from ..teacher.features.base import BaseFeatures
+
+    features = BaseFeatures.open(SHIPPED_BASE, _LONGEST)
+    assert features
+    return features.of
+
+
+def new_groups(old: Sequence[Example], new: Sequence[Example], read: Reader | None = None) -> list[list[int]]:
+    """The places among `new` of each group's texts, the clearest group first, and its most typical text first."""
+    known = dict(zip(map(text_hash, old), old, strict=True))
+    fresh = sorted((key, place) for place, key in enumerate(map(text_hash, new)) if key not in known)
+    places, earlier = np.array([place for _, place in fresh], int), [known[key] for key in sorted(known)[:_MOST_TEXTS]]
+    if min(len(places), len(earlier)) < 3 * _NEIGHBOURS:
+        return []
+    read, sampled = read or base_reader(), min(len(places), _MOST_TEXTS)
+    texts = [*(new[place] for place in places[:sampled]), *earlier]
+    with progress("Looking for new issues", len(texts)):
+        blocks = _read(read, texts)
+    project = _projection(texts, blocks)
+    points = project(texts, blocks)
+    groups = find_groups(points, sampled)
+    if groups and len(places) > sampled:
+        with progress("Finding their other texts", len(places) - sampled):
+            parts = chunks(new[place] for place in places[sampled:])
+            others = torch.cat([project(part, _read(read, part)) for part in parts])
+        groups = [members + (sampled + _joining(points, members, others)).tolist() for members in groups]
+    return [places[members].tolist() for members in groups]
+
+
+def _read(read: Reader, texts: Sequence[Example]) -> list[Tensor]:
+    parts = []
+    for start in range(0, len(texts), _CHUNK):
+        parts.append([block.half() for block in read(texts[start : start + _CHUNK])])
+        advance(len(parts[-1][0]))
+    return [torch.cat(blocks) for blocks in zip(*parts, strict=True)]
+
+
+def _projection(texts: list[Example], blocks: list[Tensor]) -> Callable[[list[Example], list[Tensor]], Tensor]:
+    """To points of length 1, on the main components of the topic's and the mean's features, and of the n-grams."""
+    step = max(1, len(texts) // 6000)
+    centres = [block[::step].float().mean(0) for block in blocks]
+
+    def joined(parts: Sequence[Tensor]) -> Tensor:
+        centred = [F.normalize(block.float() - centre) for block, centre in zip(parts, centres, strict=True)]
+        return torch.cat(centred[-2:], 1)
+
+    def cut(rows: Sequence[Example]) -> list[str]:
+        return [row.text[:_LONGEST] for row in rows]
+
+    _, spreads, axes = torch.linalg.svd(joined([block[::step] for block in blocks]), full_matrices=False)
+    axes = (axes.T * spreads.clamp(min=1e-6) ** -_WHITENING)[:, :_DIRECTIONS]
+    tfidf = TfidfVectorizer(
+        analyzer="char", ngram_range=(1, 2), max_features=30_000, sublinear_tf=True, dtype=np.float32
+    )
+    counts = tfidf.fit_transform(cut(texts[::step]))
+    svd = TruncatedSVD(min(_DIRECTIONS, *counts.shape), n_iter=2, random_state=0)
+    usual = F.normalize(torch.from_numpy(svd.fit_transform(counts))).mean(0)
+
+    def project(rows: list[Example], parts: list[Tensor]) -> Tensor:
+        ngrams = F.normalize(F.normalize(torch.from_numpy(svd.transform(tfidf.transform(cut(rows))))) - usual)
+        return F.normalize(torch.cat([F.normalize(joined(parts) @ axes), _NGRAM_WEIGHT * ngrams], 1))
+
+    return project
+
+
+def _nearest(queries: Tensor, points: Tensor, count: int) -> np.ndarray:
+    return torch.cat([(part @ points.T).topk(count).indices for part in queries.split(_CHUNK)]).numpy()
+
+
+def find_groups(points: Tensor, new: int) -> list[list[int]]:
+    """The first `new` of the `points` (N, F) are the new sheet's."""
+    count, neighbours = len(points), _nearest(points, points, _NEIGHBOURS)
+    edges = sparse.csr_matrix(
+        (np.ones(neighbours.size), (np.arange(count).repeat(_NEIGHBOURS), neighbours.ravel())), (count, count)
+    )
+    edges = edges.maximum(edges.T)
+    means, is_new, generator = (
+        edges.multiply(1 / edges.sum(1)).tocsr(),
+        np.arange(count) < new,
+        np.random.default_rng(0),
+    )
+    every = (np.stack([is_new, *(generator.permutation(is_new) for _ in range(_SHUFFLES))], 1) - new / count) / (
+        1 - new / count
+    )
+    for _ in range(_STEPS):
+        every = means @ every
+    scores, standard = every[:, 0], every / every[:, 1:].std(1, keepdims=True).clip(min=1e-9)
+    is_beyond_chance = standard[:, 0] > np.quantile(standard[:, 1:].max(0), 1 - _FALSE_ALARMS)
+    is_free, groups = is_new.copy(), list[list[int]]()
+    while (
+        len(groups) < _MOST_GROUPS and (peak := np.where(is_free & is_beyond_chance, scores, -1)).max() > _LEAST_SCORE
+    ):
+        # A group grows from its best text, through the neighbours that score nearly as well.
+        members, reached = [int(peak.argmax())], 0
+        is_free[members[0]] = False
+        while reached < len(members):
+            near = neighbours[members[reached]]
+            joining = near[is_free[near] & (scores[near] > _JOINING_SCORE * peak.max())]
+            is_free[joining], members, reached = False, members + joining.tolist(), reached + 1
+        has_old_like = (neighbours[members, :_NEAREST] >= new).any(1).mean()
+        if len(members) >= _FEWEST_TEXTS and has_old_like < _MOST_WITH_OLD:
+            likeness = points[members] @ points[members].mean(0)
+            groups.append([members[place] for place in likeness.argsort(descending=True).tolist()])
+    return groups
+
+
+def _joining(points: Tensor, members: list[int], others: Tensor) -> np.ndarray:
+    """Those of the `others` whose neighbours are mostly the group's."""
+    centre = points[members].mean(0)
+    near = (others @ centre >= (points[members] @ centre).min()).nonzero()[:, 0]
+    return (
+        near.numpy()[np.isin(_nearest(others[near], points, _NEIGHBOURS), members).mean(1) > 0.5]
+        if len(near)
+        else near.numpy()
+    )

@@ -1,0 +1,50 @@
+"""A few texts that stand for many."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..data.examples import Example
+from ..teacher.ngrams import Ngrams
+from .labelled import Column, LabelledSheet
+
+_QUOTES, _CANDIDATES, _MOST_LABELS = 4, 300, 100
+_NEAR_DUPLICATE, _VARIETY = 0.5, 0.7  # cosines of n-grams; and how much likeness to a quote counts against a text
+_USUAL_LENGTHS = range(6, 160)
+
+
+def quotes_of(
+    labelled: LabelledSheet, column: Column, labels: Sequence[str], excluded: np.ndarray
+) -> dict[str, list[str]]:
+    """For each label, from among the texts that most surely have it. `excluded` marks texts."""
+    sureness = np.array(
+        [2.0 if number in column.given else score for number, score in enumerate(column.confidences.tolist())]
+    )
+    members: dict[str, list[Example]] = {label: [] for label in labels[:_MOST_LABELS]}
+    is_shown = (labelled.repeats() > 0) & ~excluded
+    for number in (number for number in np.argsort(-sureness, kind="stable").tolist() if is_shown[number]):
+        for label in members.keys() & set(column.target.names(column.final(number))):
+            members[label].append(labelled.texts[number])
+    return {
+        label: typical(texts[: min(_CANDIDATES, max(20, len(texts) // 2))]) for label, texts in members.items() if texts
+    }
+
+
+def typical(texts: Sequence[Example], count: int = _QUOTES) -> list[str]:
+    """By maximal marginal relevance (Carbonell and Goldstein 1998): each is typical, and unlike those before."""
+    vectors = Ngrams.fit(texts)(texts)
+    likeness = (vectors @ vectors.T).toarray()
+    is_near = likeness > _NEAR_DUPLICATE  # A text is not made typical by its own copies.
+    scores = np.where(is_near, 0, likeness).mean(1)
+    scores = scores / (scores.max() or 1) + [len(row.text) in _USUAL_LENGTHS for row in texts]
+    quoted: list[int] = []
+    while len(quoted) < count and not (is_taken := is_near[quoted].any(0)).all():
+        quoted.append(
+            int(
+                np.where(
+                    is_taken, -np.inf, scores - _VARIETY * likeness[quoted].max(0, initial=0) / _NEAR_DUPLICATE
+                ).argmax()
+            )
+        )
+        is_near[quoted[-1], quoted[-1]] = True
+    return [texts[place].text for place in quoted]

@@ -1,0 +1,103 @@
+"""`bfpf report`."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from ..answers.reviewed import Reviewed, sources_of
+from ..data.columns import normalised
+from ..data.options import ReadOptions, Source
+from ..inference.predictor import Predictor
+from ..messages import InputError, log
+from ..storage.folders import Name
+from ..storage.saving import new_file
+from ..targets.base import Sheet
+from ..targets.reading import is_chinese, read_sheet, require_another
+from ..tasks.loading import load_model
+from .contents import Report, contents
+from .grouping import Grouping, group_rows
+from .labelled import label_sheet
+from .novelty import new_groups
+from .page import basis, report_page
+from .wording import wording
+from .workbook import write_tables
+
+
+def report(
+    model: Name | Predictor,
+    data: Source,
+    *,
+    by: str | Sequence[str] | None = None,
+    since: Source | None = None,
+    reviewed: Reviewed = None,
+    html: Name | None = None,
+    out: Name | None = None,
+    language: str | None = None,
+    rules: Source | None = None,
+    base: Name | None = None,
+    text_column: str | None = None,
+    pair_column: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Report:
+    """Says what a sheet holds, what has changed and what is new, as `bfpf report` does.
+
+    Args:
+        model: A trained model or its export, or what `load` returned.
+        data: The sheet. A person's answer in it wins over the model's.
+        by: Columns to break the shares down by. One of dates may end in `:day`, `:week` or `:month`.
+        since: An earlier sheet to compare with.
+        reviewed: Files of people's answers. With an audit among them, the shares are corrected and have intervals.
+        html: A file to write the report to, as one page with charts.
+        out: An .xlsx file to write its tables to.
+        language: `"zh"` or `"en"`. By default, that of the sheet's headers.
+        rules: A table of rules that win over the model.
+        base: An adapter's backbone, if it has moved.
+        text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
+        pair_column: The header of the second texts.
+        encoding: The files' encoding, if it is not detected correctly.
+        sheet: The sheet to read, if a workbook has several.
+    """
+    for option, file, suffixes in (("--html", html, (".html", ".htm")), ("--out", out, (".xlsx",))):
+        if file is not None and Path(file).suffix.lower() not in suffixes:
+            raise InputError(f"{file}: give {option} a name that ends in {suffixes[0]}.")
+    if language not in (None, "zh", "en"):
+        raise InputError(f"--language must be zh or en, not {language!r:.20}.")
+    with ExitStack() as stack:
+        inputs = [data, since, rules, *sources_of(reviewed)]
+        page, tables = (None if file is None else stack.enter_context(new_file(file, inputs)) for file in (html, out))
+        predictor = load_model(model, "give a report", base, rules)
+        reading = predictor.read_options(ReadOptions(text_column, pair_column, encoding=encoding, sheet=sheet))
+        rows = read_sheet(data, predictor.targets, reading, may_be_new=True)
+        if not rows.texts:
+            raise InputError(f"{rows.reader.name}: no texts to report on.")
+        groupings = [group_rows(rows, option) for option in ([by] if isinstance(by, str) else by or ())]
+        if since is None:
+            result = contents(label_sheet(predictor, rows, reviewed), groupings)
+        else:
+            require_another(
+                earlier := read_sheet(since, predictor.targets, reading.for_other_file(), may_be_new=True), rows
+            )
+            old_groupings = like_groupings(earlier, groupings)
+            new, old = label_sheet(predictor, rows, reviewed), label_sheet(predictor, earlier, reviewed)
+            result = contents(new, groupings, old, old_groupings, new_groups(old.texts, new.texts))
+        chinese = language == "zh" if language else is_chinese(rows.reader, predictor.targets)
+        if page:
+            page.write_text(report_page(result, chinese), encoding="utf-8")
+        if tables:
+            write_tables(result, chinese, tables)
+    for note in dict.fromkeys(basis(column, wording(False))[1] for column in result["columns"].values()):
+        log.info(note)
+    for file in filter(None, (html, out)):
+        log.info(f"Saved to {file}")
+    return result
+
+
+def like_groupings(old: Sheet, groupings: Sequence[Grouping]) -> list[Grouping]:
+    """The earlier sheet's groups, for the columns that it has too. Its dates are other ones, and are not compared."""
+    headers = set(map(normalised, old.reader.seen))
+    return [
+        group_rows(old, by.column)._replace(column=by.column)
+        for by in groupings
+        if not by.period and normalised(by.column) in headers
+    ]

@@ -1,0 +1,48 @@
+"use strict";
+// The Report tab. The report is a page of its own, which is shown in a frame where no script runs.
+let report = null, isReporting = false, drawnReport = null;
+
+async function loadReport() {
+  const by = [...byId("by").querySelectorAll(":checked")].map((box) => box.value);
+  isReporting = true;
+  refresh();
+  await load("report", { by, language }, (answer) => { report = answer; });
+  isReporting = false;
+  refresh();
+}
+
+TABS.report = {
+  open() {
+    report = null;
+    return loadReport();
+  },
+  render() {
+    fill("by", state.headers, () => state.headers.map((name) => element("label", {}, element("input", { type: "checkbox", value: name }), ` ${name}`)));
+    byId("since").textContent = isReporting ? say("working") : state.since ? "" : say("noSince");
+    byId("report").hidden = byId("save-report").hidden = !report;
+    if (report && drawnReport !== report) {
+      URL.revokeObjectURL(byId("save-report").href);
+      byId("save-report").href = URL.createObjectURL(new Blob([report.html], { type: "text/html" }));
+      byId("report").srcdoc = (drawnReport = report).html;
+    }
+    fill("issues", report?.groups, () => (report?.groups ?? []).map(issue));
+  },
+};
+
+function issue({ words, rows, quotes, ids }) {
+  const targets = state.targets.filter((target) => target.kind !== "entities");
+  const name = element("input", { value: words[0] ?? "", required: true, ariaLabel: say("oneLabel") });
+  const column = element("select", { hidden: targets.length < 2, ariaLabel: say("column") }, ...targets.map((target) => option(target.name)));
+  const form = element("form", { hidden: !targets.length }, element("label", {}, name), column, element("button", { className: "primary" }, say("makeClass")));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    step({ action: "bulk", tab: "table", ids, answers: { [column.value]: [name.value] } }, ({ count }) => {
+      notice = ["madeClass", name.value, count];
+      loadReport();
+    });
+  };
+  return element("li", {}, element("strong", {}, words.join(" · ")), element("p", { className: "note" }, say("newIssue", rows)),
+    ...quotes.slice(0, 3).map((text) => element("p", { className: "text" }, text.slice(0, 120))), form);
+}
+
+byId("make-report").onclick = () => !isReporting && loadReport();

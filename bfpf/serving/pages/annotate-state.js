@@ -1,0 +1,126 @@
+"use strict";
+// What every tab shares: the server's status, the open tab, and the steps that change the answers.
+const LONG_SECONDS = 1800, OTHER = "其他", AUDIT_ROWS = 100;
+const TABS = {};  // Each tab's file adds its `open`, which loads what it shows, and its `render`.
+let state = null, tab = "label", notice = null, isBusy = false, turn = 0;
+
+const call = async (path, body, seconds = LONG_SECONDS) =>
+  (await send(path, body, { Authorization: `Bearer ${location.hash.slice(1)}` }, seconds)).answer;
+const asList = (answer) => [answer ?? []].flat();
+const inWords = (answer) => asList(answer).map((item) => item.text ?? item).join("、") || say("nothing");
+const namesOf = (target) => target.labels.map(({ name }) => name);
+const targetNamed = (name) => state.targets.find((target) => target.name === name) ?? state.targets[0];
+const isSingle = (target) => target.kind === "label" || target.kind === "levels";
+const titled = (target, words) => (target.name ? `${target.name}: ${words}` : words);
+const option = (value, words = value) => element("option", { value }, words);
+
+// The classes to choose from. A class for all the rest works far better than leaving such texts out.
+const choicesOf = (target) => (isSingle(target) ? [...namesOf(target).filter((name) => name !== OTHER), OTHER] : namesOf(target));
+
+// What has not changed is left in place, so that it keeps the focus and a screen reader does not read it again.
+function fill(id, key, make) {
+  const node = byId(id), signature = JSON.stringify([language, key]), { value } = node;
+  if (node.dataset.signature === signature) return;
+  node.replaceChildren(...make());
+  node.dataset.signature = signature;
+  if (node.options && [...node.options].some((entry) => entry.value === value)) node.value = value;
+}
+
+function render() {
+  for (const node of document.querySelectorAll("[data-in]")) node.hidden = !node.dataset.in.split(" ").includes(tab);
+  for (const node of document.querySelectorAll("[data-tab]")) node.ariaCurrent = String(node.dataset.tab === tab);
+  byId("notice").textContent = notice ? say(...notice) : "";
+  if (!state) return;
+  byId("file").textContent = [state.file, state.person].filter(Boolean).join(" · ");
+  const reading = state.failure ? say("noFeatures", state.failure)
+    : state.features_left ? say("reading", percent(state.features / (state.features + state.features_left))) : "";
+  byId("progress").textContent = say("counts", state.answered, state.texts, state.audited) + reading;
+  renderAdvice();
+  TABS[tab].render();
+}
+
+function renderAdvice() {
+  const classes = Math.max(...state.targets.map((target) => target.labels.length)), taught = state.answered - state.audit_rows;
+  const wanted = Math.min(state.texts, Math.max(40, Math.min(300, 10 * classes))), audits = Math.min(AUDIT_ROWS, state.texts - taught);
+  const disputed = state.targets.reduce((sum, target) => sum + target.disputed, 0);
+  const toAudit = state.audit_owed || Math.max(0, audits - state.audit_rows);
+  byId("meters").replaceChildren(scoreBar(say("labelled"), taught / wanted, true, `${taught} / ${Math.max(taught, wanted)}`),
+    scoreBar(say("audited"), state.audit_rows / (audits || 1), true, `${state.audit_rows} / ${Math.max(state.audit_rows, audits)}`));
+  byId("advice").textContent = state.targets.some((target) => !target.labels.length) ? say("nextClasses") : disputed ? say("nextTeam", disputed)
+    : taught < wanted ? say("nextLabel", wanted - taught) : toAudit ? say("nextAudit", toAudit) : say("nextFinish");
+}
+
+// An answer that comes after another tab was asked for is dropped.
+async function load(path, body, use) {
+  const mine = turn;
+  try {
+    const answer = await call(path, body);
+    if (mine === turn) use(answer);
+  } catch (error) {
+    if (mine === turn) problem = error;
+  }
+  refresh();
+}
+
+// One step at a time: a key that comes before the next text is shown would answer a text that was never seen.
+let steps = Promise.resolve();
+function step(details, use = () => {}) {
+  const mine = turn, from = tab;
+  isBusy = true;
+  const done = steps.then(() => attempt(async () => {
+    const answer = await call("step", { tab: from, ...details });
+    state = answer.status;
+    if (mine !== turn) return;
+    notice = answer.undone ? describeUndone(answer.undone) : null;
+    use(answer);
+  }).then(() => { isBusy = steps !== done; }));
+  return (steps = done);
+}
+
+function describeUndone(events) {
+  const [first] = events, term = events.find((event) => event.event === "term"), texts = new Set(events.map((event) => event.key)).size;
+  if (!first) return ["nothingToUndo"];
+  if (term) return ["undidTerm", term.text];
+  if (first.event === "rename") return first.new === null ? ["undidDelete", first.old] : ["undidRename", first.old, first.new];
+  return first.event === "skip" ? ["undidSkip"] : texts > 1 ? ["undidMany", texts] : ["undidAnswer", (first.text ?? "").slice(0, 30)];
+}
+
+async function open(name, ...details) {
+  [tab, notice, problem] = [name, null, null];
+  turn += 1;
+  const opened = TABS[name].open(...details);
+  refresh();
+  await opened;
+}
+
+function onSubmit(id, field, work) {
+  byId(id).addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const value = byId(field).value.trim();
+    if (!value) return;
+    await work(value);
+    if (!problem && id !== "search") byId(field).value = "";
+  });
+}
+
+// Another tab, another person's file or the reading in the background may change things too.
+function poll() {
+  const before = state;
+  if (before && !isBusy && !document.hidden) {
+    call("status", null, TIMEOUT_SECONDS).then((answer) => {
+      if (state !== before || isBusy) return;
+      state = answer;
+      TABS[tab].poll?.(before);
+      refresh();
+    }, () => {});
+  }
+}
+
+async function start() {
+  addEventListener("hashchange", () => location.reload());
+  for (const node of document.querySelectorAll("[data-tab]")) node.onclick = () => open(node.dataset.tab);
+  for (const node of document.querySelectorAll("[data-undo]")) node.onclick = () => step({ action: "undo" }, () => TABS[tab].reload?.());
+  setInterval(poll, 1500);
+  await open("label");
+  if (turn === 1 && state?.targets.some((target) => !target.labels.length)) open("find");
+}

@@ -1,0 +1,105 @@
+"""What every teacher is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from ..data.examples import Example
+from ..inference.outputs import Outputs
+from ..messages import log
+from ..storage.checkpoints import source_bert
+from ..storage.folders import Json, Name
+from .features.encoder import token_counts
+
+
+class Teacher(Protocol):
+    """A dataclass whose fields are all that decides its answers, since they say whether a stopped run can go on."""
+
+    def label(self, texts: Sequence[Example]) -> Outputs: ...
+
+    def label_pool(self, texts: Sequence[Example]) -> Outputs:
+        """As `label`, but it is called first, and the teacher may learn from the texts."""
+        return self.label(texts)
+
+    def follows_sentiment(self) -> bool:
+        """Whether its labels go by the texts' sentiment, which one negation turns."""
+        return False
+
+    def save(self, folder: Path) -> Json | None:
+        """Writes what it needs to be asked again, and returns how to open that. None if it cannot be."""
+        return None
+
+    def release(self) -> None:
+        """Frees the memory of its deep model, which is opened again if it is needed."""
+        return
+
+    def megabytes(self) -> float:
+        """The size of the deep models that it reads with."""
+        return 0.0
+
+    def cost(self, texts: Sequence[Example]) -> list[int]:
+        """The work of labelling each text, in tokens that a 12-layer BERT reads."""
+        return token_counts(texts, 512)
+
+    def seconds_a_token(self) -> float:
+        return 0.0
+
+    def seconds(self, texts: Sequence[Example]) -> float:
+        """About how long labelling them takes, if none is cached."""
+        return sum(self.cost(texts)) * self.seconds_a_token()
+
+    def can_label(self, texts: Sequence[Example]) -> bool:
+        """A model can label any text, and a file only its own."""
+        return True
+
+
+@dataclass
+class JoinedTeachers(Teacher):
+    """Each has targets of its own."""
+
+    members: list[Teacher]
+
+    def label(self, texts: Sequence[Example]) -> Outputs:
+        return _joined([member.label(texts) for member in self.members])
+
+    def label_pool(self, texts: Sequence[Example]) -> Outputs:
+        return _joined([member.label_pool(texts) for member in self.members])
+
+    def follows_sentiment(self) -> bool:
+        return any(member.follows_sentiment() for member in self.members)
+
+    def release(self) -> None:
+        for member in self.members:
+            member.release()
+
+    def megabytes(self) -> float:
+        return sum(member.megabytes() for member in self.members)
+
+    def cost(self, texts: Sequence[Example]) -> list[int]:
+        return np.sum([member.cost(texts) for member in self.members], 0, int).tolist()
+
+    def seconds_a_token(self) -> float:
+        return max(member.seconds_a_token() for member in self.members)
+
+
+def join(teachers: Sequence[Teacher]) -> Teacher:
+    return teachers[0] if len(teachers) == 1 else JoinedTeachers(list(teachers))
+
+
+def _joined(parts: list[Outputs]) -> Outputs:
+    return replace(
+        parts[0],
+        by_target={name: outputs for part in parts for name, outputs in part.by_target.items()},
+        text_states=next((part.text_states for part in parts if part.text_states is not None), None),
+        token_states=next((part.token_states for part in parts if part.token_states), None),
+    )
+
+
+def default_parent(base: Name) -> Name:
+    """The model that learns the task first: the BERT that the base is, or was cut from."""
+    if not (bert := source_bert(base)):
+        log.warning(f"{base} does not say which BERT it was cut from, so it teaches itself. --parent does better.")
+    return bert or base

@@ -1,0 +1,33 @@
+// From a target's logits to the result for each of its columns.
+
+import { largest, logSumExp } from "./decoding.js";
+
+/**
+ * @param {import("./bfpf.js").Target} target @param {number[]} logits @param {boolean} isBlank
+ * @returns {[string, import("./bfpf.js").Part][]}
+ */
+export function decide({ kind, name, labels }, logits, isBlank) {
+  const total = logSumExp(logits);
+  const values = logits.map((logit) => (kind === "several" ? 1 / (1 + Math.exp(-logit)) : kind === "regression" ? logit : Math.exp(logit - total)));
+  if (kind === "levels") return descend(name.split(","), labels.map((label) => label.split(" > ")), values, isBlank);
+  const scores = Object.fromEntries(labels.map((label, place) => [label, values[place]])), best = largest(values);
+  if (kind !== "several") return [[name, { label: isBlank ? null : labels[best], score: values[best], scores }]];
+  return [[name, { labels: isBlank ? null : labels.filter((label) => scores[label] >= 0.5).sort((a, b) => scores[b] - scores[a]), scores }]];
+}
+
+/**
+ * Each level takes its likeliest label among the paths that the levels above it have left.
+ * @param {string[]} columns @param {string[][]} paths @param {number[]} values @param {boolean} isBlank
+ * @returns {[string, import("./bfpf.js").Part][]}
+ */
+function descend(columns, paths, values, isBlank) {
+  let left = values;
+  return columns.map((column, depth) => {
+    const names = [...new Set(paths.map((path) => path[depth]))];
+    const sums = (/** @type {number[]} */ of) => names.map((name) => of.reduce((sum, value, place) => sum + (paths[place][depth] === name ? value : 0), 0));
+    const [every, possible] = [sums(values), sums(left)], best = largest(possible);
+    left = left.map((value, place) => (paths[place][depth] === names[best] ? value : 0));
+    const scores = Object.fromEntries(names.map((name, place) => [name, every[place]]).filter(([name]) => name !== undefined));
+    return [column, { label: isBlank ? null : names[best] ?? null, score: possible[best], scores }];
+  });
+}

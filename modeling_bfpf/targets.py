@@ -1,0 +1,79 @@
+"""The outputs of a model that answers several questions about a text. Shapes: B rows, C labels, L positions, K tags.
+
+Each entry of `config.targets` has a `name`, and either `labels`, with `softmax` saying whether they exclude each
+other, or `tag_sets`, with the tags of each of its CRFs. The logits, and the tags, stand side by side in that order.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from .configuration_bfpf import BfpfConfig
+
+SHORT_TEXT = 30  # tokens, among which one negation can turn the whole meaning
+
+
+class RawScores(NamedTuple):
+    logits: Tensor | None  # (B, C)
+    emissions: Tensor | None  # (tokens of text, K)
+
+
+def label_groups(config: BfpfConfig) -> Iterator[tuple[slice, bool]]:
+    """Each label target's columns of the logits, and whether they go through a softmax."""
+    if not config.targets:
+        yield slice(0, config.num_labels), config.problem_type != "multi_label_classification"
+    start = 0
+    for target in (target for target in config.targets or () if "softmax" in target):
+        yield slice(start, start + len(target["labels"])), target["softmax"]
+        start += len(target["labels"])
+
+
+def tag_sets(config: BfpfConfig) -> Iterator[tuple[slice, list[str]]]:
+    """Each CRF's columns of the emissions, and its tags."""
+    start = 0
+    for tags in (tags for target in config.targets or () for tags in target.get("tag_sets", ())):
+        yield slice(start, start + len(tags)), tags
+        start += len(tags)
+
+
+def label_loss(config: BfpfConfig, logits: Tensor, probabilities: Tensor) -> Tensor:
+    """The sum over the targets. A row's `probabilities` are NaN for a target that it has no answer for."""
+    total = logits.new_zeros((), dtype=torch.float32)
+    for columns, is_softmax in label_groups(config):
+        scores, wanted = logits[:, columns].float(), probabilities[:, columns]
+        if is_softmax:
+            losses = F.cross_entropy(scores, wanted.nan_to_num(), reduction="none")
+        else:
+            losses = F.binary_cross_entropy_with_logits(scores, wanted.nan_to_num(), reduction="none").mean(1)
+        total = total + (losses * ~wanted[:, 0].isnan()).mean()
+    return total
+
+
+def log_odds(config: BfpfConfig, logits: Tensor) -> Tensor:
+    """Their sigmoids, which the stock pipeline takes, are each label's probability within its own target."""
+    return torch.cat(
+        [
+            logits[:, columns].double().softmax(1).logit(1e-12).to(logits) if is_softmax else logits[:, columns]
+            for columns, is_softmax in label_groups(config)
+        ],
+        1,
+    )
+
+
+def least_margins(config: BfpfConfig, logits: Tensor) -> Tensor:
+    """(B,): how far a row's logits are from changing an answer of any target."""
+    margins = []
+    for columns, is_softmax in label_groups(config):
+        best = logits[:, columns].topk(2).values if is_softmax else logits[:, columns].abs().amin(1, keepdim=True)
+        margins.append(best[:, 0] - best[:, 1] if is_softmax else best[:, 0])
+    return torch.stack(margins, 1).amin(1)
+
+
+def is_short_negation(config: BfpfConfig, ids: Tensor, valid: Tensor) -> Tensor:
+    """(B,), for rows of `[CLS]` and a text's tokens. N-grams are confidently wrong on such texts."""
+    start = ids[:, : SHORT_TEXT + 1] * valid[:, : SHORT_TEXT + 1].long()
+    negations = (start[..., None] == ids.new_tensor(config.negation_tokens or [-1])).long().sum((1, 2))
+    return (negations > 0) & (valid.long().sum(1) <= SHORT_TEXT + 1)
