@@ -22,12 +22,13 @@ COMMANDS = {
     "pretrain",
     "train",
     "predict",
+    "report",
     "review",
     "prune",
     "export",
     "serve",
 }
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.fixture
@@ -49,7 +50,9 @@ def test_examples_run(bert, llm, tmp_path, monkeypatch, capsys):
     for page in PAGES:
         for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.S):
             if language == "python":
-                exec(code, {})
+                if code not in commands:
+                    exec(code, {})
+                commands.add(code)
                 continue
             for line in code.replace("\\\n", " ").splitlines():
                 if line in commands:
@@ -69,7 +72,7 @@ def test_examples_run(bert, llm, tmp_path, monkeypatch, capsys):
                 assert (stop.value.code, bool(printed.out or re.search("Saved|Serving", printed.err))) == (0, True), (
                     f"{page.name}: {line}\n{printed.err}"
                 )
-    assert {line.rpartition("bfpf ")[2].split()[0] for line in commands} >= COMMANDS
+    assert {line.rpartition("bfpf ")[2].split()[0] for line in commands if "\n" not in line} >= COMMANDS
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "model_card.md"], ids=lambda page: page.name)
