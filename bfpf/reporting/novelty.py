@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
-from sklearn.feature_extraction.text import TfidfVectorizer
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -19,6 +18,7 @@ from ..data.texts import text_hash
 from ..inference.predictor import chunks
 from ..messages import advance, progress
 from ..storage.folders import SHIPPED_BASE
+from ..tasks.baselines import ngram_vectorizer
 
 Reader = Callable[[Sequence[Example]], list[Tensor]]
 
@@ -84,9 +84,7 @@ def _projection(texts: list[Example], blocks: list[Tensor]) -> Callable[[list[Ex
 
     _, spreads, axes = torch.linalg.svd(joined([block[::step] for block in blocks]), full_matrices=False)
     axes = (axes.T * spreads.clamp(min=1e-6) ** -_WHITENING)[:, :_DIRECTIONS]
-    tfidf = TfidfVectorizer(
-        analyzer="char", ngram_range=(1, 2), max_features=30_000, sublinear_tf=True, dtype=np.float32
-    )
+    tfidf = ngram_vectorizer().set_params(max_features=30_000, dtype=np.float32)
     counts = tfidf.fit_transform(cut(texts[::step]))
     svd = TruncatedSVD(min(_DIRECTIONS, *counts.shape), n_iter=2, random_state=0)
     usual = F.normalize(torch.from_numpy(svd.fit_transform(counts))).mean(0)

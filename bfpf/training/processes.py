@@ -10,14 +10,12 @@ from accelerate.utils import gather_object
 
 from modeling_bfpf.base import BfpfPreTrainedModel
 
-from ..data.examples import Example
 from ..inference.batching import Batch, Encoded, by_length, collate
 from ..inference.torch_backend import batch_tokens
 from ..messages import advance
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
-_CHUNK = 64
 
 
 def processes() -> PartialState:
@@ -40,22 +38,11 @@ def run_batches(
     run: Callable[[Batch], Iterable[Output]], rows: Sequence[Encoded], model: BfpfPreTrainedModel
 ) -> list[Output]:
     """One result of `run` for each row, in order. The rows are batched by length, and advance the stage's bar."""
-    batches = list(by_length(rows, batch_tokens(model)))
-    return _in_order(lambda indices: run(collate([rows[index] for index in indices])), batches)
 
-
-def map_in_chunks(work: Callable[[Sequence[Example]], Iterable[Output]], texts: Sequence[Example]) -> list[Output]:
-    """One result of `work` for each text, in order. It gets texts of like length, which advance the stage's bar."""
-    order = sorted(range(len(texts)), key=lambda index: -len(texts[index].text))
-    chunks = [order[start : start + _CHUNK] for start in range(0, len(order), _CHUNK)]
-    return _in_order(lambda indices: work([texts[index] for index in indices]), chunks)
-
-
-def _in_order(run: Callable[[list[int]], Iterable[Output]], batches: list[list[int]]) -> list[Output]:
     def work(indices: list[int]) -> list[tuple[int, Output]]:
-        results = list(zip(indices, run(indices), strict=True))
+        results = list(zip(indices, run(collate([rows[index] for index in indices])), strict=True))
         advance(len(indices) * processes().num_processes)
         return results
 
-    found = dict(chain.from_iterable(distributed_map(work, batches)))
-    return [found[index] for index in range(len(found))]
+    by_place = dict(chain.from_iterable(distributed_map(work, list(by_length(rows, batch_tokens(model))))))
+    return [by_place[index] for index in range(len(rows))]
