@@ -52,12 +52,14 @@ def load_task(data: Path, task: str, split: int, dev: bool = False) -> tuple[lis
         names = (f"train_{split}", "pool", "dev" if dev else "test")
         train, pool, test = (json_lines(data / task / f"{name}.jsonl") for name in names)
     elif task == "massive":
-        pool, test = (massive(data / task, name) for name in ("train", "validation" if dev else "test"))
-        unseen = {row["text"] for row in test}
+        pool, validation, final = (massive(data / task, name) for name in ("train", "validation", "test"))
+        # The training file repeats texts of both. Without those, one model can be scored on either.
+        test, unseen = validation if dev else final, {row["text"] for row in validation + final}
         by_label = defaultdict(list)
         for row in random.Random(split).sample(pool, len(pool)):
             if row["text"] not in unseen:
                 by_label[row["label"]].append(row)
+        pool = [row for row in pool if row["text"] not in unseen]
         train = [row for rows in by_label.values() for row in rows[:5]]
     else:
         folder = data / "fewclue" / task

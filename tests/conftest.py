@@ -31,6 +31,16 @@ from bfpf import cli
 torch.set_num_threads(1)  # tiny models run faster so
 
 
+@pytest.fixture(scope="module", autouse=True)
+def cache_of_its_own(tmp_path_factory):
+    """A text's features differ in their last digit with its batch, so no file may find those that another cached."""
+    folder = str(tmp_path_factory.mktemp("cache"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_ASSETS_CACHE", folder)
+        patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", folder)
+        yield
+
+
 @pytest.fixture(scope="session")
 def bert(tmp_path_factory):
     """A random 4-layer BERT. Like bert-base-chinese, it lacks capitals, curly quotes, … and —."""
