@@ -24,9 +24,9 @@ CHANGES = {
     "head": "alignment_power=0 ngram_weight=0 penalty=0.2 penalty=3 word_weight=0.001 "
     "pool_weight=0 pool_ngram_weight=0 pool_penalty=30 pool_weight=0.5 pool_examples=9999 "
     "gap_examples=0",
-    "student": "seed=1 tokens=3000000 learning_rate=0.0003 logit_weight=0.001 state_weight=0 sharpness=1 dropped=0 "
+    "student": "seed=1 tokens=300000 learning_rate=0.0003 logit_weight=0.001 state_weight=0 sharpness=1 dropped=0 "
     "balance=0 muon=False ngram_powers=() ngram_powers=[0] made_weight=1 made_per_text=0 negation_tokens=0 gate_loss=0 "
-    "pool=100000 pool=700000",
+    "read_share=1 screened_epochs=8 pool=100000 pool=700000",
 }
 
 
@@ -48,7 +48,7 @@ def run(args, job: tuple[str, str]) -> dict:
     started = time.perf_counter()
     with silenced():
         if args.part == "head":
-            scores = {"teacher": teacher_scores(args.data, task, defaults, range(3), args.base)}
+            scores = {"teacher": teacher_scores(args.data, task, defaults, range(3), args.base or BERT)}
         else:
             scores = student_scores(args.data, task, defaults, args.base, **values)
     return {"task": task, "change": change or "none", **scores, "seconds": round(time.perf_counter() - started)}
@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="+", help="as in defaults.py")
     parser.add_argument("--only", nargs="*", help="these changes in place of the usual ones")
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--base", default=BERT)
+    parser.add_argument("--base")
     args = parser.parse_args()
     changes = (
         ["", *CHANGES[args.part].split()] if args.only is None else [word.removeprefix("none") for word in args.only]

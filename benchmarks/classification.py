@@ -6,7 +6,7 @@ Modes: small (--unlabeled --small, scored as its int8 export), taught (the same 
 text), quick, zero (no examples), adapter (taught, as an adapter), and, where the pool has gold labels: clean (those as
 --teacher), flipped (the same with 10% of them changed, as a simulated LLM), and prose (clean and --small, with each
 text placed in 600 characters of prose; no-prose is its control). The mode finetuned is stock 12-layer BERT on the
-examples, for use with --more. Features are cached, so run `bfpf cache --clear` before timing a first run. With --dev,
+examples, for use with --more. Features are cached, so a first run is timed with --cold. With --dev,
 scores are on the development texts.
 """
 
@@ -14,6 +14,7 @@ import json
 import random
 from argparse import Namespace
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 from common import BERT, arguments, isolated, json_lines, report, runs_folder
@@ -105,16 +106,17 @@ def run(args: Namespace, task: str, split: int) -> None:
     pool = thinned(pool, args.thin, args.share) if args.thin else pool
     examples += random.Random(split).sample(pool, args.more)
     if args.mode == "finetuned":
-        found = finetuned_scores(args.base, examples, test)
+        found = finetuned_scores(args.base or BERT, examples, test)
         bert = [round(100 * found[key], 1) for key in ("accuracy", "macro_f1")]
         return report(task=task, mode=args.mode, split=split, bert=bert, examples=len(examples))
     if args.mode == "prose":
         examples, pool, test = (in_prose(args.data, rows, seed) for seed, rows in enumerate((examples, pool, test)))
     out, zero = (
-        args.out / f"{task}-{args.mode}-{split}{'-thinned' * bool(args.thin)}{f'-more-{args.more}' * bool(args.more)}",
+        args.out / f"{task}-{args.mode}-{split}{'-thinned' * bool(args.thin)}{f'-more-{args.more}' * bool(args.more)}"
+        f"{f'-pool-{args.pool}' * bool(args.pool)}",
         args.mode == "zero",
     )
-    cost = isolated(
+    train = partial(
         bfpf.train_classifier,
         None if zero else examples,
         out,
@@ -131,11 +133,13 @@ def run(args: Namespace, task: str, split: int) -> None:
         label_words={"Positive": "好", "Negative": "差"} if zero and task == "eprstmt" else None,
         eval=test if args.peers else None,
     )
+    cost = {} if args.trained else isolated(train, cold=args.cold)
     metrics = json.loads((out / "metrics.json").read_text(encoding="utf-8"))
     asked = bfpf.evaluate(out, test, ask_teacher=args.ask_teacher) if args.ask_teacher else None
     size = bfpf.export(out, out := out.with_name(f"{out.name}-int8"))["megabytes"] if small else None
     scores = {"student": bfpf.evaluate(out, test), "teacher": metrics.get("parent"), "asked": asked}
     scores.update({name: metrics.get(name) for name in ("tfidf", "tfidf_distilled")})
+    scores = {name: scores[name] for name in ("student", "asked")} if args.trained else scores
     shown = ("micro_f1", "macro_f1") if task == "cars" else ("accuracy", "macro_f1")
     report(
         task=task,
@@ -156,13 +160,15 @@ def main() -> None:
     parser.add_argument("mode", choices=MODES)
     parser.add_argument("tasks", nargs="+", choices=TASKS)
     parser.add_argument("--splits", nargs="+", type=int, default=[0])
-    parser.add_argument("--base", default=BERT)
+    parser.add_argument("--base", help="by default, that of the command")
     parser.add_argument("--parent", nargs="+")
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--thin", metavar="LABEL", help="thin the pool until --share of it has this label")
     parser.add_argument("--share", type=float, default=0.25)
     parser.add_argument("--more", type=int, default=0, help="add this many of the pool's rows to the examples")
     parser.add_argument("--dev", action="store_true")
+    parser.add_argument("--cold", action="store_true", help="train from an empty cache")
+    parser.add_argument("--trained", action="store_true", help="score the model that is in --out already")
     parser.add_argument("--peers", action="store_true", help="also score the teacher and TF-IDF; adds to the time")
     parser.add_argument("--first", type=int, help="score on a fixed random sample of this many test rows")
     parser.add_argument("--pool", type=int, help="have only this many unlabelled texts")

@@ -3,12 +3,15 @@
 import argparse
 import json
 import multiprocessing
+import os
 import resource
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 BERT = "google-bert/bert-base-chinese"
 
@@ -22,7 +25,7 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
 
 def runs_folder(args: argparse.Namespace) -> Path:
     """Each --base has its own, so that one's models are never taken for another's."""
-    folder = args.out if args.base == BERT else args.out / f"from-{Path(args.base).name}"
+    folder = args.out if args.base is None else args.out / f"from-{Path(args.base).name}"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -35,10 +38,14 @@ def report(**row: Any) -> None:
     print(json.dumps(row, ensure_ascii=False), flush=True)
 
 
-def isolated(function: Callable[..., Any], *args: Any, **options: Any) -> dict[str, float]:
-    """Calls `function` in a new process and returns its minutes and peak memory."""
+def isolated(function: Callable[..., Any], *args: Any, cold: bool = False, **options: Any) -> dict[str, float]:
+    """Calls `function` in a new process, with an empty cache if `cold`, and returns its minutes and peak memory."""
     start = time.perf_counter()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        mock.patch.dict(os.environ, {"HF_ASSETS_CACHE": cache} if cold else {}),
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+    ):
         peak = pool.submit(_peak_gb, function, args, options).result()
     return {"minutes": round((time.perf_counter() - start) / 60, 1), "peak_gb": round(peak, 2)}
 

@@ -26,7 +26,7 @@ from bfpf.targets.entities import Entities
 from bfpf.targets.labels import OneLabel
 from bfpf.targets.reading import read_sheet
 from bfpf.tasks.architecture import kind_for
-from bfpf.tasks.defaults import DEFAULTS, Defaults
+from bfpf.tasks.defaults import DEFAULTS, Defaults, with_default_base
 from bfpf.tasks.task import Task, make_task
 from bfpf.tasks.teachers import linear_teacher, plan_teachers
 from bfpf.tasks.train import train
@@ -72,8 +72,9 @@ def teacher_scores(data: Path, name: str, defaults: Defaults = DEFAULTS, splits=
     return [round(fmean(scores), 1) for scores in zip(*by_split, strict=True)]
 
 
-def student_scores(data: Path, name: str, defaults: Defaults = DEFAULTS, base=BERT, seed=0, **options) -> dict:
-    task, model = development_task(data, name, 0), ModelOptions(base, **{"small": True, **options})
+def student_scores(data: Path, name: str, defaults: Defaults = DEFAULTS, base=None, seed=0, **options) -> dict:
+    task, model = development_task(data, name, 0), ModelOptions(base or BERT, **{"small": True, **options})
+    model = model if base else with_default_base(model, task)
     with tempfile.TemporaryDirectory() as folder, open_run(Path(folder, "model"), kind_for(task.targets)) as run:
         teachers = plan_teachers(task, model, 0, defaults=defaults)
         metrics = read_metrics(train(task, run, model, Hyperparameters(seed), teachers, defaults))

@@ -44,7 +44,7 @@ def source_tagger(args: Namespace) -> Path:
     with silenced():  # A few of its sentences have nested entities, of which `--source` keeps the longest too.
         source = read_tagged(args.data / "cluener/train.json", ReadOptions(), keeps_longest=True)
     rows = [{"text": row.text, "entities": [span._asdict() for span in row.spans]} for row in source]
-    trained(out, rows, base=args.base, layers=12, epochs=1, batch_size=32)
+    trained(out, rows, base=args.base or BERT, layers=12, epochs=1, batch_size=32)
     return out
 
 
@@ -55,7 +55,7 @@ def run(args: Namespace, task: str, seed: int) -> None:
     out = args.out / f"{task}-{args.recipe}-{size}-{seed}"
     unseen = {row["text"] for row in dev + test}
     pool = [text for row in rows[size:] if (text := row["text"]) not in unseen]
-    base, source = args.base, args.data / "cluener/train.json"
+    base, source = args.base or BERT, args.data / "cluener/train.json"
     if args.recipe == "bert-cluener":
         base = source_tagger(args)
     elif args.recipe == "bert-pcbert":
@@ -73,9 +73,12 @@ def run(args: Namespace, task: str, seed: int) -> None:
     )
     if args.taught:
         teacher, out = out, out.with_name(out.name + "-taught")
-        student = trained(out, rows[:size], base=args.base, seed=seed, unlabeled=pool, teacher=teacher, small=True)
-        minutes = round(cost["minutes"] + student["minutes"], 1)
-        cost = {"minutes": minutes, "peak_gb": max(cost["peak_gb"], student["peak_gb"])}
+        taught = trained(
+            out, rows[:size], base=args.base or BERT, seed=seed, unlabeled=pool, teacher=teacher, small=True
+        )
+        minutes = round(cost["minutes"] + taught["minutes"], 1)
+        cost = {"minutes": minutes, "peak_gb": max(cost["peak_gb"], taught["peak_gb"])}
+    student = out
     if args.exported:
         bfpf.export(out, out := out.with_name(f"{out.name}-int8"))
     tagger = bfpf.load(out)
@@ -84,6 +87,8 @@ def run(args: Namespace, task: str, seed: int) -> None:
         scores = bfpf.evaluate(tagger, gold)
         speed = round(len(gold) / (time.perf_counter() - start), 1)
         rates = {name: round(100 * scores[name], 1) for name in ("f1", "precision", "recall")}
+        for share in args.ask_teacher:
+            rates[f"f1_asking_{share:g}"] = round(100 * bfpf.evaluate(student, gold, ask_teacher=share)["f1"], 1)
         report(model=out.name, on=part, **rates, texts_per_second=speed, **cost)
 
 
@@ -94,9 +99,10 @@ def main() -> None:
     parser.add_argument("--taught", action="store_true")
     parser.add_argument("--size", type=int, default=250, help="tagged sentences; 0 for all")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--base", default=BERT)
+    parser.add_argument("--base", help="by default, that of the command")
     parser.add_argument("--dev", action="store_true", help="score on the development file alone")
     parser.add_argument("--exported", action="store_true", help="score the int8 export")
+    parser.add_argument("--ask-teacher", type=float, nargs="+", default=[], metavar="SHARE", help="1 is the teacher")
     args = parser.parse_args()
     args.out = runs_folder(args)
     if args.taught and not args.size:

@@ -8,9 +8,7 @@ can be compared only with `--cold`, which gives each an empty cache. Models in -
 
 import csv
 import json
-import os
 import random
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -55,10 +53,8 @@ def run(args, task: str) -> None:
         out = args.out / f"targets-{task}-{name}"
         record, exported = out.with_suffix(".json"), out.with_name(f"{out.name}-int8")
         if not record.exists():
-            with tempfile.TemporaryDirectory() as cache:
-                os.environ.update({"HF_ASSETS_CACHE": cache} if args.cold else {})
-                unlabelled = [row["text"] for row in pool]
-                cost = isolated(bfpf.train_model, examples, out, targets=targets, unlabeled=unlabelled, small=True)
+            options = {"targets": targets, "unlabeled": [row["text"] for row in pool], "small": True}
+            cost = isolated(bfpf.train_model, examples, out, cold=args.cold, **options)
             record.write_text(json.dumps({**cost, "megabytes": bfpf.export(out, exported)["megabytes"]}))
         models[name] = bfpf.load(exported)
         scores = bfpf.evaluate(models[name], development)["targets"]

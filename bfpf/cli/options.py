@@ -78,6 +78,7 @@ AskTeacher = Annotated[
 ]
 Quick = Annotated[bool, Option("--quick", help="Train on the examples alone, with no teacher, in seconds.")]
 Start = Annotated[
-    str | None, teaching("A checkpoint to start from. By default, bert-base-chinese, or `bfpf` for --quick.")
+    str | None,
+    teaching("A checkpoint to start from: bert-base-chinese, or `bfpf` for --quick and a small classifier."),
 ]
 Since = Annotated[Path | None, Option(help="An earlier sheet, to find the changes and the new issues.")]

@@ -45,6 +45,17 @@ class Outputs:
         return np.min([target.margins(self.by_target[target.name]) for target in targets], 0)
 
 
+def concatenated(parts: Sequence[Outputs]) -> Outputs:
+    """Of one model, on one lot of texts after another."""
+    states = [part.text_states for part in parts if part.text_states is not None]
+    return Outputs(
+        [row for part in parts for row in part.texts],
+        {name: np.concatenate([part.by_target[name] for part in parts]) for name in parts[0].by_target},
+        np.concatenate(states) if states else None,
+        [lines for part in parts for lines in part.token_states or ()] or None,
+    )
+
+
 def no_outputs(targets: Sequence[Target]) -> Outputs:
     return Outputs(
         [],

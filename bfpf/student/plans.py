@@ -24,7 +24,7 @@ _SHALLOW_TAGGER = Epochs(130_000, 4, 30, 2e-4)
 _DEEP_TAGGER = Epochs(130_000, 2, 8, 6e-5)  # More than 4 layers need fewer epochs and a lower rate.
 _TAUGHT_TAGGER = Epochs(250_000, 2, 30, 2e-4)  # A pool has more to teach than the examples alone.
 _CLASSIFIER = Epochs(250_000, 1, 1.5, 3e-4)
-_TUNED_TEACHER = Epochs(120_000, 1, 4, 5e-5)
+_TUNED_TEACHER = Epochs(120_000, 1, 4, 8e-5)
 _SHORT_TEXT, _ENOUGH_TOKENS, _NARROW_BATCH_TOKENS, _MOST_NARROW_EPOCHS = 40, 100_000, 1600, 20
 # The parts that start from nothing learn faster than the pre-trained ones. `tags.moves` holds the transitions.
 _CLASSIFIER_RATES: RateFactors = (("lora_", 6.0), ("answers", 3.0), ("prompt_encoder", 10.0))

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..answers.reviewed import Reviewed
 from ..data.options import ReadOptions, Source
 from ..messages import InputError
-from ..storage.folders import DEFAULT_BASE, SHIPPED_BASE, Name
+from ..storage.folders import DEFAULT_BASE, Name
 from ..targets.base import Target
 from ..targets.entities import Entities
 from ..targets.labels import OneLabel, SeveralLabels
@@ -19,6 +20,7 @@ from ..training.budget import start_budget
 from ..training.options import Hyperparameters, ModelOptions, require_positive
 from ..training.runs import open_run
 from .architecture import kind_for
+from .defaults import with_default_base
 from .pcbert.cbert import read_pcbert
 from .task import TrainedTeacher, make_task
 from .teachers import plan_teachers
@@ -62,7 +64,8 @@ def train_model(
         data: The sheet: a path, a list of rows, a dataset or a data frame. A row may answer any of the targets.
         out: The folder to save the model in.
         targets: Each is `COLUMN` for one label a text, `COLUMN:several`, `COLUMN,COLUMN:levels` or `COLUMN:entities`.
-        base: The checkpoint that the student starts from. `"bfpf"` is the one in the package, which `quick` uses.
+        base: The checkpoint that the student starts from. `"bfpf"` is the one in the package, and the
+            default of `quick` and, with no entities, of `small`. Otherwise the default is `bert-base-chinese`.
         small: Train a narrow student, which is many times faster and smaller. It needs a few thousand texts.
         width: The student's hidden size, in place of the one that `small` chooses.
         quick: Train on the examples alone, with no teacher.
@@ -71,6 +74,7 @@ def train_model(
         max_unlabeled: How many texts the teacher labels. By default, a budget of tokens decides.
         parent: The model that learns from the examples and then teaches. Of several, the first teaches the entities.
         teacher: In place of `parent`, a trained model of the same targets, or a file that has their columns.
+            With `parent` or `unlabeled`, a file teaches the parent.
         minutes: Size the run to take about this long.
         eval: Labelled rows for the closing report. They never steer training.
         layers: The student's depth. A BERT is truncated to 3 layers by default.
@@ -89,15 +93,17 @@ def train_model(
         compile: Train under `torch.compile`.
     """
     hyperparameters = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
-    options = ModelOptions(_base(base, quick, layers, width), layers, small=small, width=width)
+    options = ModelOptions(base or DEFAULT_BASE, layers, small=small, width=width)
     budget, parents = start_budget(minutes, hyperparameters), _parents(parent, quick, unlabeled, teacher, max_length)
     reading = ReadOptions(text_column, pair_column, None, encoding, sheet=sheet, empty_lists=empty_lists).beside(
         unlabeled, eval, teacher
     )
     with open_run(out, "classifier", sources=(options.base, *parents)) as run:
         rows = read_sheet(data, targets, reading, may_be_new=teacher is not None or reviewed is not None)
-        pool, given = read_unlabelled(unlabeled, reading, max_unlabeled), _open_teacher(teacher, rows.targets, reading)
+        pool = read_unlabelled(unlabeled, reading, max_unlabeled)
+        given = _open_teacher(teacher, rows.targets, reading, bool(parents or pool.texts))
         task = make_task(rows, pool, eval, reading, teacher=given, reviewed=reviewed, max_length=max_length)
+        options = options if base else with_default_base(options, task, quick)
         teachers = plan_teachers(task, options, seed, given, parents, quick, budget)
         return train(task, run, options, hyperparameters, teachers, budget=budget)
 
@@ -146,7 +152,7 @@ def train_classifier(
             pool. It may be `None` if `teacher`, or `labels` and `unlabeled`, are given.
         out: The folder to save the model in.
         base: The BERT or BFPF checkpoint that the student starts from. `"bfpf"` is the one in the package, and the
-            default of `quick`. Otherwise the default is `bert-base-chinese`.
+            default of `quick` and `small`. Otherwise the default is `bert-base-chinese`.
         layers: The student's depth. A BERT is truncated to 3 layers by default.
         small: Train a narrow student, which is many times faster and smaller. It needs a few thousand texts.
         width: The student's hidden size, in place of the one that `small` chooses.
@@ -156,6 +162,7 @@ def train_classifier(
         parent: The model that learns from the examples and then teaches. By default, the BERT that `base` is or was
             cut from. It may be a sentence-embedding model. Several form a committee.
         teacher: In place of `parent`, a classifier that is trained already, or a file of texts with labels or scores.
+            With `parent` or `unlabeled`, a file teaches the parent.
         minutes: Size the run to take about this long. By default, budgets of tokens decide, and the run is repeatable.
         multi_label: Read several labels from a cell such as `价格、油耗`, or from a 0/1 column for each label. Lists of
             labels need no option.
@@ -183,14 +190,15 @@ def train_classifier(
         compile: Train under `torch.compile`.
     """
     hyperparameters = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
-    options = ModelOptions(_base(base, quick, layers, width), layers, adapter, lora_rank, small, width)
+    options = ModelOptions(base or DEFAULT_BASE, layers, adapter, lora_rank, small, width)
     budget, parents = start_budget(minutes, hyperparameters), _parents(parent, quick, unlabeled, teacher, max_length)
     reading = ReadOptions(
         text_column, pair_column, label_column, encoding, multi_label=multi_label, sheet=sheet, empty_lists=empty_lists
     ).beside(unlabeled, eval, teacher)
     with open_run(out, "classifier", adapter, sources=(options.base, *parents)) as run:
         targets: list[Target] = [SeveralLabels() if multi_label else OneLabel()]
-        pool, given = read_unlabelled(unlabeled, reading, max_unlabeled), _open_teacher(teacher, targets, reading)
+        pool = read_unlabelled(unlabeled, reading, max_unlabeled)
+        given = _open_teacher(teacher, targets, reading, bool(parents or pool.texts))
         if given and given.targets[0].kind == "several":
             targets = [SeveralLabels()]
         rows = read_sheet([] if data is None else data, targets, reading)
@@ -206,6 +214,7 @@ def train_classifier(
             template=template,
             max_length=max_length,
         )
+        options = options if base else with_default_base(options, task, quick)
         teachers = plan_teachers(task, options, seed, given, parents, quick, budget)
         return train(task, run, options, hyperparameters, teachers, budget=budget)
 
@@ -258,6 +267,7 @@ def train_ner(
         parent: The model that learns from the examples and then teaches. By default, the BERT that `base` is or was
             cut from.
         teacher: In place of `parent`, a token classifier that is trained already, or a file of texts with entities.
+            With `parent` or `unlabeled`, a file teaches the parent.
         minutes: Size the run to take about this long. By default, budgets of tokens decide, and the run is repeatable.
         source: A large tagged set, or a tagger trained on one. It turns on PCBERT.
         lexicon: A word list, word2vec vectors, or `"jieba"`. It turns on the lexicon adapter.
@@ -284,14 +294,15 @@ def train_ner(
         ModelOptions(base, layers, adapter, lora_rank, small, width),
         start_budget(minutes, hyperparameters),
     )
-    if teacher is not None and (parent, source, lexicon) != (None,) * 3:
-        raise InputError("--teacher is trained already. Leave out --parent, --lexicon and --source, which train one.")
+    if teacher is not None and (source, lexicon) != (None, None):
+        raise InputError("--teacher is trained already. Leave out --lexicon and --source, which train one.")
     parents = _parents(parent, False, unlabeled, teacher, max_length)
     reading = ReadOptions(
         text_column, encoding=encoding, utf16_offsets=utf16_offsets, sheet=sheet, empty_lists=empty_lists
     ).beside(unlabeled, eval, teacher)
     with open_run(out, "tagger", adapter, sources=(base, parent)) as run:
-        pool, given = read_unlabelled(unlabeled, reading, max_unlabeled), _open_teacher(teacher, [Entities()], reading)
+        pool = read_unlabelled(unlabeled, reading, max_unlabeled)
+        given = _open_teacher(teacher, [Entities()], reading, bool(parents or pool.texts))
         pcbert = read_pcbert(source, lexicon, label_words, reading.for_other_file("train"))
         rows = read_sheet([] if data is None else data, [Entities()], reading)
         task = make_task(rows, pool, eval, reading, teacher=given, max_length=max_length)
@@ -314,10 +325,6 @@ def train_ner(
         )
 
 
-def _base(base: Name | None, quick: bool, layers: int | None, width: int | None) -> Name:
-    return base or (SHIPPED_BASE if quick and not (layers or width) else DEFAULT_BASE)
-
-
 def _parents(
     parent: Name | Sequence[Name] | None,
     quick: bool,
@@ -332,16 +339,16 @@ def _parents(
         raise InputError(
             "--quick trains on the examples alone. Leave out --quick, or --unlabeled, --parent and --teacher."
         )
-    if teacher is not None and parents:
+    if teacher is not None and parents and not is_file(teacher):
         raise InputError("--teacher is trained already. Leave out --parent, which trains one.")
-    if teacher is not None and unlabeled is not None and is_file(teacher):
-        raise InputError("The texts of a --teacher file are the pool. Leave out --unlabeled.")
     return parents
 
 
-def _open_teacher(teacher: Source | None, targets: Sequence[Target], reading: ReadOptions) -> TrainedTeacher | None:
+def _open_teacher(
+    teacher: Source | None, targets: Sequence[Target], reading: ReadOptions, has_parent: bool
+) -> TrainedTeacher | None:
     if teacher is None:
         return None
     if isinstance(teacher, str | os.PathLike) and not is_file(teacher):
         return open_teacher(teacher)
-    return read_teacher_file(teacher, targets, reading.for_other_file("train"))
+    return replace(read_teacher_file(teacher, targets, reading.for_other_file("train")), teaches_parent=has_parent)

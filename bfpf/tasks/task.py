@@ -55,8 +55,9 @@ def make_task(
     template: str | None = None,
     max_length: int | None = None,
 ) -> Task:
-    """A `teacher` that is trained already brings its labels and, if it is a file, the pool."""
-    others = teacher.texts if isinstance(teacher, FileTeacher) else unlabelled.texts
+    """A `teacher` that is trained already brings its labels and, if it is a file, the pool or further examples."""
+    file = teacher if isinstance(teacher, FileTeacher) else None
+    others = [*(file.texts if file else ()), *unlabelled.texts]
     if reviewed is not None:
         sheet = training_rows(sheet, with_reviewed(sheet, reviewed), others)
     examples, name = sheet.examples(), sheet.reader.name
@@ -91,14 +92,14 @@ def make_task(
 
     # A row that lacks an answer for some target is in the pool, so that the teacher gives it that one.
     rest = [row for row, count in zip(sheet.texts, sheet.counts(), strict=True) if count < len(targets)]
-    if isinstance(teacher, FileTeacher):
-        unlabelled = teacher.pool(complete_texts(examples), unlabelled.most)
+    if file and not file.teaches_parent:
+        unlabelled = file.pool(complete_texts(examples), unlabelled.most)
     elif rest:
         log.info(f"{name}: {len(sheet) - len(rest):,} rows are labelled, and the other {len(rest):,} are the pool.")
         unlabelled = with_more(unlabelled, rest)
-    if teacher and not unlabelled.texts:
+    if is_model and not unlabelled.texts:
         raise InputError("--teacher teaches on unlabelled text. Add --unlabeled.")
-    if not examples and not unlabelled.texts:
+    if not (examples or unlabelled.texts or file):
         raise InputError("With no labelled examples, give texts to learn from in --unlabeled.")
 
     columns = sheet.reader.remembered_columns()
@@ -107,6 +108,8 @@ def make_task(
         scored = read_test(test, targets, reading.with_remembered(columns).for_test()).examples()
         held_out = scored.select(place for place, row in enumerate(scored.texts) if not row.is_blank)
     require_named_columns(reading)
+    if file and file.teaches_parent:
+        examples = file.added_to(examples, held_out.texts)
     task = Task(targets, examples, unlabelled, unseen(held_out, examples), False, template, columns, max_length)
     check_against_test(unlabelled, task.test.texts)
     return _with_pairs(task)

@@ -12,6 +12,7 @@ from ..targets.kinds import entity_targets, label_targets
 from ..teacher.base import Teacher, default_parent
 from ..teacher.features.cloze import ClozeEncoder
 from ..teacher.features.features import Features
+from ..teacher.files import FileTeacher
 from ..teacher.linear import LinearTeacher
 from ..training.budget import Budget, TimeShare, seconds_a_token
 from ..training.options import ModelOptions
@@ -39,7 +40,7 @@ def plan_teachers(
     """One for all the labels and one for all the entities, or none if the student learns from the examples alone."""
     if quick and not task.examples:
         raise InputError("--quick trains on the examples alone, and there are none. Leave it out.")
-    if given:
+    if given and not (isinstance(given, FileTeacher) and given.teaches_parent):
         given.targets = task.targets
         return [given]
     if entity_targets(task.targets):  # A narrow tagger learns little from the examples alone.

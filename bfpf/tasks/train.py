@@ -1,7 +1,6 @@
 """The one training function: a teacher labels a pool, a student learns from it, and both are saved."""
 
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 from transformers import PreTrainedModel, set_seed
@@ -9,7 +8,6 @@ from transformers import PreTrainedModel, set_seed
 from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
-from ..data.entities.lexicon import common_nouns
 from ..data.examples import Example
 from ..inference.outputs import Outputs, no_outputs, run_model
 from ..inference.torch_backend import TorchBackend
@@ -27,8 +25,7 @@ from ..targets.kinds import entity_targets, label_targets
 from ..teacher.base import Teacher, join
 from ..teacher.features import templates
 from ..teacher.features.encoder import token_counts
-from ..teacher.negation import negated_pieces
-from ..teacher.pool import Pool, affordable, choose_pool, hold_out, pool_tokens, report_pool
+from ..teacher.pool import hold_out, report_pool
 from ..teacher.saving import save_teacher
 from ..training.adapters import plan_adapter
 from ..training.budget import Budget, TimeShare, seconds_a_token
@@ -39,8 +36,9 @@ from .architecture import kind_for, load_backbone, new_model
 from .closing_report import closing_report
 from .defaults import DEFAULTS, Defaults
 from .fitting import backend_for, fit_model
-from .task import Task, complete_texts
+from .task import Task
 from .teachers import PlannedTeacher
+from .teaching import label_pool
 from .tuning import Architecture, Contest, Tuning
 
 _SMALL, _SMALL_TAGGER = 1 / 6, 1 / 4  # of BERT's width: 128 and 192 of 768
@@ -77,11 +75,12 @@ def train(
 
     # The teacher labels the pool. What a deep model makes of a text is computed once, and cached.
     teacher, pool, real, on_test, teaches_negation = None, no_outputs(task.targets), 0, None, False
+    settings = defaults.student
     if teachers:
         teacher = join([_trained(planned, hyperparameters, run.folder) for planned in teachers])
-        teaches_negation = not (task.pairs or task.unlabelled.most) and teacher.follows_sentiment()
-        texts = _choose_texts(task, teacher, bool(width), teaches_negation, defaults, budget, run.folder)
-        pool, real = teacher.label_pool(texts.texts), len(texts.real)
+        pool, real, teaches_negation, settings = label_pool(
+            task, teacher, options.base, bool(width), defaults, budget, run.folder
+        )
         on_test = teacher.label(task.test.texts) if task.test and teacher.can_label(task.test.texts) else None
         teacher.release()
     report_pool(real, len(pool) - real, task.unlabelled, is_narrow=bool(width))
@@ -108,9 +107,7 @@ def train(
                 defaults.head,
                 feature_map,
             )
-        model = fit_model(
-            model, task.targets, task.examples, student_run, defaults.student, taught, held_out, len(pool) - real
-        )
+        model = fit_model(model, task.targets, task.examples, student_run, settings, taught, held_out, len(pool) - real)
     student, unseen = backend_for(model, tokenizer), held_out.texts + _spare_texts(task, pool, width)
     if width and pool:
         fit_gate(student, labelled, unseen, defaults.student.gate_loss, teaches_negation and len(labelled) == 1)
@@ -144,41 +141,6 @@ def _trained(planned: PlannedTeacher, hyperparameters: Hyperparameters, folder: 
             "limit."
         )
     return planned.teacher(hyperparameters, folder)
-
-
-def _choose_texts(
-    task: Task,
-    teacher: Teacher,
-    is_narrow: bool,
-    teaches_negation: bool,
-    defaults: Defaults,
-    budget: Budget | None,
-    folder: Path,
-) -> Pool:
-    """Made texts teach a narrow tagger much, and a full-width one little for the time that they take it."""
-    usual, made_per_text = (
-        defaults.budget(max((len(target.labels) for target in task.targets), default=0)),
-        defaults.made_per_text,
-    )
-    if tagged := entity_targets(task.targets):
-        usual, made_per_text = (
-            (defaults.tagger_pool_tokens, made_per_text) if is_narrow else (defaults.wide_tagger_pool_tokens, 0)
-        )
-        usual *= 2 if label_targets(task.targets) else 1  # Two teachers read each text.
-    tokens = pool_tokens(usual, budget, teacher, task.examples.texts + task.test.texts, folder)
-    words = common_nouns() if tagged and made_per_text else ()
-    pool = choose_pool(
-        task.unlabelled, complete_texts(task.examples), task.test.texts, teacher, tokens, made_per_text, words
-    )
-    if not teaches_negation:
-        return pool
-    sources, taken = (
-        pool.real[len(hold_out(len(pool.real), 0)[1]) :],
-        {row.text for row in (*pool.texts, *task.examples.texts, *task.test.texts)},
-    )
-    pieces = [row for row in dict.fromkeys(islice(negated_pieces(sources), 8000)) if row.text not in taken]
-    pieces = pieces[: affordable(teacher.cost(pieces), defaults.negation_tokens * tokens / usual)]
-    return Pool(pool.real, pool.made + pieces * defaults.negation_repeats)
 
 
 def _new_student(

@@ -1,11 +1,12 @@
 """Teachers that are made for a task: a head on a deep model's features, or the deep model tuned whole, once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+import torch
 from transformers import PreTrainedModel
 
 from modeling_bfpf import BfpfForPreTraining
@@ -19,9 +20,10 @@ from ..student.verbalizer import fit_verbalizer
 from ..targets.base import Answered, Target
 from ..targets.entities import Entities
 from ..targets.kinds import entity_targets, label_targets
-from ..teacher.base import Teacher
+from ..teacher.base import Teacher, join
 from ..teacher.features import templates
 from ..teacher.linear import LinearTeacher
+from ..teacher.link import Link
 from ..teacher.models import ModelTeacher, open_teacher
 from ..teacher.settings import HeadSettings
 from ..training.budget import TimeShare, seconds_a_token
@@ -30,7 +32,8 @@ from ..training.stages import Checkpoint, run_stage
 from .architecture import load_backbone, new_model
 from .fitting import fit_model
 
-_MOST_HELD_OUT = 300
+_MOST_HELD_OUT = 200
+_VERBALIZER_SCALE = 0.25  # At full scale it fits the examples already, and leaves the encoder nothing to learn.
 
 
 class Architecture(Protocol):
@@ -95,6 +98,8 @@ class Tuning:
                         1.0,
                         HeadSettings(),
                     )
+                    for parameter in model.prompt.answers.parameters():
+                        parameter.data *= _VERBALIZER_SCALE
                 fit_model(model, self.targets, self.examples, run)
             return lambda target: save(model, tokenizer, target)
 
@@ -103,7 +108,10 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Contest:
-    """With many examples, the deep model is tuned on most of them, and teaches if it beats the head on the others."""
+    """With many examples, the deep model is tuned on most of them. It joins the head if that helps on the others.
+
+    The two make different mistakes, so the mean of their logits is about two points better than either.
+    """
 
     head: LinearTeacher
     tuning: Tuning
@@ -114,28 +122,23 @@ class Contest:
     def teacher(self, hyperparameters: Hyperparameters, folder: Path) -> Teacher:
         examples, left_out = self.head.left_out()
         self.head.release()
-        count = min(_MOST_HELD_OUT, len(examples) // 8)
+        count = min(_MOST_HELD_OUT, len(examples) // 10)
         held_out, every = examples.select(range(count)), self.tuning.examples
         texts = {(row.text, row.pair) for row in held_out.texts}
         others = every.select(place for place, row in enumerate(every.texts) if (row.text, row.pair) not in texts)
         tuned = replace(self.tuning, examples=others).teacher(hyperparameters, folder)
-        by_tuned, scores = tuned.label(held_out.texts).by_target, []
+        by_tuned, losses = tuned.label(held_out.texts).by_target, np.zeros(2)
         for target in self.head.targets:
             if places := [place for place, answer in enumerate(held_out.answers[target.name]) if answer is not None]:
-                gold, by_head = held_out.of(target)[1], np.stack([left_out[target.name][place] for place in places])
-                scores.append([_accuracy(target, logits, gold) for logits in (by_head, by_tuned[target.name][places])])
-        of_head, of_tuned = np.mean(scores, 0)
-        winner = "the tuned model" if of_tuned >= of_head else "the head"
+                by_head = np.stack([left_out[target.name][place] for place in places])
+                gold, mean = target.encode(held_out.of(target)[1]), (by_head + by_tuned[target.name][places]) / 2
+                losses += [Link.of(target).loss(torch.tensor(logits), torch.tensor(gold)) for logits in (by_head, mean)]
+        alone, together = losses / count  # So few examples tell log losses apart far better than accuracies.
         log.info(
-            f"On {count} held-out examples, the head scores {of_head:.1%} and the tuned model {of_tuned:.1%}, so "
-            f"{winner} teaches."
+            f"On {count} held-out examples, the head's log loss is {alone:.2f}, and with the tuned model "
+            f"{together:.2f}. So {'both teach' if together < alone else 'the head teaches alone'}."
         )
-        if of_tuned < of_head:
-            tuned.release()
-        return tuned if of_tuned >= of_head else self.head
-
-
-def _accuracy(target: Target, logits: np.ndarray, gold: Sequence[tuple[str, ...]]) -> float:
-    return float(
-        np.mean([set(guess) == set(answer) for guess, answer in zip(target.answers(logits), gold, strict=True)])
-    )
+        if together < alone:
+            return join([tuned, self.head])
+        tuned.release()
+        return self.head

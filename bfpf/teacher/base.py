@@ -25,7 +25,7 @@ class Teacher(Protocol):
         return self.label(texts)
 
     def follows_sentiment(self) -> bool:
-        """Whether its labels go by the texts' sentiment, which one negation turns."""
+        """Whether its labels go by the texts' sentiment, which one negation turns. It is asked after `label_pool`."""
         return False
 
     def save(self, folder: Path) -> Json | None:
@@ -58,7 +58,7 @@ class Teacher(Protocol):
 
 @dataclass
 class JoinedTeachers(Teacher):
-    """Each has targets of its own."""
+    """Each may have targets of its own. Those that share a target give the mean of their logits."""
 
     members: list[Teacher]
 
@@ -86,13 +86,20 @@ class JoinedTeachers(Teacher):
 
 
 def join(teachers: Sequence[Teacher]) -> Teacher:
-    return teachers[0] if len(teachers) == 1 else JoinedTeachers(list(teachers))
+    members = [member for teacher in teachers for member in members_of(teacher)]
+    return members[0] if len(members) == 1 else JoinedTeachers(members)
+
+
+def members_of(teacher: Teacher) -> list[Teacher]:
+    return teacher.members if isinstance(teacher, JoinedTeachers) else [teacher]
 
 
 def _joined(parts: list[Outputs]) -> Outputs:
+    names = dict.fromkeys(name for part in parts for name in part.by_target)
+    given = {name: [part.by_target[name] for part in parts if name in part.by_target] for name in names}
     return replace(
         parts[0],
-        by_target={name: outputs for part in parts for name, outputs in part.by_target.items()},
+        by_target={name: each[0] if len(each) == 1 else np.mean(each, 0) for name, each in given.items()},
         text_states=next((part.text_states for part in parts if part.text_states is not None), None),
         token_states=next((part.token_states for part in parts if part.token_states), None),
     )

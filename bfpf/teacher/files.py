@@ -42,6 +42,7 @@ class FileTeacher(Teacher):
     targets: list[Target]
     answers: dict[Key, dict[str, Answer]]  # each text's, under the targets' names
     scores: dict[Key, dict[str, float]]  # the labels' probabilities, where a classifier's file has them
+    teaches_parent: bool = False  # Its rows are then further examples, and the parent labels the pool.
 
     @property
     def texts(self) -> list[Example]:
@@ -84,6 +85,18 @@ class FileTeacher(Teacher):
         )
         log.info(f"--teacher agrees with {name}{about} at {agreement:.1%}, on the {len(shared):,} texts in both.")
         return {"texts": len(shared), "agreement": agreement}
+
+    def added_to(self, examples: Answered, test: Sequence[Example]) -> Answered:
+        """The examples, and its own rows as further ones. A person's answer wins, and the `test` is left out."""
+        for target in self.targets if examples else ():
+            self.agreement(examples, target, "the examples")
+        texts = self.pool([*examples.texts, *test], None).texts
+        log.info(f"The parent and the student learn from {len(texts):,} rows of --teacher, as they do from examples.")
+        answers = {
+            target.name: examples.answers[target.name] + [self._answer(row, target) for row in texts]
+            for target in self.targets
+        }
+        return Answered(examples.texts + texts, answers)
 
     def pool(self, examples: Sequence[Example], most: int | None) -> Unlabelled:
         """A sample of its texts, less those that the user has labelled. It has all the rows of a rare label."""

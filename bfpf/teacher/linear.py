@@ -54,9 +54,8 @@ class LinearTeacher(Teacher):
         return sum(model.checkpoint.megabytes() for model in self.features.encoders)
 
     def follows_sentiment(self) -> bool:
-        if not (self.examples and self.features.asks_for_sentiment):
-            return False
-        return any(head.block_weights[0] > _SENTIMENT_WEIGHT for head, _ in self._learn([])[2])
+        is_weighed = bool(self.examples) and self.features.asks_for_sentiment
+        return is_weighed and any(head.block_weights[0] > _SENTIMENT_WEIGHT for head in self.heads)
 
     def left_out(self) -> tuple[Answered, dict[str, dict[int, np.ndarray]]]:
         """The examples that it learns from, and for each target the logits of each had it been left out."""
@@ -71,8 +70,6 @@ class LinearTeacher(Teacher):
         self.scaler = Scaler.fit(deep, texts)
         rows = self.scaler(texts, deep)
         del deep
-        if pool:
-            self.features.release()
         real, assembled = [place for place, row in enumerate(pool) if row.text in self.real_texts], []
         for target, vectors in zip(self.targets, words, strict=True):
             given = enumerate(examples.answers[target.name], len(pool))

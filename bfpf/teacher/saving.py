@@ -13,7 +13,7 @@ from ..storage.folders import file_checksum, write_json
 from ..targets.base import Target
 from ..targets.kinds import label_targets
 from ..training.stages import Checkpoint, run_stage
-from .base import JoinedTeachers, Teacher, join
+from .base import Teacher, join, members_of
 from .linear import LinearTeacher
 from .models import open_teacher
 
@@ -25,7 +25,7 @@ def save_teacher(teacher: Teacher, pool_margins: np.ndarray, file: Path) -> None
     """`pool_margins` are the student's. A teacher that cannot be asked about new texts is not saved."""
     with tempfile.TemporaryDirectory(dir=file.parent.parent) as scratch:
         members = []
-        for number, member in enumerate(teacher.members if isinstance(teacher, JoinedTeachers) else [teacher]):
+        for number, member in enumerate(members_of(teacher)):
             Path(scratch, str(number)).mkdir()
             members.append(member.save(Path(scratch, str(number))))
         if not all(members):

@@ -26,7 +26,7 @@ def gated(bert, tmp_path_factory):
     options = {"base": bert, "width": 16, "max_steps": 60, "unlabeled": keyword_texts("山水", 2500, seed=1)}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(LinearTeacher, "follows_sentiment", lambda self: True)
-        patch.setattr("bfpf.tasks.train.pool_tokens", lambda *arguments: 20_000)
+        patch.setattr("bfpf.tasks.teaching.pool_tokens", lambda *arguments: 20_000)
         return bfpf.train_classifier(rows, tmp_path_factory.mktemp("gated"), **options)
 
 

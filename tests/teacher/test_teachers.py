@@ -175,7 +175,7 @@ def test_a_teacher_that_does_not_fit_is_refused(bert, classifier, tagger, tmp_pa
         (None, {"teacher": tagger, "unlabeled": POOL}, "is to be a classifier"),
         (None, {"teacher": bert, "unlabeled": POOL}, "goes in --parent"),
         (None, {"teacher": "absent.jsonl"}, "no such file"),
-        (None, {"teacher": REVIEWS, "unlabeled": POOL}, "Leave out --unlabeled"),
+        (None, {"teacher": classifier, "parent": bert}, "Leave out --parent"),
         (REVIEWS, {"teacher": REVIEWS}, "nothing to teach"),
         (REVIEWS, {"minutes": 1, "epochs": 2}, "--minutes decides"),
     ]:
