@@ -60,7 +60,8 @@ Parents = Annotated[
     teaching("An encoder that first learns your examples, and then teaches. Repeat it for a committee."),
 ]
 Teacher = Annotated[
-    str | None, teaching("A teacher that already knows the task: a trained model, or a file of labels.")
+    str | None,
+    teaching("A trained model, or a file of labels. With --unlabeled or --parent, a file teaches the parent."),
 ]
 Minutes = Annotated[float | None, Option(help="Size the run to take about this long on this machine.")]
 Rules = Annotated[Path | None, Option(help="A table of `label`, and `word` or `pattern`. A match wins over the model.")]
