@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from classification import load_task
-from common import arguments, in_turns, isolated, report
+from common import arguments, in_turns, isolated, report, runs_folder
 
 import bfpf
 from bfpf.messages import silenced
@@ -54,7 +54,7 @@ def run(args, task: str) -> None:
         record, exported = out.with_suffix(".json"), out.with_name(f"{out.name}-int8")
         if not record.exists():
             options = {"targets": targets, "unlabeled": [row["text"] for row in pool], "small": True}
-            cost = isolated(bfpf.train_model, examples, out, cold=args.cold, **options)
+            cost = isolated(bfpf.train_model, examples, out, base=args.base, cold=args.cold, **options)
             record.write_text(json.dumps({**cost, "megabytes": bfpf.export(out, exported)["megabytes"]}))
         models[name] = bfpf.load(exported)
         scores = bfpf.evaluate(models[name], development)["targets"]
@@ -72,9 +72,10 @@ def run(args, task: str) -> None:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("tasks", nargs="+", choices=list(MODELS))
+    parser.add_argument("--base", help="by default, that of the command")
     parser.add_argument("--cold", action="store_true")
     args = parser.parse_args()
-    args.out.mkdir(parents=True, exist_ok=True)
+    args.out = runs_folder(args)
     with silenced():
         for task in args.tasks:
             run(args, task)

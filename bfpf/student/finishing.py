@@ -31,10 +31,14 @@ def finish_labels(
     data: TrainingSet,
     held_out: Outputs,
     made: int,
+    negated: int,
     settings: StudentSettings,
     is_narrow: bool,
 ) -> None:
-    """`texts` are those that it trained on, of which the last `made` were made from others."""
+    """`texts` are those that it trained on, of which the last `made` were made from others.
+
+    The last `negated` of those would mislead the table, which cannot tell what a negation or a contrast applies to.
+    """
     model, config = student.model, student.model.config
     sample = [texts[data.texts[row]] for row in data.first_rows(_MIXING_TOKENS)]
     by_encoder = run_model(student, sample + held_out.texts).by_target
@@ -46,6 +50,7 @@ def finish_labels(
         weights = np.ones(len(texts))
         weights[data.texts[data.examples :]] = data.repeats
         weights[len(weights) - made :] *= settings.made_weight
+        weights[len(weights) - negated :] = 0
 
     for target, (columns, _) in zip(targets, label_groups(config), strict=True):
         parts = [torch.from_numpy(by_encoder[target.name]).tensor_split([len(sample)])]

@@ -33,16 +33,18 @@ def fit_model(
     pool: Outputs | None = None,
     held_out: Outputs | None = None,
     made: int = 0,
+    negated: int = 0,
     fewest_epochs: float | None = None,
 ) -> PreTrainedModel:
     """Trains `model`, whose verbalizer is fitted already, or a narrow one that is made from it.
 
-    The last `made` texts of the pool were made from others. Those `held_out` weigh and calibrate the model's parts.
+    The last `made` texts of the pool were made from others, and the last `negated` of those teach negation.
+    Those `held_out` weigh and calibrate the model's parts.
     """
     pool, held_out = pool or no_outputs(targets), held_out or no_outputs(targets)
     data = training_set(TorchBackend(model, run.tokenizer), targets, examples, pool, run, settings)
     trained = train_student(model, data, plan_training(model, data, run, settings, fewest_epochs), run)
     if pool and label_targets(targets):
         student, texts = backend_for(trained, run.tokenizer), examples.texts + pool.texts
-        finish_labels(student, label_targets(targets), texts, data, held_out, made, settings, bool(run.width))
+        finish_labels(student, label_targets(targets), texts, data, held_out, made, negated, settings, bool(run.width))
     return trained

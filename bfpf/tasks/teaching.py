@@ -27,7 +27,7 @@ _PIECES_A_CLAUSE = 2.3  # itself, its negation, and for some an emoji
 class LabelledPool(NamedTuple):
     outputs: Outputs
     real: int  # The user's own texts come first, and those that were made from them after.
-    has_negation: bool
+    negated: int  # The last of those are the negated pieces.
     settings: StudentSettings  # for a student of this pool
 
 
@@ -55,14 +55,13 @@ def label_pool(
     settings = defaults.student
     if features:
         outputs = label_least_sure(teacher, task.targets, pool, features, read)
-        settings = replace(settings, tokens=min(settings.tokens, round(defaults.screened_epochs * usual)))
+        settings = replace(settings, tokens=min(readers * settings.tokens, round(defaults.screened_epochs * usual)))
     else:
         outputs = teacher.label_pool(pool.texts)
-    has_negation = not (task.pairs or task.unlabelled.most) and teacher.follows_sentiment()
-    if has_negation:
+    if not (task.pairs or task.unlabelled.most) and teacher.follows_sentiment():
         negation_tokens = readers * defaults.negation_tokens * tokens / usual
         outputs = concatenated([outputs, *_negated_pieces(task, teacher, pool, negation_tokens)])
-    return LabelledPool(outputs, len(pool.real), has_negation, settings)
+    return LabelledPool(outputs, len(pool.real), len(outputs) - len(pool.texts), settings)
 
 
 def _negated_pieces(task: Task, teacher: Teacher, pool: Pool, tokens: float) -> list[Outputs]:

@@ -74,11 +74,11 @@ def train(
     adapter = plan_adapter(backbone, options, run)
 
     # The teacher labels the pool. What a deep model makes of a text is computed once, and cached.
-    teacher, pool, real, on_test, teaches_negation = None, no_outputs(task.targets), 0, None, False
+    teacher, pool, real, negated, on_test = None, no_outputs(task.targets), 0, 0, None
     settings = defaults.student
     if teachers:
         teacher = join([_trained(planned, hyperparameters, run.folder) for planned in teachers])
-        pool, real, teaches_negation, settings = label_pool(
+        pool, real, negated, settings = label_pool(
             task, teacher, options.base, bool(width), defaults, budget, run.folder
         )
         on_test = teacher.label(task.test.texts) if task.test and teacher.can_label(task.test.texts) else None
@@ -107,10 +107,12 @@ def train(
                 defaults.head,
                 feature_map,
             )
-        model = fit_model(model, task.targets, task.examples, student_run, settings, taught, held_out, len(pool) - real)
+        model = fit_model(
+            model, task.targets, task.examples, student_run, settings, taught, held_out, len(pool) - real, negated
+        )
     student, unseen = backend_for(model, tokenizer), held_out.texts + _spare_texts(task, pool, width)
     if width and pool:
-        fit_gate(student, labelled, unseen, defaults.student.gate_loss, teaches_negation and len(labelled) == 1)
+        fit_gate(student, labelled, unseen, defaults.student.gate_loss, bool(negated) and len(labelled) == 1)
 
     # Its features may have been cached, so its time is an estimate. All processes take part in making that.
     teacher_seconds = teacher.seconds(task.test.texts) if teacher and on_test else 0.0

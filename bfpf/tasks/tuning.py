@@ -127,12 +127,22 @@ class Contest:
         texts = {(row.text, row.pair) for row in held_out.texts}
         others = every.select(place for place, row in enumerate(every.texts) if (row.text, row.pair) not in texts)
         tuned = replace(self.tuning, examples=others).teacher(hyperparameters, folder)
-        by_tuned, losses = tuned.label(held_out.texts).by_target, np.zeros(2)
+        by_tuned, compared = tuned.label(held_out.texts).by_target, []
         for target in self.head.targets:
             if places := [place for place, answer in enumerate(held_out.answers[target.name]) if answer is not None]:
                 by_head = np.stack([left_out[target.name][place] for place in places])
-                gold, mean = target.encode(held_out.of(target)[1]), (by_head + by_tuned[target.name][places]) / 2
-                losses += [Link.of(target).loss(torch.tensor(logits), torch.tensor(gold)) for logits in (by_head, mean)]
+                gold = target.encode(held_out.of(target)[1])
+                compared.append((Link.of(target), *map(torch.tensor, (by_head, by_tuned[target.name][places], gold))))
+        # Tuning makes a model far too sure, where the head is calibrated. So it gets at most the head's spread.
+        spreads = np.sum([[link.centred(part).std() for part in parts] for link, *parts, _ in compared], 0)
+        tuned.scale = float(spreads[0] / max(*spreads, 1e-9))
+        losses = np.sum(
+            [
+                [link.loss(logits, gold) for logits in (of_head, (of_head + tuned.scale * of_tuned) / 2)]
+                for link, of_head, of_tuned, gold in compared
+            ],
+            0,
+        )
         alone, together = losses / count  # So few examples tell log losses apart far better than accuracies.
         log.info(
             f"On {count} held-out examples, the head's log loss is {alone:.2f}, and with the tuned model "

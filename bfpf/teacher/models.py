@@ -40,6 +40,7 @@ class ModelTeacher(Encoder, Teacher):
     targets: list[Target] = field(compare=False)  # the student's, whose labels may be in another order
     base: Name | None = field(default=None, compare=False)
     is_tuned_here: bool = field(default=False, compare=False)  # It then exists only in the cache.
+    scale: float = field(default=1.0, compare=False)  # of its logits
     max_length: int = field(default=_MOST_TOKENS, init=False)
 
     @cached_property
@@ -77,7 +78,8 @@ class ModelTeacher(Encoder, Teacher):
             if target.by_token:
                 by_target[target.name] = as_outputs(_unpacked(output, target) for output in outputs)
             else:
-                by_target[target.name] = np.stack(outputs)[:, list(map(target.labels.index, wanted[target.name]))]
+                columns = list(map(target.labels.index, wanted[target.name]))
+                by_target[target.name] = self.scale * np.stack(outputs)[:, columns]
         text_states = np.stack([entry["text"] for entry in entries]) if "text" in entries[0] else None
         return Outputs(
             list(texts), by_target, text_states, [entry["tokens"] for entry in entries if "tokens" in entry] or None
@@ -93,7 +95,7 @@ class ModelTeacher(Encoder, Teacher):
         weights = load_file(source / "model.safetensors")
         halved = {name: tensor.half() if tensor.is_floating_point() else tensor for name, tensor in weights.items()}
         save_file(halved, folder / "model.safetensors", {"format": "pt"})
-        return {"kind": "model"}
+        return {"kind": "model", "scale": self.scale}
 
 
 def _packed(tagging: Tagging, target: Target) -> np.ndarray:

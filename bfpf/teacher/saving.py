@@ -57,6 +57,6 @@ def open_saved(file: Path, targets: Sequence[Target]) -> tuple[Teacher, np.ndarr
             model = open_teacher(
                 Checkpoint.from_json(saved["model"]).name if "model" in saved else unpacked / str(number)
             )
-            model.targets = list(targets)
+            model.targets, model.scale = list(targets), saved.get("scale", 1.0)
             members.append(model)
     return join(members), np.array(contents["pool_margins"])

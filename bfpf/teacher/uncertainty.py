@@ -35,9 +35,11 @@ def label_least_sure(
     first = max(2 * held_out, affordable(costs.tolist(), tokens / 2))
     if costs.sum() <= tokens or first + 1 >= len(texts):
         return teacher.label_pool(texts)
+    read = teacher.label_pool(texts[:first])
     with progress("Screening the pool", len(texts)):
         deep = features.of(texts)
     rows = Scaler.fit(deep, texts)(texts, deep)
+    del deep
 
     def guessed(read: Outputs, places: np.ndarray, others: np.ndarray) -> Outputs:
         """For the `others`, by the outputs for the texts at these places. No held-out text is learned from."""
@@ -45,7 +47,6 @@ def label_least_sure(
         return _regressed(rows[places[kept]], read.select(kept), rows[others], [texts[place] for place in others])
 
     sampled, others = np.split(np.arange(len(texts)), [first])
-    read = teacher.label_pool(texts[:first])
     is_made = others >= len(pool.real)
     others = others[np.lexsort((guessed(read, sampled, others).margins(targets), is_made))]
     unsure, sure = np.split(others, [affordable(costs[others[:-1]].tolist(), tokens - costs[:first].sum())])

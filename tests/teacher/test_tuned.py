@@ -41,7 +41,7 @@ def answering(monkeypatch, strength):
 
     def label(self, texts):
         logits = np.array([[1, -1] if "山" in row.text else [-1, 1] for row in texts], np.float32)
-        return Outputs(list(texts), {"": strength * logits})
+        return Outputs(list(texts), {"": self.scale * strength * logits})
 
     monkeypatch.setattr(ModelTeacher, "label", label)
 
@@ -54,7 +54,8 @@ def test_both_teach_with_the_mean_of_their_logits_and_can_be_asked(train, monkey
     model, texts = bfpf.load(out), ["今天山", "的水是"]
     asked = [list(result["scores"].values()) for result in model.predict(texts, ask_teacher=1.0)]
     tuned, head = (member.label(list(map(Example, texts))).by_target[""] for member in model.teacher._opened[0].members)
-    assert not np.allclose(tuned, head, atol=0.1)
+    assert not np.allclose(tuned, head, atol=0.01)
+    assert 0 < model.teacher._opened[0].members[0].scale < 0.2  # It was far surer than the head.
     weights = np.exp((tuned + head) / 2)
     np.testing.assert_allclose(asked, weights / weights.sum(1, keepdims=True), atol=1e-5)
 
