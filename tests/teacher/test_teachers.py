@@ -4,7 +4,6 @@ import json
 import random
 import re
 import shutil
-import zipfile
 from dataclasses import replace
 
 import pytest
@@ -218,16 +217,3 @@ def test_minutes_time_the_machine(base, tmp_path, monkeypatch, caplog, train, da
     monkeypatch.setattr(budget.Budget, "require", lambda *args: None)
     assert bfpf.load(getattr(bfpf, train)(data, tmp_path, base=base, unlabeled=POOL, minutes=1)).labels
     assert "The time allows" in caplog.text
-
-
-@pytest.mark.parametrize(("scores_of_both", "winner"), [([0.8, 0.9], "the tuned model"), ([0.9, 0.8], "the head")])
-def test_with_many_examples_the_better_of_the_head_and_the_tuned_model_teaches(
-    bert, tmp_path, monkeypatch, caplog, scores_of_both, winner
-):
-    texts, scores_left = list(dict.fromkeys(keyword_texts("山水", 1200, seed=0))), iter(scores_of_both)
-    rows = [{"text": text, "label": "ab"["水" in text]} for text in texts[:800]]
-    monkeypatch.setattr("bfpf.tasks.tuning._accuracy", lambda *arguments: next(scores_left))
-    out = bfpf.train_classifier(rows, tmp_path, base=bert, unlabeled=texts[800:], max_unlabeled=60, max_steps=2)
-    assert f"so {winner} teaches" in caplog.text
-    assert ("model.safetensors" in str(zipfile.ZipFile(out / "teacher.zip").namelist())) == (winner != "the head")
-    assert [result["label"] for result in bfpf.load(out).predict(["今天山", "今天水"], ask_teacher=1.0)] == ["a", "b"]

@@ -87,3 +87,11 @@ def test_a_file_of_entities_teaches_the_parent_with_no_examples(bert, tmp_path):
     pool = [f"{row['text']}了" for row in ENTITIES]
     out = bfpf.train_ner(None, tmp_path, base=bert, teacher=ENTITIES[:12], unlabeled=pool, max_steps=1)
     assert members(out) == ["model"] and metrics(out)["examples"] == 12
+
+
+def test_800_examples_are_enough_by_default(bert, tmp_path, caplog):
+    rows = labelled(1200, seed=0)
+    pool = [row["text"] for row in rows[800:]]
+    out = bfpf.train_classifier(rows[:800], tmp_path, base=bert, unlabeled=pool, max_unlabeled=60, max_steps=2)
+    assert "On 80 held-out examples" in caplog.text
+    assert [result["label"] for result in bfpf.load(out).predict(["今天山", "今天水"], ask_teacher=1.0)] == ["a", "b"]
