@@ -44,7 +44,7 @@ def label_pool(
         made_per_text *= is_narrow
     readers = len(members_of(teacher))  # Each of them reads every text.
     usual *= readers
-    may_screen = not (tagged or task.pairs or task.unlabelled.most or isinstance(teacher, FileTeacher))
+    may_screen = not (tagged or task.pairs or task.unlabelled.most or budget or isinstance(teacher, FileTeacher))
     features = BaseFeatures.open(base, task.max_length) if may_screen else None
     share = defaults.read_share if features else 1.0
     read = pool_tokens(round(share * usual), budget, teacher, task.examples.texts + task.test.texts, folder)

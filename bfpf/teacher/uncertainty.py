@@ -3,6 +3,7 @@
 That model is a ridge regression from the base's features and n-grams to the teacher's logits. It labels the others.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,8 @@ from .scaler import Scaler
 
 _MOST_ROWS = 4000  # The regression inverts a matrix with a row for each.
 _PENALTY = 0.7
+_TEXTS_A_LABEL = 50  # From fewer, the regression's labels are far worse than the teacher's.
+_SKEWED = 0.7  # If this share of a sample has one answer, it has too few of the others to self-train on.
 
 
 def label_least_sure(
@@ -29,13 +32,20 @@ def label_least_sure(
     """Outputs for the whole pool, of which the teacher reads about `tokens`.
 
     Half go to the first texts, which are a random sample with the held-out ones in it. It self-trains on those.
+    It reads more if the labels are many, and the whole pool if that is skewed.
     """
     texts, held_out = pool.texts, len(hold_out(len(pool.real), 0)[1])
     costs = np.array(teacher.cost(texts))
+    tokens = max(
+        tokens, _TEXTS_A_LABEL * max(len(target.labels) for target in targets) * costs.sum() / max(1, len(texts))
+    )
     first = max(2 * held_out, affordable(costs.tolist(), tokens / 2))
     if costs.sum() <= tokens or first + 1 >= len(texts):
         return teacher.label_pool(texts)
     read = teacher.label_pool(texts[:first])
+    answers = (Counter(target.answers(read.by_target[target.name])) for target in targets)
+    if any(max(counts.values()) > _SKEWED * first for counts in answers):
+        return teacher.label_pool(texts)
     with progress("Screening the pool", len(texts)):
         deep = features.of(texts)
     rows = Scaler.fit(deep, texts)(texts, deep)

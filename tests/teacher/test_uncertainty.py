@@ -76,6 +76,15 @@ def test_real_texts_are_read_before_made_ones_and_a_small_pool_whole(texts, feat
     assert teacher.first == teacher.read == texts[:200]
 
 
+def test_a_skewed_pool_is_read_whole_and_each_label_gets_enough_texts(texts, features):
+    teacher, skewed = Counting(), [row for place, row in enumerate(texts) if lead(row) >= 0 or place % 9 == 0]
+    label_least_sure(teacher, [TARGET], Pool(skewed, []), features, 120)
+    assert teacher.first[-len(skewed) :] == skewed
+    teacher = Counting()
+    label_least_sure(teacher, [TARGET], Pool(texts, []), features, 10)
+    assert len(teacher.read) == 100
+
+
 @pytest.mark.parametrize("tokens", [1, 3, 599])
 def test_any_budget_gives_every_text_an_answer(texts, features, tokens):
     for pool in (Pool(texts, []), Pool([], texts), Pool(texts[:2], [])):
