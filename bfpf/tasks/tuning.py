@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from torch import Tensor
 from transformers import PreTrainedModel
 
 from modeling_bfpf import BfpfForPreTraining
@@ -127,14 +128,16 @@ class Contest:
         texts = {(row.text, row.pair) for row in held_out.texts}
         others = every.select(place for place, row in enumerate(every.texts) if (row.text, row.pair) not in texts)
         tuned = replace(self.tuning, examples=others).teacher(hyperparameters, folder)
-        by_tuned, compared = tuned.label(held_out.texts).by_target, []
+        by_tuned = tuned.label(held_out.texts).by_target
+        compared: list[tuple[Link, Tensor, Tensor, Tensor]] = []
         for target in self.head.targets:
             if places := [place for place, answer in enumerate(held_out.answers[target.name]) if answer is not None]:
                 by_head = np.stack([left_out[target.name][place] for place in places])
-                gold = target.encode(held_out.of(target)[1])
-                compared.append((Link.of(target), *map(torch.tensor, (by_head, by_tuned[target.name][places], gold))))
+                arrays = by_head, by_tuned[target.name][places], target.encode(held_out.of(target)[1])
+                of_head, of_tuned, gold = map(torch.tensor, arrays)
+                compared.append((Link.of(target), of_head, of_tuned, gold))
         # Tuning makes a model far too sure, where the head is calibrated. So it gets at most the head's spread.
-        spreads = np.sum([[link.centred(part).std() for part in parts] for link, *parts, _ in compared], 0)
+        spreads = np.sum([[row[0].centred(logits).std() for logits in row[1:3]] for row in compared], 0)
         tuned.scale = float(spreads[0] / max(*spreads, 1e-9))
         losses = np.sum(
             [
