@@ -111,7 +111,7 @@ class Tuning:
 class Contest:
     """With many examples, the deep model is tuned on most of them. It joins the head if that helps on the others.
 
-    The two make different mistakes, so the mean of their logits is about two points better than either.
+    The two make different mistakes, so the mean of their logits is usually better than either.
     """
 
     head: LinearTeacher
