@@ -65,10 +65,9 @@ class TaughtBatches:
         self._drop_finished(visit)
         return self.of(rows, np.random.default_rng([self._seed, draws[0], 2]))
 
-    def characters(self, draws: int) -> int:
-        """In the shards that this many draws have reached."""
-        reached = set(self._visits[: self._starts.searchsorted(draws)])
-        return sum(len(text) for shard in reached for text in self._outputs.texts[shard])
+    def texts_reached(self, draws: int) -> int:
+        """In the shards that this many draws have reached, which are the first ones."""
+        return sum(len(self._outputs.texts[shard]) for shard in set(self._visits[: self._starts.searchsorted(draws)]))
 
     def _drop_finished(self, visit: int) -> None:
         """The two visits before this one stay, for a run that resumes from a checkpoint in them."""

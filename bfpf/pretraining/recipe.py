@@ -29,6 +29,7 @@ class BaseRecipe:
     epochs: float = 6  # Six passes of the student cost about as much as the teacher's one.
     batch_size: int = 96
     learning_rate: float = 3e-3
+    further_learning_rate: float = 1.5e-3  # for a finished run. The errors rise while the rate is at its first peak.
     # The projection moves every token's embedding at once, and the embeddings are a tenth of the states' size.
     rate_factors: RateFactors = (("projection", 0.1), ("embeddings.weight", 0.3), ("seq_match", 10.0))
     masked: float = 0.08

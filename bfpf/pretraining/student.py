@@ -109,6 +109,14 @@ def _as_base(
     return model.eval(), tokenizer
 
 
+def adapt_embeddings(model: BfpfForPreTraining) -> None:
+    """Makes a finished base's embeddings train as a new one's do. Their values stay the same."""
+    table = model.get_input_embeddings().weight.detach()
+    # Smaller words under a larger projection move about as far in a step as BERT's own do.
+    projection = torch.eye(table.shape[1]) / _EMBEDDING_SCALE
+    model.set_input_embeddings(AdaptedEmbedding(ProjectedEmbedding(table * _EMBEDDING_SCALE, projection)))
+
+
 def _is_inner_chinese(token: str) -> bool:
     return token.startswith("##") and "\u4e00" <= token[2:3] <= "\u9fff"
 
@@ -128,7 +136,6 @@ class Distillation(nn.Module):
         self.to_features = nn.Linear(2 * model.config.hidden_size, sum(self.blocks))
         frequent = counts.argsort(descending=True, stable=True)[: recipe.masked_vocabulary].sort().values
         self.register_buffer("frequent", frequent, persistent=False)
-        model.cls.predictions.bias.data.copy_(((counts + 0.01) / counts.sum()).log())
 
     def read(self, ids: Tensor, mask: Tensor, shifts: Tensor) -> tuple[Tensor, Tensor]:
         """For rows (B, L) in the base's template: the packed states of their texts, and the features (B, 2W).

@@ -11,6 +11,7 @@ from ..data.options import ReadOptions, Source
 from ..messages import InputError
 from .recipe import BaseRecipe
 
+CORPUS = "corpus"  # the folder, within the work folder, of each process's Arrow files
 _FEWEST_PASSAGES = 20
 
 
@@ -33,16 +34,14 @@ def read_task(corpus: Source, test: Source | None, reading: ReadOptions, max_len
     )
 
 
-def read_passages(
-    corpus: Source, test: Source | None, reading: ReadOptions, characters: int, recipe: BaseRecipe, scratch: Path
-) -> Task:
+def read_passages(corpus: Source, test: Source | None, reading: ReadOptions, recipe: BaseRecipe, scratch: Path) -> Task:
     """For a teacher, each passage is a text of its own, and its two halves are a next-sentence pair."""
-    texts = sample_passages(as_sources(corpus), reading.for_training(), characters, recipe.longest)
+    texts = sample_passages(as_sources(corpus), reading.for_training(), recipe.characters, recipe.longest)
     if test is None:
         count = min(recipe.held_out_texts, len(texts) // 10)
         texts, held_out = texts[count:], texts[:count]
     else:
-        held_out = sample_passages(as_sources(test), reading.for_test(), characters, recipe.longest)
+        held_out = sample_passages(as_sources(test), reading.for_test(), recipe.characters, recipe.longest)
         unseen, held_out = set(held_out), held_out[: recipe.held_out_texts]
         texts = [text for text in texts if text not in unseen]
     if len(texts) < _FEWEST_PASSAGES or not held_out:

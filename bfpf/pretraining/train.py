@@ -19,19 +19,18 @@ from ..inference.masking import TRAINING, Batches
 from ..inference.torch_backend import cpu_gains_from_bfloat16
 from ..messages import InputError, log
 from ..storage.checkpoints import DEFAULT_LAYERS, load_base
-from ..storage.folders import DEFAULT_BASE, Json, Name, read_metrics
+from ..storage.folders import DEFAULT_BASE, Json, Name
 from ..training.options import Hyperparameters, require_positive
 from ..training.runs import Run, open_run
 from ..training.stages import Checkpoint
 from ..training.trainer import TrainingPlan, fit, last_checkpoint
 from .from_teacher import open_teacher, train_from_teacher
+from .further import Finished, finished_metrics
 from .recipe import BASE_RECIPE, RECIPE
 from .report import observe, save_pretrained
 from .scratch import character_counts, damp_next_sentence, restart_next_sentence_head, scratch_rate
 from .scratch import from_scratch as new_model
-from .task import Task, read_passages, read_task
-
-_CORPUS = "corpus"  # the folder, within the work folder, of each process's Arrow files
+from .task import CORPUS, Task, read_passages, read_task
 
 
 def pretrain(
@@ -99,28 +98,18 @@ def pretrain(
         raise InputError("With --teacher, the model starts from the teacher. Leave out --base and --from-scratch.")
     reading = ReadOptions(text_column, encoding=encoding, sheet=sheet)
     with open_run(out, "pretrained", sources=() if from_scratch else (teacher or base,)) as run:
-        scratch = run.folder / _CORPUS / os.environ.get("RANK", "0")
+        scratch = run.folder / CORPUS / os.environ.get("RANK", "0")
         if teacher is not None:
-            task = read_passages(corpus, eval, reading, characters or BASE_RECIPE.characters, BASE_RECIPE, scratch)
+            finished = Finished.of(run) if resume else None
+            held_out = finished.held_out_texts if finished else BASE_RECIPE.held_out_texts
+            recipe = replace(BASE_RECIPE, characters=characters or BASE_RECIPE.characters, held_out_texts=held_out)
+            task = read_passages(corpus, eval, reading, recipe, scratch)
             encoder, shape = open_teacher(teacher, width, layers, prompt_length)
-            deciding = replace(hyperparameters, save_steps=None, compile=False)
-            inputs: tuple[object, ...] = (
-                task.texts,
-                task.held_out_texts,
-                encoder,
-                shape,
-                minutes,
-                deciding,
-                BASE_RECIPE,
-            )
-            if last_checkpoint(run.folder) and not run.was_started_with(*inputs):
-                raise InputError(f"{run.folder} was started with another corpus or other options. Repeat those.")
-            run.start(*inputs, keep=[_CORPUS])
-            return train_from_teacher(task, encoder, shape, minutes, hyperparameters, run, BASE_RECIPE)
+            return train_from_teacher(task, encoder, shape, minutes, hyperparameters, run, recipe, finished)
         stopped = last_checkpoint(run.folder)
         if stopped and not resume:
             raise InputError(f"{run.folder} holds a stopped run. Pass --resume to go on, or delete that folder.")
-        earlier = _finished_run(run.out) if resume and not stopped else {}
+        earlier = finished_metrics(run.out) if resume and not stopped else {}
         task = read_task(corpus, eval, reading, max_length, scratch)
         steps, minutes = _limits(task, hyperparameters, minutes)
         if steps and earlier.get("steps", 0) >= steps:
@@ -137,21 +126,12 @@ def pretrain(
         else:
             model, tokenizer = load_base(start, layers)
         plan = _prepare(model, prompt_length, from_scratch, steps and steps - earlier.get("steps", 0), minutes)
-        run.start(*inputs, keep=[_CORPUS])
+        run.start(*inputs, keep=[CORPUS])
         if not from_scratch:
             run.forget_checkpoints_unless_from(Checkpoint.of(base))
         return _train(
             model, tokenizer, task, max_length, plan, hyperparameters, earlier, None if from_scratch else start, run
         )
-
-
-def _finished_run(out: Path) -> Json:
-    """The metrics of the finished run that `--resume` continues."""
-    earlier = read_metrics(out)
-    if "curve" in earlier:
-        return earlier
-    log.warning(f"No checkpoint to resume for {out}, so the run starts from the beginning.")
-    return {}
 
 
 def _limits(task: Task, hyperparameters: Hyperparameters, minutes: float | None) -> tuple[int | None, float | None]:

@@ -1,6 +1,7 @@
 """`bfpf pretrain --teacher`."""
 
 import random
+import shutil
 from collections import Counter
 from dataclasses import replace
 
@@ -18,8 +19,10 @@ from bfpf.pretraining import batches, from_teacher, train
 from bfpf.pretraining.teacher import TeacherOutputs
 from bfpf.storage.checkpoints import load_base
 from bfpf.teacher.features.base import BaseFeatures
+from bfpf.training.stages import Checkpoint
 
 TEXTS = [f"{text}。{text[::-1]}。" for text in keyword_texts(["物流", "质量", "北京", "客服"], 200, 0)]
+HALF = sum(map(len, set(TEXTS))) // 2
 
 
 @pytest.fixture
@@ -58,6 +61,69 @@ def test_a_killed_run_ends_as_an_unbroken_one_and_keeps_few_shards(pretrain, tmp
     assert len(on_disk) < metrics(whole)["steps"] + 6 and max(on_disk) <= 6
     for name in ("model.safetensors", "feature_map.safetensors"):
         torch.testing.assert_close(load_file(resumed / name), load_file(whole / name))
+
+
+@pytest.fixture
+def read_by_teacher(monkeypatch):
+    texts, outputs = [], TeacherOutputs._outputs
+    monkeypatch.setattr(TeacherOutputs, "_outputs", lambda self, shard: texts.extend(shard) or outputs(self, shard))
+    return texts
+
+
+def test_a_finished_run_goes_on_with_the_texts_that_it_has_not_read(pretrain, tmp_path, read_by_teacher):
+    first = metrics(pretrain(tmp_path / "base", characters=HALF))
+    read_first, held_out = set(read_by_teacher), first["sample"]["held_out_texts"]
+    read_by_teacher.clear()
+    second = metrics(pretrain(tmp_path / "base", resume=True))
+    assert len(read_first & set(read_by_teacher)) == held_out
+    assert read_first | set(read_by_teacher) == set(TEXTS)
+    assert second["sample"]["texts"] == len(set(TEXTS)) - held_out and second["characters"] > 1.9 * first["characters"]
+    assert second["curve"][: len(first["curve"])] == first["curve"]
+    start = second["curve"][len(first["curve"])]
+    for loss in ("mlm_loss", "nsp_loss"):  # It starts from the same model, heads included.
+        assert start["held_out"][loss] == pytest.approx(first["curve"][-1]["held_out"][loss], abs=1e-4)
+    assert second["held_out"]["state_error"] < first["held_out"]["state_error"]
+
+
+def test_resume_never_replaces_a_finished_run_by_a_new_one(pretrain, bert, tmp_path):
+    folder = pretrain(tmp_path / "base", characters=HALF, epochs=1)
+    before = Checkpoint.of(folder)
+    for characters in (HALF, HALF // 2):
+        assert pretrain(folder, characters=characters, resume=True) == folder
+    with pytest.raises(bfpf.InputError, match="another corpus, teacher or shape"):
+        pretrain(folder, resume=True, width=8)
+    with pytest.raises(bfpf.InputError, match="another corpus, teacher or shape"):
+        bfpf.pretrain([f"又{text}" for text in TEXTS], folder, teacher=bert, width=16, resume=True)
+    assert Checkpoint.of(folder) == before
+    plain = bfpf.pretrain(TEXTS, tmp_path / "plain", base=bert, max_steps=1)
+    with pytest.raises(bfpf.InputError, match="no record of the texts"):
+        pretrain(plain, resume=True)
+
+
+def test_a_few_more_texts_are_read_within_a_whole_shard(pretrain, tmp_path, read_by_teacher):
+    first = metrics(pretrain(tmp_path / "base", characters=HALF, epochs=1))["sample"]
+    read_by_teacher.clear()
+    second = metrics(pretrain(tmp_path / "base", characters=HALF + 60, epochs=1, resume=True))["sample"]
+    assert first["texts"] < second["texts"] < first["texts"] + 10
+    assert len(read_by_teacher) == 20 + first["held_out_texts"]
+
+
+@pytest.mark.parametrize("resume", [True, False])
+def test_a_run_that_is_killed_beside_a_finished_one_ends_as_an_unbroken_one(pretrain, tmp_path, monkeypatch, resume):
+    shutil.copytree(pretrain(tmp_path / "whole", characters=HALF, epochs=1), tmp_path / "broken")
+    whole, draw = pretrain(tmp_path / "whole", resume=resume), batches.TaughtBatches.__call__
+
+    def killed(self, draws):
+        if draws[0] >= 120:
+            raise KeyboardInterrupt
+        return draw(self, draws)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(batches.TaughtBatches, "__call__", killed)
+        pretrain(tmp_path / "broken", resume=resume, save_steps=2)
+    assert list(tmp_path.glob("broken.partial/checkpoint-*"))
+    resumed = pretrain(tmp_path / "broken", resume=True)
+    torch.testing.assert_close(load_file(resumed / "model.safetensors"), load_file(whole / "model.safetensors"))
 
 
 def test_the_teachers_states_are_stock_berts(bert, tmp_path):
