@@ -21,6 +21,8 @@ from common import BERT, arguments, isolated, json_lines, report, runs_folder
 from finetuned import finetuned_scores
 
 import bfpf
+from bfpf.data.examples import Example
+from bfpf.data.texts import text_hash
 
 MODES = ["small", "prose", "no-prose", "taught", "alone", "quick", "adapter", "zero", "clean", "flipped", "finetuned"]
 GOLD_TAUGHT = ("clean", "prose", "no-prose")
@@ -102,7 +104,7 @@ def in_prose(data: Path, rows: list[dict], seed: int) -> list[dict]:
 def run(args: Namespace, task: str, split: int) -> None:
     examples, pool, test = load_task(args.data, task, split, args.dev)
     test = random.Random(0).sample(test, args.first) if args.first else test
-    pool = random.Random(split).sample(pool, args.pool) if args.pool else pool
+    pool = sorted(pool, key=lambda row: text_hash(Example(row["text"])))[: args.pool] if args.pool else pool
     pool = thinned(pool, args.thin, args.share) if args.thin else pool
     examples += random.Random(split).sample(pool, args.more)
     if args.mode == "finetuned":
@@ -171,7 +173,7 @@ def main() -> None:
     parser.add_argument("--trained", action="store_true", help="score the model that is in --out already")
     parser.add_argument("--peers", action="store_true", help="also score the teacher and TF-IDF; adds to the time")
     parser.add_argument("--first", type=int, help="score on a fixed random sample of this many test rows")
-    parser.add_argument("--pool", type=int, help="have only this many unlabelled texts")
+    parser.add_argument("--pool", type=int, help="have only the first this many unlabelled texts, in a random order")
     parser.add_argument("--ask-teacher", type=float, metavar="SHARE", help="also score the student with that option")
     parser.add_argument("--max-unlabeled", type=int)
     args = parser.parse_args()
