@@ -46,15 +46,14 @@ def label_pool(
     usual *= readers
     may_screen = not (tagged or task.pairs or task.unlabelled.most or budget or isinstance(teacher, FileTeacher))
     features = BaseFeatures.open(base, task.max_length) if may_screen else None
-    share = defaults.read_share if features else 1.0
-    read = pool_tokens(round(share * usual), budget, teacher, task.examples.texts + task.test.texts, folder)
+    tokens = pool_tokens(usual, budget, teacher, task.examples.texts + task.test.texts, folder)
     words = common_nouns() if tagged and made_per_text else ()
-    examples, tokens = complete_texts(task.examples), round(read / share)
+    examples = complete_texts(task.examples)
     pool = choose_pool(task.unlabelled, examples, task.test.texts, teacher, tokens, made_per_text, words)
 
     settings = defaults.student
     if features:
-        outputs = label_least_sure(teacher, task.targets, pool, features, read)
+        outputs = label_least_sure(teacher, task.targets, pool, features, round(defaults.read_share * tokens))
         settings = replace(settings, tokens=min(readers * settings.tokens, round(defaults.screened_epochs * usual)))
     else:
         outputs = teacher.label_pool(pool.texts)

@@ -1,9 +1,9 @@
 """Teachers that are made for a task: a head on a deep model's features, or the deep model tuned whole, once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -21,6 +21,7 @@ from ..student.verbalizer import fit_verbalizer
 from ..targets.base import Answered, Target
 from ..targets.entities import Entities
 from ..targets.kinds import entity_targets, label_targets
+from ..targets.labels import LabelTarget
 from ..teacher.base import Teacher, join
 from ..teacher.features import templates
 from ..teacher.linear import LinearTeacher
@@ -128,25 +129,10 @@ class Contest:
         texts = {(row.text, row.pair) for row in held_out.texts}
         others = every.select(place for place, row in enumerate(every.texts) if (row.text, row.pair) not in texts)
         tuned = replace(self.tuning, examples=others).teacher(hyperparameters, folder)
-        by_tuned = tuned.label(held_out.texts).by_target
-        compared: list[tuple[Link, Tensor, Tensor, Tensor]] = []
-        for target in self.head.targets:
-            if places := [place for place, answer in enumerate(held_out.answers[target.name]) if answer is not None]:
-                by_head = np.stack([left_out[target.name][place] for place in places])
-                arrays = by_head, by_tuned[target.name][places], target.encode(held_out.of(target)[1])
-                of_head, of_tuned, gold = map(torch.tensor, arrays)
-                compared.append((Link.of(target), of_head, of_tuned, gold))
-        # Tuning makes a model far too sure, where the head is calibrated. So it gets at most the head's spread.
-        spreads = np.sum([[row[0].centred(logits).std() for logits in row[1:3]] for row in compared], 0)
-        tuned.scale = float(spreads[0] / max(*spreads, 1e-9))
-        losses = np.sum(
-            [
-                [link.loss(logits, gold) for logits in (of_head, (of_head + tuned.scale * of_tuned) / 2)]
-                for link, of_head, of_tuned, gold in compared
-            ],
-            0,
-        )
-        alone, together = losses / count  # So few examples tell log losses apart far better than accuracies.
+        compared = _compared(self.head.targets, held_out, left_out, tuned.label(held_out.texts).by_target)
+        tuned.scale = _tuned_scale(compared)
+        # So few examples tell log losses apart far better than accuracies.
+        alone, together = np.sum([part.losses(tuned.scale) for part in compared], 0) / count
         log.info(
             f"On {count} held-out examples, the head's log loss is {alone:.2f}, and with the tuned model "
             f"{together:.2f}. So {'both teach' if together < alone else 'the head teaches alone'}."
@@ -155,3 +141,41 @@ class Contest:
             return join([tuned, self.head])
         tuned.release()
         return self.head
+
+
+class _Comparison(NamedTuple):
+    """The logits of both teachers for the held-out examples of one target."""
+
+    link: Link
+    of_head: Tensor
+    of_tuned: Tensor
+    gold: Tensor
+
+    def losses(self, scale: float) -> list[Tensor]:
+        """Of the head alone, and of its mean with the tuned model at this scale."""
+        return [
+            self.link.loss(logits, self.gold) for logits in (self.of_head, (self.of_head + scale * self.of_tuned) / 2)
+        ]
+
+
+def _compared(
+    targets: Sequence[LabelTarget],
+    held_out: Answered,
+    by_head: dict[str, dict[int, np.ndarray]],
+    by_tuned: dict[str, np.ndarray],
+) -> list[_Comparison]:
+    compared = []
+    for target in targets:
+        if places := [place for place, answer in enumerate(held_out.answers[target.name]) if answer is not None]:
+            of_head = np.stack([by_head[target.name][place] for place in places])
+            arrays = of_head, by_tuned[target.name][places], target.encode(held_out.of(target)[1])
+            compared.append(_Comparison(Link.of(target), *map(torch.tensor, arrays)))
+    return compared
+
+
+def _tuned_scale(compared: Sequence[_Comparison]) -> float:
+    """Tuning makes a model far too sure, where the head is calibrated. So it gets at most the head's spread."""
+    spreads = np.sum(
+        [[part.link.centred(logits).std() for logits in (part.of_head, part.of_tuned)] for part in compared], 0
+    )
+    return float(spreads[0] / max(*spreads, 1e-9))

@@ -77,6 +77,17 @@ os.kill(os.getpid(), 9)
     assert found == dict(zip(TEXTS, "甲乙甲", strict=False))
 
 
+def test_deleting_a_label_opens_its_texts_again_and_keeps_the_others(sheet, bert):
+    with bfpf.Annotation(sheet, "甲,乙,丙", base=bert) as work:
+        for number, name in enumerate("甲丙乙丙"):
+            work.answer(number, name)
+        work.delete_label("丙")
+        with pytest.raises(bfpf.InputError, match="no label '丙'"):
+            work.delete_label("丙")
+    with bfpf.Annotation(sheet, base=bert) as work:
+        assert work.labels == ["甲", "乙"] and work.status()["answered"] == 2
+
+
 def test_an_answer_that_a_full_disk_refuses_is_not_taken(sheet, bert, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")

@@ -95,7 +95,7 @@ def test_any_budget_gives_every_text_an_answer(texts, features, tokens):
 def test_small_starts_from_the_package_and_a_second_run_reads_nothing(bert, tmp_path, monkeypatch):
     read, compute = [], ClozeEncoder.compute
     monkeypatch.setattr(ClozeEncoder, "compute", lambda self, rows: read.extend(rows) or compute(self, rows))
-    monkeypatch.setattr("bfpf.tasks.teaching.pool_tokens", lambda *arguments: 3000)
+    monkeypatch.setattr("bfpf.tasks.teaching.pool_tokens", lambda *arguments: 7500)
     examples = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(keyword_texts("山水", 20, seed=0))]
     options = {"small": True, "parent": bert, "max_steps": 2, "unlabeled": keyword_texts("山水", 900, seed=1)}
     out = bfpf.train_classifier(examples, tmp_path / "first", **options)
