@@ -1,4 +1,4 @@
-"""Gives emoji a meaning in a BERT, whose vocabulary has almost none, through their Unicode names."""
+"""Gives emoji a meaning in a BERT, whose vocabulary has almost none, through their names."""
 
 from functools import cache
 
@@ -9,6 +9,20 @@ from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
 from .vocabulary import rebuilt
+
+# These are named by their use, since BERT finds no opinion in a Unicode name that describes a picture (拇指向上).
+_CHINESE_MEANINGS = {
+    "真棒": "👍🙌",
+    "差劲": "👎",
+    "鄙视": "🖕",
+    "加油": "💪",
+    "感谢": "🙏",
+    "满分": "💯",
+    "庆祝": "🎉🎊",
+    "喜欢": "❤♥❣💓💕💖💗💘💝💞🧡💛💚💙💜🫰🫶",
+    "骂人": "🤬",
+    "难受": "😖",
+}
 
 
 def reads_chinese(tokenizer: BfpfTokenizer) -> bool:
@@ -34,6 +48,8 @@ def _names(language: str) -> dict[str, str]:
         for character, entry in emoji.EMOJI_DATA.items()
         if len(character) == 1 and language in entry and entry["status"] != emoji.STATUS["component"]
     }
+    if language == "zh":
+        names.update({character: word for word, characters in _CHINESE_MEANINGS.items() for character in characters})
     return dict(sorted(names.items()))
 
 

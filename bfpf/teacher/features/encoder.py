@@ -13,7 +13,7 @@ from ...storage.cache import Arrays, TextCache
 from ...training.processes import agreed, distributed_map, processes
 from ...training.stages import fingerprint
 
-_METHOD_VERSION = 2  # Raise this when a change to the code changes what an encoder makes of the same text.
+_METHOD_VERSION = 3  # Raise this when a change to the code changes what an encoder makes of the same text.
 _CHUNK_TOKENS = 6000  # A kill loses at most this much work: a few seconds of it.
 _FRAME_TOKENS = 10  # about what a template, [CLS] and [SEP] add
 
