@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 DEMO := runs/demo
 BASE := runs/bfpf-base
 DATA ?= ../shared/data
-CHARACTERS ?= 2630083 5010000
+CHARACTERS ?= 5010000
 EPOCHS ?= 4
 
 .PHONY: install demo base test test-quick lint
@@ -32,13 +32,10 @@ demo: install
 	@echo "Open $(DEMO)/november.html. To try the model in a page, run: $(BIN)/bfpf serve $(DEMO)/shop-fast"
 
 # Trains the base that ships in the package, and packs it there. Repeat the command to go on after a stop.
-# Each number of CHARACTERS is a run that goes on from the one before.
 base: $(VENV)/installed
 	$(BIN)/python benchmarks/opinions.py runs/opinions
-	for characters in $(CHARACTERS); do \
-		$(BIN)/bfpf pretrain $(DATA)/general/*.txt.gz $(DATA)/prose/*.txt runs/opinions/*.txt --out $(BASE) --resume \
-			--teacher google-bert/bert-base-chinese --width 256 --characters $$characters --epochs $(EPOCHS) || exit; \
-	done
+	$(BIN)/bfpf pretrain $(DATA)/general/*.txt.gz $(DATA)/prose/*.txt runs/opinions/*.txt --out $(BASE) --resume \
+		--teacher google-bert/bert-base-chinese --width 256 --characters $(CHARACTERS) --epochs $(EPOCHS)
 	$(BIN)/python -c 'from bfpf.storage.shipped import Path, pack; pack(Path("$(BASE)"))'
 	cp model_card.md bfpf/storage/weights/README.md
 

@@ -32,9 +32,9 @@ def supports_bfloat16() -> bool:
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
-def cpu_gains_from_bfloat16(width: int) -> bool:
+def cpu_gains_from_bfloat16(width: int, narrowest: int = 512) -> bool:
     """Without native support its products are a hundred times slower, and in a narrow model the casts eat the gain."""
-    return width >= 512 and torch.cpu._is_avx512_bf16_supported()  # the public form needs a newer torch
+    return width >= narrowest and torch.cpu._is_avx512_bf16_supported()  # the public form needs a newer torch
 
 
 @contextmanager

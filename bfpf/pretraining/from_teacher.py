@@ -15,7 +15,7 @@ from ..data.examples import Example
 from ..inference.batching import Batch, encode
 from ..inference.masked_lm import text_limit
 from ..inference.masking import Batches, Masking
-from ..inference.torch_backend import tensors
+from ..inference.torch_backend import cpu_gains_from_bfloat16, tensors
 from ..messages import InputError, log
 from ..storage.checkpoints import DEFAULT_LAYERS, load_base, load_tokenizer, load_whole, read_config
 from ..storage.download import locate
@@ -132,6 +132,7 @@ def train_from_teacher(
         recipe.rate_factors,
         loss=lambda student, batch: student(**batch)["loss"],
         muon=True,
+        cpu_bfloat16=cpu_gains_from_bfloat16(shape.width, recipe.narrowest_bfloat16),
     )
     record = fit(student, tokenizer, make_batch, plan, hyperparameters, run.folder, lambda: measure(RECIPE.curve_pairs))
 
