@@ -48,8 +48,8 @@ def test_packing_it_again_changes_nothing(tmp_path):
 
 def test_quick_starts_from_it_and_reads_emoji_that_it_was_not_shown(tmp_path):
     model = bfpf.load(bfpf.train_classifier(ROOT / "tests/data/cases/emoji-decides.csv", tmp_path, quick=True))
-    texts = [f"东西到了{emoji}" for emoji in "😍😁👍🎉😡😠🤢😞"]
-    assert [result["label"] for result in model.predict(texts)] == ["好评"] * 4 + ["差评"] * 4
+    texts = [f"东西到了{emoji}" for emoji in "😍😁👍🎉💗😡😠🤢😞👎"]
+    assert [result["label"] for result in model.predict(texts)] == ["好评"] * 5 + ["差评"] * 5
 
 
 def test_what_is_made_from_it_opens_without_it(tmp_path, monkeypatch):
