@@ -37,7 +37,7 @@ def pcbert(base, lexicon, tmp_path_factory):
 @pytest.fixture(scope="module")
 def adapter(base, tmp_path_factory):
     out = tmp_path_factory.mktemp("tagger-adapter")
-    return bfpf.train_ner(ENTITIES, out, base=base, adapter=True, max_steps=60, learning_rate=3e-3, max_length=16)
+    return bfpf.train_ner(ENTITIES, out, base=base, adapter=True, max_steps=80, learning_rate=1e-3, max_length=16)
 
 
 @pytest.fixture(params=["tagger", "pcbert", "adapter"])
