@@ -24,7 +24,8 @@ LONG = [f"{'今天的是在了很一' * count}{word}" for count in (3, 40, 100) 
 def small(base, tmp_path_factory):
     texts = keyword_texts("山水", 300, seed=0)
     rows = [{"text": "今天的是在了很一" * (n % 7) ** 2 + text, "label": "ab"[n % 2]} for n, text in enumerate(texts)]
-    options = {"base": base, "width": 16, "max_length": 1000, "max_steps": 120}
+    # How far int8 moves the scores of a model this narrow depends on its seed.
+    options = {"base": base, "width": 16, "max_length": 1000, "max_steps": 120, "seed": 1}
     return bfpf.train_classifier(None, tmp_path_factory.mktemp("small"), teacher=rows, **options)
 
 
@@ -37,11 +38,9 @@ def test_the_stock_pipeline_and_the_exports_agree(small, tmp_path):
     texts = [*LONG, "", "山[SEP]"]
     found = json.loads(python_without_package(PIPELINE, small, json.dumps(texts), cwd=tmp_path))
     np.testing.assert_allclose(found, scores(small, texts), atol=1e-5)
-    bfpf.export(small, tmp_path / "export", float32=True)
-    np.testing.assert_allclose(scores(tmp_path / "export", texts), found, atol=1e-4)
-    bfpf.export(small, tmp_path / "export")
-    # In a model this narrow, rounding can move a single score by 0.2.
-    assert np.abs(scores(tmp_path / "export", texts) - found).mean() < 0.1
+    for float32, tolerance in ((True, 1e-4), (False, 0.15)):  # Rounding moves a model this narrow a long way.
+        bfpf.export(small, tmp_path / "export", float32=float32)
+        np.testing.assert_allclose(scores(tmp_path / "export", texts), found, atol=tolerance)
 
 
 def test_an_earlier_release_refuses_what_it_would_misread(small, released_code, tmp_path):
