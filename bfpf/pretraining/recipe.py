@@ -32,7 +32,7 @@ class BaseRecipe:
     further_learning_rate: float = 1.5e-3  # for a finished run. The errors rise while the rate is at its first peak.
     # The projection moves every token's embedding at once, and the embeddings are a tenth of the states' size.
     rate_factors: RateFactors = (("projection", 0.1), ("embeddings.weight", 0.3), ("seq_match", 10.0))
-    narrowest_bfloat16: int = 256  # Its batches are large, so a narrower model gains from bfloat16 than elsewhere.
+    narrowest_bfloat16: int = 256  # Large batches make bfloat16 pay at half the usual width.
     masked: float = 0.08
     shifted: float = (
         0.15  # These texts start at a random position, or those beyond the longest text would go untrained.
