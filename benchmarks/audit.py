@@ -35,7 +35,8 @@ class Simulation:
             self.record("add", label=label)
 
     def record(self, event: str, **details: object) -> None:
-        self.verdicts.apply({"event": event, "time": next(self.times), "person": "", **details})
+        time = next(self.times)
+        self.verdicts.apply({"id": str(time), "event": event, "time": time, "person": "", **details})
 
     def answer(self, number: int, how: str, **details: object) -> None:
         label = LABELS[min(self.truth[number], self.last_label)]

@@ -8,15 +8,17 @@ group, with at least 70% of that group's texts. `--features bert` uses the teach
 
 import random
 from collections import Counter
+from collections.abc import Sequence
 from statistics import fmean
 
+import torch
 from classification import fewclue, massive
 from common import BERT, arguments, report
 from targets import table
 
 from bfpf.data.examples import Example
 from bfpf.messages import silenced
-from bfpf.reporting.novelty import base_reader, new_groups
+from bfpf.reporting.novelty import Reader, base_reader, new_groups
 from bfpf.teacher.features.features import Features
 
 ROWS, NEW_ROWS = 3000, 90
@@ -32,14 +34,24 @@ def labelled(data, task: str, has_test: bool) -> dict[str, str]:
     return {row["text"]: row["label"] for row in fewclue(data / "fewclue/tnews", *files)}
 
 
+def remembering(read: Reader) -> Reader:
+    known: dict[str, tuple[torch.Tensor, ...]] = {}
+
+    def remembered(rows: Sequence[Example]) -> list[torch.Tensor]:
+        if unread := [row for row in rows if row.text not in known]:
+            known.update(zip((row.text for row in unread), zip(*read(unread), strict=True), strict=True))
+        return [torch.stack(block) for block in zip(*(known[row.text] for row in rows), strict=True)]
+
+    return remembered
+
+
 def run(args, task: str) -> None:
     classes = labelled(args.data, task, args.test)
     texts = list(map(Example, classes))
-    blocks = (base_reader() if args.features == "base" else Features.open([BERT], False, 64, None).of)(texts)
-    places = {row.text: place for place, row in enumerate(texts)}
+    read = remembering(base_reader() if args.features == "base" else Features.open([BERT], False, 128, None).of)
 
     def groups(old: list[Example], new: list[Example]) -> list[list[int]]:
-        return new_groups(old, new, lambda rows: [block[[places[row.text] for row in rows]] for block in blocks])
+        return new_groups(old, new, read) or []
 
     purities, held, false_groups, generator = [], [], 0, random.Random(0)
     common = sorted(name for name, count in Counter(classes.values()).items() if count >= NEW_ROWS)

@@ -19,6 +19,9 @@ import { Tokens } from "./tokens.js";
 
 const FORMAT_VERSION = 4;
 
+/** A name does not take in the emoji beside it. @param {string} character */
+const isOfAName = (character) => !/[\s\u200d\u20e3\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\u{1f000}-\u{1faff}\u{e0020}-\u{e007f}]/u.test(character);
+
 /**
  * @param {string | URL | ((name: string) => Promise<Uint8Array>)} source the URL of an export's folder, or a function
  *   that reads one of its files
@@ -122,8 +125,11 @@ export class Model {
       const crf = /** @type {[number[], number[][], number[]]} */ (transitions.splice(0, 3)), entities = [];
       let done = 0; // One character can be several tokens, and two entities must not share it.
       for (const { first, last, label, score } of tokens.length ? decode(emissions.map((row) => row.splice(0, tags.length)), crf, tags) : []) {
-        const start = Math.max(done, tokens[first].start), end = tokens[last].end;
-        if (start < end) entities.push({ start, end, label, text: characters.slice(start, (done = end)).join(""), score });
+        let start = Math.max(done, tokens[first].start), end = tokens[last].end;
+        if (start >= end) continue;
+        const inside = characters.slice(start, (done = end));
+        if (inside.some(isOfAName)) [start, end] = [start + inside.findIndex(isOfAName), start + inside.findLastIndex(isOfAName) + 1];
+        entities.push({ start, end, label, text: characters.slice(start, end).join(""), score });
       }
       return entities;
     };

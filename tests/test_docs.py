@@ -1,78 +1,125 @@
-"""Runs the `sh` and `python` examples of the README and the manual, with a tiny BERT and a mock LLM."""
+"""Runs every example of the README and the manual as a reader would: in the order shown, each in a new process.
 
-import io
+A tiny BERT on a mock Hub stands for the real ones, and a mock LLM for Ollama.
+"""
+
+import os
 import re
-import shlex
+import shutil
+import signal
+import socket
+import subprocess
 import sys
+import threading
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
-import uvicorn
 from helpers import ROOT
+from hub_server import Hub
 from llm_server import Llm
+from playwright.sync_api import expect
 
-from bfpf import cli
-from bfpf.storage import download, folders
+import bfpf
+from bfpf.storage.folders import DEFAULT_BASE
 
-LOCAL_LLM = "http://localhost:11434/v1"
-COMMANDS = {
-    "annotate",
-    "evaluate",
-    "inspect",
-    "label",
-    "pretrain",
-    "train",
-    "predict",
-    "report",
-    "review",
-    "prune",
-    "export",
-    "serve",
+BIN = Path(sys.executable).parent
+LINKED = re.findall(
+    r"\]\((docs/[\w-]+\.md)", (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+)
+PAGES = [ROOT / name for name in dict.fromkeys(["README.md", "README.zh.md", *LINKED])]
+RUNNERS = {"sh": ["bash", "-c"], "python": [sys.executable, "-c"], "js": ["node", "--input-type=module", "--eval"]}
+# Nothing is installed, and the tests do not run themselves.
+INSTEAD = {
+    "make demo": f"make --file {ROOT}/Makefile --old-file install demo BIN={BIN}",
+    "make test": f"make --directory {ROOT} --dry-run test",
+    "pip install --no-deps .": f"pip install --no-build-isolation --no-deps {ROOT}",
+    "pip install": "pip install --dry-run",
 }
-PAGES = [ROOT / "README.md", ROOT / "README.zh.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples_of(page):
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M):
+        for example in code.replace("\\\n", " ").splitlines() if language == "sh" else [code]:
+            yield language, example.partition("   # ")[0] if language == "sh" else example
+
+
+def test_every_page_is_in_the_manual_and_every_example_says_what_runs_it():
+    assert set(PAGES) >= set((ROOT / "docs").glob("*.md"))
+    examples = [example for page in PAGES for example in examples_of(page)]
+    assert {language for language, _ in examples} == RUNNERS.keys()
+    shown = {command for _, example in examples for command in re.findall(r"\bbfpf (\w+)", example)}
+    assert shown >= {name.partition("_")[0] for name in bfpf.__all__ if name.islower()} - {"base", "load"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return str(listener.getsockname()[1])
 
 
 @pytest.fixture
-def llm(monkeypatch):
-    """It answers with one of the two labels that the manual's example names."""
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    with Llm() as server:
-        server.answer = lambda request: ["好评", "差评"][len(request["messages"][-1]["content"]) % 2]
-        yield server
-        server.shutdown()
+def reader(bert, tmp_path):
+    """The environment of a reader's shell, and the addresses that stand for those in the examples."""
+    for name in ("examples", "js"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    with Hub() as hub, Llm() as llm:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        for name in (DEFAULT_BASE, "google-bert/bert-base-uncased"):
+            hub.repos[name] = {file.name: file.read_bytes() for file in bert.iterdir()}
+        llm.answer = lambda request: ["好评", "差评"][len(request["messages"][-1]["content"]) % 2]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        environment |= {"PATH": f"{BIN}:{os.environ['PATH']}", "NO_PROXY": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+        environment |= {"HF_HOME": str(tmp_path / "home"), "HF_ENDPOINT": hub.url, "HF_TOKEN": "none"}
+        environment |= {"HF_HUB_DISABLE_XET": "1", "SPARK_LOCAL_IP": "127.0.0.1"}
+        yield environment, {"http://localhost:11434/v1": llm.url, "8000": free_port(), "8080": free_port()}
+        hub.shutdown()
+        llm.shutdown()
 
 
-def test_examples_run(bert, llm, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(uvicorn.Server, "run", lambda *args: None)  # `bfpf serve` then starts and ends at once.
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(download, "_download", lambda name: {folders.DEFAULT_BASE: bert}[name])
-    commands = set()
-    for page in PAGES:
-        for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.S):
-            if language == "python":
-                if code not in commands:
-                    exec(code, {})
-                commands.add(code)
-                continue
-            for line in code.replace("\\\n", " ").splitlines():
-                if line in commands:
+def open_at_once(page, process):
+    """The page must show its sheet or its model with no error, from the moment that its address is printed."""
+    printed = ""
+    while not (address := re.search(r"Serving .*(http://\S+?)\.?(\s|$)", printed)):
+        assert (line := process.stderr.readline()), printed
+        printed += line
+    threading.Thread(target=process.stderr.read, daemon=True).start()
+    page.goto("about:blank")
+    page.goto(address[1])
+    expect(page.locator("#progress, #about")).not_to_be_empty(timeout=120_000)
+    expect(page.locator("#error")).to_be_empty()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the examples are for a Unix shell")
+def test_examples_run(reader, page, tmp_path):
+    (environment, addresses), done = reader, set()
+    settings = {"cwd": tmp_path, "env": environment, "stdin": subprocess.DEVNULL, "encoding": "utf-8"}
+    for manual_page in PAGES:
+        with ExitStack() as servers:  # A model's server stays up for the rest of its page.
+            for language, example in examples_of(manual_page):
+                lacks = "examples/spark" in example and not find_spec("pyspark")
+                lacks |= language == "js" and not (shutil.which("node") and (ROOT / "js/node_modules").exists())
+                if lacks or (example in done and not example.startswith("bfpf serve")):
                     continue
-                commands.add(line)
-                echo, _, command = line.rpartition(" | ")
-                monkeypatch.setattr(
-                    sys, "stdin", io.TextIOWrapper(io.BytesIO(" ".join(shlex.split(echo)[1:]).encode()))
+                done.add(example)
+                example += " --port 8000" * (
+                    example.startswith(("bfpf serve", "bfpf annotate")) and "--port" not in example
                 )
-                monkeypatch.setattr(
-                    sys, "argv", [word.replace(LOCAL_LLM, llm.url) for word in shlex.split(command, comments=True)]
-                )
-                sys.argv += ["--port", "0"] * (sys.argv[1] in ("serve", "annotate"))
-                with pytest.raises(SystemExit) as stop:
-                    cli.main()
-                printed = capsys.readouterr()
-                assert (stop.value.code, bool(printed.out or re.search("Saved|Serving", printed.err))) == (0, True), (
-                    f"{page.name}: {line}\n{printed.err}"
-                )
-    assert {line.rpartition("bfpf ")[2].split()[0] for line in commands if "\n" not in line} >= COMMANDS
+                for shown, used in (INSTEAD | addresses).items():
+                    example = example.replace(shown, used)
+                if not example.startswith(("bfpf serve", "bfpf annotate")):
+                    run = subprocess.run([*RUNNERS[language], example], capture_output=True, **settings)
+                    assert run.returncode == 0, f"{manual_page.name}: {example}\n{run.stderr[-3000:]}"
+                    assert run.stdout or "Saved" in run.stderr or not example.startswith("bfpf"), example
+                    continue
+                process = subprocess.Popen(["bash", "-c", f"exec {example}"], stderr=subprocess.PIPE, **settings)
+                servers.callback(process.wait)
+                servers.callback(process.kill)
+                open_at_once(page, process)
+                if example.startswith("bfpf annotate"):
+                    page.goto("about:blank")
+                    process.send_signal(signal.SIGTERM)
+                    assert process.wait(120) == 0, example
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "model_card.md"], ids=lambda page: page.name)

@@ -1,7 +1,6 @@
 """`bfpf.Annotation`."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
@@ -10,8 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypedDict
 
 from ..answers.agreement import TeamAgreement, team_agreement
-from ..answers.log import Event
-from ..answers.reviewed import Reviewed
+from ..answers.reviewed import Reviewed, reviewed_targets, sources_of
 from ..data.labels.words import split_names
 from ..data.options import ReadOptions, Source, is_path
 from ..data.writing.copies import check_copy
@@ -29,11 +27,11 @@ from .latest import Latest
 from .others import model_answers, read_answers
 from .queue import Queue, parse_part
 from .recording import Recorder
-from .result import Result
+from .result import Given, Result
 from .rows import AnnotationRow, Filter, card_rows, table_rows, with_word
 from .sheet import OpenSheet
+from .status import status_of
 from .training import train_on_answers
-from .vectors import BASE, DEEP
 from .workspace import Workspace
 
 
@@ -100,34 +98,31 @@ class Annotation:
         if targets and (multi_label or label_column):
             raise InputError("--target names the columns and their kinds. Leave out --multi-label and --label-column.")
         reading = ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet, required=("text", "pair"))
-        opened = OpenSheet(data, targets or [SeveralLabels() if multi_label else OneLabel()], reading)
         file = Path(answers) if answers else Path(f"{data}.answers.db") if is_path(data) else None
+        if not (targets or multi_label or label_column):
+            targets = _saved_targets(file, reviewed)
+        opened = OpenSheet(data, targets or [SeveralLabels() if multi_label else OneLabel()], reading)
         earlier = (
             None if since is None else read_sheet(since, opened.rows.targets, reading.for_other_file(), may_be_new=True)
         )
-        self.work = work = Workspace(opened, earlier, file, (person or "").strip(), reviewed, base, parents, max_length)
+        named, person = split_names(labels) if labels else [], (person or "").strip()
+        self.work = work = Workspace(opened, earlier, file, person, reviewed, base, parents, max_length, named)
         self._training = {"base": base, "small": True, "max_length": max_length, "parent": parents or None}
-        self._suggested = {} if suggestions is None else read_answers(work, suggestions, reading)
-        is_model = is_path(predictions) and not Path(str(predictions)).is_file()
-        given = (
-            {}
-            if predictions is None
-            else model_answers(work, predictions)
-            if is_model
-            else read_answers(work, predictions, reading)
-        )
-        self._suggested = given | self._suggested
-        self._queue, self._result = Queue(work, share, seed), Latest(work.version, lambda: Result(work, given))
+        self._given: Given = {}
+        if predictions is not None:
+            is_model = is_path(predictions) and not Path(str(predictions)).is_file()
+            self._given = model_answers(work, predictions) if is_model else read_answers(work, predictions, reading)
+        self._suggested = {**self._given, **({} if suggestions is None else read_answers(work, suggestions, reading))}
+        self._queue, self._result = Queue(work, share, seed), Latest(work.version, lambda: Result(work, self._given))
         self.written: dict[str, Estimate] = {}  # the figures of the labels that were last written
         self.written_version = 0
         self.recorder = Recorder(work, self._queue)
         for target in work.targets:
             names = [name for answer in self._suggested.get(target.name, {}).values() for name in target.names(answer)]
-            names = [*(split_names(labels) if labels and work.target(None) else ()), *dict.fromkeys(names)]
-            self.recorder.add_labels(
-                target, [name for name in names if name not in work.answers.of[target.name].renamed]
-            )
-        self.recorder.note_new_labels()
+            names = [*(named if named and work.target(None) else ()), *dict.fromkeys(names)]
+            renamings = work.answers.of[target.name].renamings
+            self.recorder.add_labels(target, [name for name in names if renamings.of_label(name) == name])
+        self.recorder.note_the_sheet()
         work.start()
 
     def __enter__(self) -> Self:
@@ -154,7 +149,7 @@ class Annotation:
     def _refresh(self) -> None:
         with self.work.lock:
             self.work.refresh()
-            self.recorder.note_new_labels()
+            self.recorder.note_the_sheet()
 
     @property
     def labels(self) -> list[str]:
@@ -170,49 +165,7 @@ class Annotation:
         with suppress(InputError):  # The sheet may be half saved. Writing reads it again, and says what is wrong.
             self._refresh()
         with self.work.lock:
-            work, targets = self.work, []
-            numbers, repeats = work.sheet.numbers, work.sheet.repeats
-            answered, audited = set[str](), set[str]()
-            for target in work.targets:
-                verdicts = work.answers.of[target.name]
-                given = {
-                    key: answer for key, answer in verdicts.answered.items() if key in numbers and repeats[numbers[key]]
-                }
-                answered, counts = (
-                    answered | given.keys(),
-                    Counter(name for answer in given.values() for name in set(target.names(answer))),
-                )
-                audited |= {key for key, said in verdicts.deciding.items() if said.how == "audit"}
-                names = dict.fromkeys([*verdicts.labels, *target.labels])
-                labels = [
-                    {"name": name, "count": counts[name], "description": verdicts.labels.get(name, "")}
-                    for name in names
-                ]
-                counted = {
-                    "answered": len(given),
-                    "none": list(given.values()).count(()),
-                    "disputed": len(verdicts.disputed),
-                }
-                targets.append({"name": target.name, "kind": target.kind, "labels": labels, **counted})
-            audits = list(map(self.audit_of, work.targets))
-            (read, unread), level = work.vectors.progress(DEEP), work.vectors.widest(choosing.GROUPED)[0]
-            return {
-                "texts": len(work.sheet.records),
-                "answered": len(answered),
-                "audited": len(audited & answered),
-                "labels": targets[0]["labels"],
-                "multi_label": self.multi_label,
-                "targets": targets,
-                "audit_rows": min(len(audit.answers) * (audit.reason != "picked rows") for audit in audits),
-                "audit_owed": max(len(audit.owed) for audit in audits),
-                "person": work.answers.person,
-                "base_features": work.vectors.progress(BASE)[0],
-                "features": read,
-                "features_left": unread if work.vectors.is_reading else 0,
-                "grouped_by": ("n-grams", "base", "deep model")[level],
-                "failure": work.vectors.failure,
-                "version": work.answers.version,
-            }
+            return status_of(self.work, self._queue, self._given)
 
     # What a person does.
 
@@ -227,7 +180,7 @@ class Annotation:
             self.recorder.rename(self.work.target(target), old, self.work.target(target).checked_name(new))
 
     def delete_label(self, name: str, *, target: str | None = None) -> None:
-        """Takes a label out of every answer. A text that had no other is open again."""
+        """Takes a label out of every answer. A text that had no other is open again. Its sub-labels stay."""
         with self.work.lock:
             self.recorder.rename(self.work.target(target), name, None)
 
@@ -239,10 +192,13 @@ class Annotation:
         with self.work.lock:
             self.recorder.answer(self.number(id), label)
 
-    def answer_many(self, ids: Sequence[int], label: object) -> int:
-        """Gives many rows one answer, which never counts for the audit, and returns how many took it."""
+    def answer_many(self, ids: Sequence[int], label: object, *, overwrite: bool = False) -> int:
+        """Gives many rows one answer, which never counts for the audit, and returns how many it changed.
+
+        People's answers stay, unless they are to be overwritten. One of several labels, or of entities, gains these.
+        """
         with self.work.lock:
-            return self.recorder.answer_many(list(map(self.number, ids)), label)
+            return self.recorder.answer_many(list(map(self.number, ids)), label, overwrite)
 
     def mark_everywhere(self, text: str, *, label: str | None = None, target: str | None = None) -> int:
         """Makes a string an entity in every text that holds it, and returns how many do."""
@@ -256,17 +212,13 @@ class Annotation:
 
     def undo(self) -> AnnotationRow | None:
         """Takes back this person's last answer, skip, renaming or deletion, and returns its row if it has one."""
-        return self.undo_in(None)[1]
-
-    def undo_in(self, tab: str | None) -> tuple[list[Event], AnnotationRow | None]:
-        """The events that were taken back, of the last step in one tab of the page, and their row."""
         with self.work.lock:
-            undone = self.work.answers.undo(tab)
-            numbers = list({self.work.sheet.numbers.get(event.get("key", "")) for event in undone})
-            if len(numbers) != 1 or (number := numbers[0]) is None:
-                return undone, None
+            undone = self.work.answers.undo()
+            keys = {event["key"] for event in undone if event["event"] in ("answer", "skip")}
+            if len(keys) != 1 or (number := self.work.sheet.numbers.get(keys.pop())) is None:
+                return None
             self._queue.offer_again(number, undone)
-        return undone, self.rows([number])[0]
+        return self.rows([number])[0]
 
     # What a person is shown.
 
@@ -348,7 +300,10 @@ class Annotation:
         result = self._result.get(wait=False)
         with self.work.lock:
             rows = table_rows(self.work, numbers[start : start + count], result)
-            return {"total": len(numbers), "rows": rows, "is_current": self._result.is_current()}
+            verdicts = self.work.answers.of[Filter(**filters).target_in(self.work).name]
+            keys = map(self.work.sheet.keys.__getitem__, numbers)
+            answered = sum(key in verdicts.answered or key in verdicts.disputed for key in keys)
+            return {"total": len(numbers), "answered": answered, "rows": rows, "is_current": self._result.is_current()}
 
     def agreement(self, target: str | None = None) -> TeamAgreement:
         """How well the people who answered the same texts agree."""
@@ -446,3 +401,9 @@ class Annotation:
                 chinese="找不到这一行，请刷新页面。",
             )
         return int(id)
+
+
+def _saved_targets(file: Path | None, reviewed: Reviewed) -> list[str]:
+    """Those of the files of answers, unless one plain column of labels can show all that they hold."""
+    options = reviewed_targets([*sources_of(reviewed), file])
+    return options if len(options) > 1 or any(option.endswith((":levels", ":entities")) for option in options) else []

@@ -5,8 +5,7 @@ Shapes: T tokens, H hidden size, K tags.
 
 import threading
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,10 +25,8 @@ from ..storage.folders import Name
 from ..targets.base import Answer
 from ..targets.entities import Entities, Tagging, as_outputs, types_of
 from ..targets.results import Evidence
+from ..tasks.architecture import load_backbone
 from ..teacher.ridge import Blocks, Linear, Ridge
-
-if TYPE_CHECKING:
-    from modeling_bfpf import BfpfModel
 
 _WINDOW, _CHUNK, _CACHED_TEXTS = 126, 200, 3000
 _MOST_TOKENS = 4500  # The regression inverts a matrix with a row for each, in about two seconds.
@@ -49,14 +46,9 @@ class TokenReader:
     """The base's state for each token of a text. Those of the texts that were read last are kept."""
 
     def __init__(self, base: Name) -> None:
-        self._base, self._lock, self._cache = base, threading.Lock(), dict[str, Tokens]()
-
-    @cached_property
-    def _opened(self) -> tuple["BfpfModel", PiecewiseTokenizer]:
-        from ..tasks.architecture import load_backbone  # transformers takes seconds to import.
-
-        backbone, tokenizer = load_backbone(self._base, None, _WINDOW)
-        return backbone.bert.eval(), PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
+        self._lock, self._cache = threading.Lock(), dict[str, Tokens]()
+        backbone, tokenizer = load_backbone(base, None, _WINDOW)
+        self._opened = backbone.bert.eval(), PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> list[Tokens]:
@@ -175,7 +167,7 @@ class EntityModel:
                 for row, spans in decoded.spans.items():
                     entities[row] |= {
                         span: score
-                        for span, score in in_characters(read[row].offsets, spans)
+                        for span, score in in_characters(texts[row], read[row].offsets, spans)
                         if _is_apart(span, terms[row])
                     }
         ordered = [sorted(scored) for scored in entities]

@@ -17,7 +17,7 @@ from ..teacher.head import Head
 from ..teacher.ridge import Blocks
 from .vectors import BASE, DEEP, LEVELS, NGRAMS, Vectors
 
-_CHUNK, _LONGEST_EXPLAINED = 4096, 500
+_CHUNK, _LONGEST_EXPLAINED = 4096, 2000  # The second is all that the n-grams read.
 _MANY_LABELS = 200  # With more, each head's weights take hundreds of megabytes, so there are as few heads as can be.
 
 

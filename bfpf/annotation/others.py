@@ -1,12 +1,15 @@
 """Another model's answers for the sheet's texts: from a file, such as an LLM's, or from a trained model."""
 
 from ..answers.store import key_of
+from ..data.columns import normalised
 from ..data.options import ReadOptions, Source
+from ..inference.predictor import chunks
 from ..messages import InputError
 from ..storage.trained import example_hash
 from ..targets.base import Answer
-from ..targets.kinds import described
+from ..targets.kinds import as_option, described
 from ..targets.reading import read_sheet
+from ..tasks.loading import load_model
 from .workspace import Workspace
 
 
@@ -23,12 +26,17 @@ def read_answers(work: Workspace, source: Source, reading: ReadOptions) -> dict[
 
 
 def model_answers(work: Workspace, name: Source) -> dict[str, dict[str, Answer]]:
-    from ..inference.predictor import chunks
-    from ..tasks.loading import load_model
-
+    """The model may have further targets."""
     model, targets = load_model(str(name), "can be audited"), work.answers.targets
-    if described(model.targets) != described(targets):
-        raise InputError(f"{name} is {described(model.targets)}, and this sheet is labelled for {described(targets)}.")
+    by_option = {normalised(as_option(target)): target for target in model.targets}
+    theirs = [by_option.get(normalised(as_option(target))) for target in targets]
+    if len(targets) == len(model.targets) == 1 and not (targets[0].name and model.targets[0].name):
+        theirs = [target for target in model.targets if target.kind == targets[0].kind] or [None]
+    if not all(theirs):
+        raise InputError(
+            f"{name} is {described(model.targets)}, and this sheet is labelled for {described(targets)}. Give --target "
+            "for some of the model's columns."
+        )
     audited = (
         row
         for row, key in zip(work.sheet.texts, work.sheet.keys, strict=True)
@@ -42,6 +50,6 @@ def model_answers(work: Workspace, name: Source) -> dict[str, dict[str, Answer]]
     answers: dict[str, dict[str, Answer]] = {target.name: {} for target in targets}
     for rows in chunks(work.sheet.texts):
         outputs = model.outputs(rows)
-        for target in model.targets:
-            answers[target.name].update(zip(map(key_of, rows), model.answers(target, outputs), strict=True))
+        for target, own in zip(targets, filter(None, theirs), strict=True):
+            answers[target.name].update(zip(map(key_of, rows), model.answers(own, outputs), strict=True))
     return answers

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..answers.log import Event
-from ..evaluation.audit import Audit, draws_of
+from ..evaluation.audit import Audit, draws_of, part_of
 from ..messages import InputError
 from ..targets.base import Target
 from . import choosing
@@ -33,6 +33,11 @@ class Draw(NamedTuple):
     round: int
     seed: int
     draw: float
+    parts: int
+    targets: tuple[str, ...]  # those whose audit it is for
+
+    def details(self) -> Event:
+        return {"round": self.round, "seed": self.seed, "draw": self.draw, "parts": self.parts}
 
 
 def parse_part(part: str | tuple[int, int] | None) -> tuple[int, int]:
@@ -46,10 +51,10 @@ def parse_part(part: str | tuple[int, int] | None) -> tuple[int, int]:
 
 class Queue:
     def __init__(self, work: Workspace, part: tuple[int, int], seed: int) -> None:
-        self._work, (self._part, self._parts), self._seed = work, part, seed
+        self._work, (self._part, self.parts), self._seed = work, part, seed
         self.ranking = Latest(work.version, self._rank)
         self._groups = NGRAMS, choosing.find_groups(work.vectors)
-        self._draws = lru_cache(2)(lambda _, seed, round: draws_of(work.sheet.keys, work.sheet.repeats, seed, round))
+        self._draws = lru_cache(8)(lambda _, seed, round: draws_of(work.sheet.keys, work.sheet.repeats, seed, round))
         self.drawn: dict[int, Draw] = {}  # the texts that the audit has offered, until they are answered
         # The texts that were offered for labelling. Each has the audited texts that would have been offered before it.
         self.offered: dict[int, list[int]] = {}
@@ -69,7 +74,7 @@ class Queue:
 
     def _is_mine(self, number: int) -> bool:
         sheet = self._work.sheet
-        return bool(sheet.repeats[number]) and int(sheet.keys[number][-4:], 16) % self._parts == self._part
+        return bool(sheet.repeats[number]) and part_of(sheet.keys[number], self.parts) == self._part
 
     def is_open(self, number: int) -> bool:
         """Whether some target still wants an answer for it."""
@@ -116,7 +121,7 @@ class Queue:
 
     def _shared(self) -> tuple[list[int], int]:
         """The shared texts that this person has not seen, and how many texts they have labelled."""
-        if self._parts == 1:
+        if self.parts == 1:
             return [], 0
         work, verdicts = self._work, next(iter(self._work.answers.of.values()))
         mine = {key for key, said in verdicts.said.items() if work.answers.person in said} | verdicts.skipped.keys()
@@ -125,19 +130,17 @@ class Queue:
             for number in work.vectors.order
             if work.sheet.repeats[number] and work.sheet.keys[number] not in verdicts.cells
         )
-        return [
-            number
-            for number in islice(unlabelled, _MOST_SHARED)
-            if work.sheet.keys[number] not in mine | verdicts.settled.keys()
-        ], len(mine)
+        seen = mine | verdicts.settled.keys()
+        return [number for number in islice(unlabelled, _MOST_SHARED) if work.sheet.keys[number] not in seen], len(mine)
 
     def offer_again(self, number: int, undone: Sequence[Event]) -> None:
         """A row whose answer was taken back is asked as it was before."""
-        for event in undone:
-            if "draw" in event:
-                self.drawn[number] = Draw(event["round"], event["seed"], event["draw"])
-            elif event.get("how") == "label":
-                self.offered.setdefault(number, [])
+        if drawn := [event for event in undone if "draw" in event]:
+            first, names = drawn[0], {event["target"] for event in drawn}
+            targets = tuple(name for name in self._work.answers.of if not name or name in names)
+            self.drawn[number] = Draw(first["round"], first["seed"], first["draw"], first.get("parts", 1), targets)
+        elif any(event.get("how") == "label" for event in undone):
+            self.offered.setdefault(number, [])
 
     def audit_of(self, target: Target) -> Audit:
         sheet, verdicts = self._work.sheet, self._work.answers.of[target.name]
@@ -152,29 +155,41 @@ class Queue:
         return self._draws((len(sheet.keys), hash(sheet.repeats.tobytes())), self._seed_of(round), round)
 
     def audit(self, count: int) -> list[int]:
-        """First the texts that the audit is owed, and then those of the next draws. A spent audit is begun anew."""
+        """First the texts that the audit is owed, and then those of the next draws in this person's part.
+
+        A column whose audit is spent begins a new round alone. The round that is furthest behind is the one asked.
+        """
         work = self._work
         audits = {target.name: self.audit_of(target) for target in work.answers.targets}
-        latest = max(verdicts.round for verdicts in work.answers.of.values())
-        unused = max(verdicts.rounds for verdicts in work.answers.of.values())
-        current = [audit for name, audit in audits.items() if work.answers.of[name].round == latest]
-        round = unused if any(audit.reason == "picked rows" for audit in current) else latest
-        draws, owed = self._draws_in(round), {number for audit in current for number in audit.owed if round == latest}
+        rounds = {name: self._round_of(name, audit) for name, audit in audits.items()}
+        current = {name: audit for name, audit in audits.items() if work.answers.of[name].round == rounds[name]}
+        progress = {name: (not audit.owed, len(audit.answers) + len(audit.unknown)) for name, audit in current.items()}
+        round = rounds[min(audits, key=lambda name: progress.get(name, (True, 0)))]
+        names = tuple(name for name in audits if rounds[name] == round)
+        draws, owed = self._draws_in(round), {number for name in current.keys() & names for number in audits[name].owed}
 
         def is_unasked(number: int) -> bool:
             key = work.sheet.keys[number]
-            return any(
+            return self._is_mine(number) and any(
                 key not in verdicts.answered
                 and key not in verdicts.disputed
                 and not (verdicts.round == round and verdicts.audited(key))
-                for verdicts in work.answers.of.values()
+                for verdicts in map(work.answers.of.__getitem__, names)
             )
 
-        ordered = map(int, np.argsort(draws)[: int(np.isfinite(draws).sum())])
-        numbers = list(islice((number for number in ordered if number in owed or is_unasked(number)), count))
-        self.drawn = {number: draw for number, draw in self.drawn.items() if draw.round == round}
-        self.drawn.update({number: Draw(round, self._seed_of(round), float(draws[number])) for number in numbers})
+        ordered = [*sorted(owed, key=draws.__getitem__), *np.argsort(draws)[: int(np.isfinite(draws).sum())].tolist()]
+        numbers = list(islice(_distinct(number for number in ordered if number in owed or is_unasked(number)), count))
+        self.drawn = {number: draw for number, draw in self.drawn.items() if draw.round in rounds.values()}
+        for number in numbers:
+            self.drawn[number] = Draw(round, self._seed_of(round), float(draws[number]), self.parts, names)
         return numbers
+
+    def _round_of(self, name: str, audit: Audit) -> int:
+        """The round in which a target's audit goes on."""
+        every = self._work.answers.of
+        if audit.reason == "picked rows":
+            return max(verdicts.rounds for verdicts in every.values())
+        return every[name].round if every[name].rounds else max(verdicts.round for verdicts in every.values())
 
 
 def _distinct(numbers: Iterable[int]) -> Iterator[int]:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..evaluation.audit import Audit, Estimate, Point, estimate
+from ..evaluation.audit import Audit, Estimate, Point
+from ..evaluation.labelled import Column, split_columns
 from ..targets.base import Answer, Target
-from ..tasks.finals import Final, split_final
+from ..tasks.finals import UNLABELLED, Final, split_final
 from .vectors import DEEP
 from .workspace import Workspace
 
@@ -18,7 +19,7 @@ _MOST_CURVE_LABELS = 200
 
 
 class Predicted(NamedTuple):
-    answers: list[Answer]
+    answers: list[Answer | None]  # None where another model gave no label
     scores: np.ndarray  # the confidence in each, which is NaN for another model's
     margins: np.ndarray
 
@@ -31,18 +32,13 @@ class Result:
         self.targets = [target for target, _ in self._training]
         self.predicted: dict[str, Predicted | None] = {}
         self._curves: dict[str, list[tuple[int, dict[int, Answer]]]] = {}
-        self.is_own = not given
-        keys = work.sheet.keys[: self.count]
+        self._given = given
         for target, answers in self._training:
-            others = given.get(target.name, {})
-            needs_own = any(rows and key not in others for key, rows in zip(keys, work.sheet.repeats, strict=False))
-            predicted = (
-                self._predict(target, answers) if needs_own else Predicted([()] * self.count, *np.ones((2, self.count)))
-            )
-            for number, key in enumerate(keys) if others and predicted else ():
-                if key in others and (answer := work.answers.of[target.name].current(others[key])) is not None:
-                    predicted.answers[number], predicted.scores[number], predicted.margins[number] = answer, np.nan, 1.0  # type: ignore[union-attr]
-            self.predicted[target.name] = predicted
+            if others := given.get(target.name):
+                labels = list(map(others.get, work.sheet.keys[: self.count]))
+                self.predicted[target.name] = Predicted(labels, np.full(self.count, np.nan), np.ones(self.count))
+            else:
+                self.predicted[target.name] = self._predict(target, answers)
 
     def _predict(self, target: Target, answers: Mapping[int, Answer]) -> Predicted | None:
         if not (model := self._work.fit(target, answers, pool=set(range(self.count)) - answers.keys())):
@@ -76,33 +72,38 @@ class Result:
         """For each of the target's columns. A row that has a `cell` of its own may differ from others with its text."""
         verdicts, key = self._work.answers.of[target.name], self._work.sheet.keys[number]
         given = verdicts.answered.get(key) if cell is None else verdicts.of_row(key, cell)
-        guesses = [Final(None)] * len(target.columns)
-        if (
-            (predicted := self.predicted[target.name])
-            and number < self.count
-            and (guess := verdicts.current(predicted.answers[number])) is not None
-        ):
+        guesses, predicted = [Final(None)] * len(target.columns), self.predicted[target.name]
+        if predicted and (guess := self.guess(target, number)) is not None:
             source, score = "disputed" if key in verdicts.disputed else "model", float(predicted.scores[number])
             guesses = [
                 Final(part, source, None if np.isnan(score) else round(score, 4)) for part in target.split(guess)
             ]
+        elif self._given.get(target.name):
+            guesses = [Final(None, UNLABELLED)] * len(target.columns)
         return split_final(target, given, guesses)
+
+    def guess(self, target: Target, number: int) -> Answer | None:
+        """The model's answer, under today's names."""
+        predicted = self.predicted[target.name]
+        answer = predicted.answers[number] if predicted and number < self.count else None
+        return answer and self._work.answers.of[target.name].renamings.of_suggestion(answer)
+
+    def columns(self, target: Target, audit: Audit) -> list[Column]:
+        work, predicted = self._work, self.predicted[target.name]
+        guesses = predicted and [self.guess(target, number) for number in range(len(work.sheet.texts))]
+        confidences = np.zeros(len(work.sheet.texts))
+        confidences[: self.count] = np.nan_to_num(predicted.scores, nan=1.0) if predicted else 0
+        return split_columns(target, work.tally(target).everywhere, guesses, confidences, audit)
 
     def estimates(self, target: Target, audit: Audit) -> dict[str, Estimate]:
         """For each of the target's columns."""
-        work, predicted, estimates = self._work, self.predicted[target.name], {}
-        verdicts, rows = work.answers.of[target.name], work.sheet.repeats.copy()
-        answered = work.numbered(verdicts.answered)
-        for level, column in enumerate(target.columns):
-            given = {number: _part(target, answer, level) for number, answer in answered.items()}
-            guesses = predicted and [_part(target, answer, level) for answer in predicted.answers]
-            estimates[column.name] = estimate(column, audit, given, guesses, rows)
-        return estimates
+        return {column.target.name: column.estimate(self._work.sheet.repeats) for column in self.columns(target, audit)}
 
     def curve(self, target: Target, audit: Audit) -> list[Point]:
         """Whether more labelling still helps. It is of the head before self-training."""
         if (
-            not (audit.answers and self.is_own and self.predicted[target.name])
+            not (audit.answers and self.predicted[target.name])
+            or self._given.get(target.name)
             or len(target.labels) > _MOST_CURVE_LABELS
         ):
             return []
@@ -118,10 +119,6 @@ class Result:
             ]
             self._curves[target.name] = cached
         return [Point(answers=size, accuracy=_accuracy(audit.answers, guesses)) for size, guesses in cached]
-
-
-def _part(target: Target, answer: Answer, level: int) -> Answer:
-    return (target.split(answer)[level] or ()) if answer else ()
 
 
 def _accuracy(gold: Mapping[int, Answer], guesses: Mapping[int, Answer]) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..targets.base import Answer, Target
 from ..targets.results import Evidence
+from ..tasks.finals import UNLABELLED
 from .choosing import TargetModel
 from .result import Given, Result
 from .workspace import Workspace
@@ -65,8 +66,8 @@ def card_rows(
             key, score = work.sheet.keys[number], None if guess is None else scores[place]
             if hidden[place] or key in suggested.get(target.name, ()):
                 guess, score = None if hidden[place] else suggested[target.name][key], None
-            guess = None if guess is None else verdicts.current(guess)
-            said = verdicts.said.get(key, {})
+            guess = guess and verdicts.renamings.of_suggestion(guess)
+            said = verdicts.standing(key)
             is_theirs = is_blind and key in verdicts.deciding and work.answers.person not in said
             row["targets"][target.name] = {
                 "suggestion": _shown(target, guess, row["text"]),
@@ -94,13 +95,16 @@ def _shown(target: Target, answer: Answer | None, text: str) -> Any:
 class Filter:
     word: str = ""
     label: str = ""
-    source: str = ""  # "person", "model", "disputed" or "skipped"
+    source: str = ""  # "person", "model", "disputed", "skipped" or "unlabelled"
     doubtful: bool = False
     target: str | None = None  # which the last three are about; by default, the first
 
+    def target_in(self, work: Workspace) -> Target:
+        return work.target(self.target) if self.target else work.targets[0]
+
     def numbers(self, work: Workspace, result: Result) -> list[int]:
         """In the sheet's order, or the least sure first."""
-        sheet, target = work.sheet, work.target(self.target) if self.target else work.targets[0]
+        sheet, target = work.sheet, self.target_in(work)
         verdicts, predicted = work.answers.of[target.name], result.predicted[target.name]
         numbers = with_word(work, list(sheet.records), self.word)
         if self.source or self.doubtful:
@@ -115,18 +119,13 @@ class Filter:
                 for number in numbers
                 if (sheet.keys[number] not in verdicts.answered if wanted is None else sheet.keys[number] in wanted)
             ]
+        if self.source == UNLABELLED:
+            numbers = [number for number in numbers if result.guess(target, number) is None]
         if self.label:
             has_label: dict[Answer | None, bool] = {None: False}
-            guesses = predicted.answers if predicted else []
-            answers = [
-                verdicts.answered.get(sheet.keys[number], guesses[number] if number < len(guesses) else None)
-                for number in numbers
-            ]
+            answers = [verdicts.answered.get(sheet.keys[number], result.guess(target, number)) for number in numbers]
             for answer in set(answers) - {None}:
-                has_label[answer] = any(
-                    not target.renamed_label(name, {self.label: None})
-                    for name in target.names(verdicts.current(answer or ()) or ())
-                )
+                has_label[answer] = any(target.is_under(name, self.label) for name in target.names(answer or ()))
             numbers = [number for number, answer in zip(numbers, answers, strict=True) if has_label[answer]]
         if self.doubtful:
             margins = (
@@ -153,11 +152,8 @@ def table_rows(work: Workspace, numbers: Sequence[int], result: Result) -> list[
     for number in numbers:
         text, key, cells = work.sheet.texts[number], work.sheet.keys[number], {}
         for target in targets:
-            verdicts, predicted = work.answers.of[target.name], result.predicted[target.name]
-            _, source, score = result.finals(target, number)[0]
-            answer = verdicts.answered.get(
-                key, verdicts.current(predicted.answers[number]) if predicted and source else None
-            )
+            verdicts, (_, source, score) = work.answers.of[target.name], result.finals(target, number)[0]
+            answer = verdicts.answered.get(key, result.guess(target, number))
             cells[target.name] = {
                 "answer": _shown(target, answer, text.text),
                 "source": "disputed" if key in verdicts.disputed else source,

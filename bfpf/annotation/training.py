@@ -5,13 +5,12 @@ from typing import Any
 
 from ..storage.folders import Name
 from ..targets.kinds import as_option
+from ..tasks.fronts import train_classifier, train_model
 from .workspace import Workspace
 
 
 def train_on_answers(work: Workspace, out: Name, options: dict[str, Any]) -> Path:
     """The other texts are the pool. The audit's answers are held out, so that they can measure the model."""
-    from ..tasks.fronts import train_classifier, train_model
-
     with work.lock:
         training, columns = work.snapshot(), work.sheet.rows.reader.remembered_columns()
         text, pair = columns.get("text", "text"), columns.get("pair", "text_pair")  # The model remembers these.

@@ -12,6 +12,9 @@ from torch import Tensor
 from ..data.examples import Example
 from ..messages import bars_hidden, log
 from ..storage.folders import DEFAULT_BASE, SHIPPED_BASE, Name
+from ..teacher.base import default_parent
+from ..teacher.features.base import BaseFeatures
+from ..teacher.features.features import Features
 from ..teacher.ngrams import Ngrams
 from ..teacher.ridge import Blocks
 from ..teacher.scaler import Scaler
@@ -81,7 +84,7 @@ class Vectors:
     def read(self, first: Iterable[int] = ()) -> None:
         """Has the models read whatever they have not, starting with these texts."""
         with self._lock:
-            self._first.update(dict.fromkeys(first))
+            self._first.update(dict.fromkeys(number for number in first if number < self.has.shape[1]))
             if not (self.is_reading or self._stopped.is_set()) and self._next():
                 self.is_reading, self._thread = True, threading.Thread(target=self._work, daemon=True)
                 self._thread.start()
@@ -136,11 +139,6 @@ class Vectors:
             self.has[level, numbers] = True
 
     def _open(self, level: int) -> FeatureModel | None:
-        # transformers takes seconds to import, and the first rows do not wait for it.
-        from ..teacher.base import default_parent
-        from ..teacher.features.base import BaseFeatures
-        from ..teacher.features.features import Features
-
         if level == BASE:
             return BaseFeatures.open(quick_base(self._base), self._max_length)
         return Features.open(

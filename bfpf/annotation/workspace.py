@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from ..answers.log import Log
-from ..answers.reviewed import Reviewed, earlier_events, reviewed_events
+from ..answers.reviewed import Reviewed, as_changes, earlier_events, reviewed_events
 from ..answers.store import Answers, key_of
 from ..data.examples import Example
 from ..data.texts import length_for
@@ -19,6 +20,7 @@ from .choosing import TargetModel
 from .entity_model import EntityModel, TokenReader
 from .label_model import LabelModel
 from .sheet import OpenSheet
+from .tally import Tally
 from .vectors import Vectors, quick_base
 
 MOST_LABELS = 1000
@@ -37,6 +39,7 @@ class Workspace:
         base: Name,
         parents: Sequence[Name],
         max_length: int | None,
+        labels: Sequence[str],
     ) -> None:
         self.sheet, self.earlier, self.lock = sheet, earlier, threading.RLock()
         for target in sheet.rows.targets:
@@ -46,12 +49,14 @@ class Workspace:
             require_another(earlier, sheet.rows)
             sheet.add({key_of(row): row for row in earlier.texts})
             imported += earlier_events(sheet.rows, earlier)
-        self.answers = Answers(sheet.rows, Log(file, file and journal_folder(file)), person)
-        self.answers.merge(imported)
+        log = Log(file, file and journal_folder(file))
+        self.answers = Answers(sheet.rows, log, person, as_changes(imported, log.events), labels)
         self._add_other_texts()
         self.vectors = Vectors(sheet.texts, sheet.keys, base, parents, max_length or length_for(sheet.texts))
-        self._tokens = TokenReader(quick_base(base))
-        self._training: tuple[int, dict[str, dict[int, Answer]], int] | None = None
+        # It is opened before any thread starts, since transformers cannot open two models at once.
+        self._tokens = TokenReader(quick_base(base)) if entity_targets(sheet.rows.targets) else None
+        self._tallies: dict[str, Tally] = {}
+        self._replayed = self.answers.of
 
     def _add_other_texts(self) -> None:
         """Answered texts that the sheet does not have, such as last month's, still teach."""
@@ -59,19 +64,19 @@ class Workspace:
             {key: Example(*text) for verdicts in self.answers.of.values() for key, text in verdicts.texts.items()}
         )
 
-    def start(self) -> None:
-        """Only labels need the deep model."""
+    def start(self, first: Iterable[int] | None = None) -> None:
+        """Has the deep model, which only labels need, read the texts. It begins with these, or with the answered."""
         if label_targets(self.answers.targets):
-            self.vectors.read(number for answers in self.for_training().values() for number in answers)
+            self.vectors.read(chain(*self.for_training().values()) if first is None else first)
 
     def refresh(self) -> None:
         """Takes in what has happened to the sheet and to the file of answers."""
         with self.lock:
-            before = self.answers.version
             self.answers.sync()
             if self.sheet.refresh():
                 self.answers.read_cells(self.sheet.rows)
-            if self.answers.version != before:
+            if self._replayed is not self.answers.of:  # Any step may have taken in another process's events.
+                self._replayed = self.answers.of
                 self._add_other_texts()
                 self.vectors.extend()
                 self.start()
@@ -96,40 +101,30 @@ class Workspace:
     def numbered(self, answers: Mapping[str, Answer]) -> dict[int, Answer]:
         return {self.sheet.numbers[key]: answer for key, answer in answers.items() if key in self.sheet.numbers}
 
-    def for_training(self) -> dict[str, dict[int, Answer]]:
-        """The audit of this sheet is held out. That of a text which has left it measures nothing, and is used."""
+    def tally(self, target: Target) -> Tally:
         with self.lock:
-            if not self._training or self._training[0] != self.answers.version:
-                numbers, repeats, answers = self.sheet.numbers, self.sheet.repeats, {}
-                for name, verdicts in self.answers.of.items():
-                    held_out = {
-                        key
-                        for key in verdicts.deciding
-                        if verdicts.audited(key) and key in numbers and repeats[numbers[key]]
-                    }
-                    answers[name] = self.numbered(
-                        {key: answer for key, answer in verdicts.answered.items() if key not in held_out}
-                    )
-                taught = [
-                    (verdicts.labels.keys(), verdicts.terms.items(), answers[name].items())
-                    for name, verdicts in self.answers.of.items()
-                ]
-                self._training = (
-                    self.answers.version,
-                    answers,
-                    hash(tuple(tuple(map(tuple, parts)) for parts in taught)),
-                )
-            return self._training[1]
+            verdicts, tally = self.answers.of[target.name], self._tallies.get(target.name)
+            if not tally or tally.verdicts is not verdicts or len(tally.is_answered) != len(self.sheet.texts):
+                tally = self._tallies[target.name] = Tally(verdicts, self.sheet)
+            tally.update()
+            return tally
 
-    def version(self) -> tuple[int, ...]:
+    def for_training(self) -> dict[str, Mapping[int, Answer]]:
+        """They change with each answer, so they are for use under the lock. `snapshot` gives copies."""
+        return {target.name: self.tally(target).training for target in self.answers.targets}
+
+    def version(self) -> tuple[object, ...]:
         """It changes whenever what a model would learn from does."""
         with self.lock:
-            self.for_training()
-            assert self._training
-            return self._training[2], len(self.sheet.texts), *self.vectors.version()
+            taught = [
+                (*tally.verdicts.labels, *tally.verdicts.terms.items(), tally.training.checksum)
+                for tally in map(self.tally, self.answers.targets)
+            ]
+            return *taught, len(self.sheet.texts), *self.vectors.version()
 
     def fit(self, target: Target, answers: Mapping[int, Answer], pool: Container[int] = ()) -> TargetModel:
         for tagged in entity_targets([target]):
+            assert self._tokens
             return EntityModel(
                 self.sheet.texts, self._tokens, tagged, answers, dict(self.answers.of[target.name].terms)
             )
@@ -137,7 +132,7 @@ class Workspace:
 
     def snapshot(self) -> list[tuple[Target, dict[int, Answer]]]:
         with self.lock:
-            return [(target, self.for_training()[target.name]) for target in self.targets]
+            return [(target, dict(self.tally(target).training)) for target in self.targets]
 
 
 def require_few_labels(labels: Iterable[str]) -> None:

@@ -4,6 +4,7 @@ Every event has an id, so two copies of a file are merged by taking all that eit
 was replaced or deleted while it was open gets its answers back.
 """
 
+import codecs
 import json
 import os
 import shutil
@@ -27,7 +28,7 @@ def is_answers_file(source: object) -> bool:
     if not (isinstance(source, str | os.PathLike) and Path(source).is_file()):
         return False
     with open(source, "rb") as file:
-        return is_version_3(start := file.read(16)) or start == _HEADER[:16]
+        return is_version_3(start := file.read(32)) or start.removeprefix(codecs.BOM_UTF8).startswith(_HEADER[:16])
 
 
 def read_events(file: Path) -> tuple[list[Event], bool]:
@@ -35,7 +36,8 @@ def read_events(file: Path) -> tuple[list[Event], bool]:
     content = file.read_bytes()
     if is_version_3(content):
         return from_version_3(content, file)
-    header, *lines = content.splitlines() or [_HEADER]
+    # An editor may have added a byte-order mark, or blank lines.
+    header, *lines = list(filter(bytes.strip, content.removeprefix(codecs.BOM_UTF8).splitlines())) or [_HEADER]
     if not _HEADER.startswith(header[:18]):
         raise InputError(f"{file}: not a file of answers. Name another with --answers.")
     parsed = list(map(_parsed, (header, *lines)))
@@ -121,13 +123,14 @@ class Log:
     def _write(self, path: Path, events: Sequence[Event]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         before = _state(path)
-        with path.open("a+b") as file:
+        with path.open("a+b", buffering=0) as file:  # A buffer would write its rest on closing, after the truncation.
             size = file.tell()
             file.seek(max(0, size - 1))
             content = b"\n" * (file.read(1) not in (b"", b"\n")) + _lines(events, has_header=not size)
             try:
-                file.write(content)
-                file.flush()
+                written = 0
+                while written < len(content):
+                    written += file.write(content[written:])
                 os.fsync(file.fileno())
             except OSError:
                 with suppress(OSError):

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..data.checks import disagreeing
+from ..data.checks import as_twins, disagreeing
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source, Want, can_reread, is_path, source_name
 from ..data.rows import Reader, Row
@@ -15,8 +15,10 @@ from ..data.texts import as_example
 from ..messages import InputError, listed, log, silenced
 from ..targets.base import Answer, Answered, Sheet, Target
 from ..targets.reading import read_sheet
+from .columns import columns_in, columns_of, saved_options
 from .log import Event, Log, is_answers_file, read_events
 from .store import Answers, column_name, in_order, key_of
+from .verdicts import as_answer
 
 Reviewed = Source | Sequence[Source] | None
 
@@ -28,10 +30,14 @@ def sources_of(reviewed: Reviewed) -> list[Source]:
     return list(reviewed) if is_several else [] if reviewed is None else [reviewed]  # type: ignore[arg-type, list-item]
 
 
-def with_reviewed(sheet: Sheet, reviewed: Reviewed) -> Answers:
-    """The sheet's answers, and those of the `reviewed` files, in memory."""
-    (events := Log(None)).append(reviewed_events(sheet, reviewed))
-    answers = Answers(sheet, events)
+def with_reviewed(sheet: Sheet, reviewed: Reviewed, model_targets: Sequence[Target] = ()) -> Answers:
+    """The sheet's answers, and those of the `reviewed` files, in memory. A label's twins are spelled as a model's."""
+    answers = Answers(sheet, Log(None), imported=reviewed_events(sheet, reviewed))
+    for target in model_targets:
+        verdicts = answers.of[target.name]
+        for old, new in as_twins(verdicts.labels, target.labels).items():
+            if old != new and verdicts.renamings.of_label(new) == new:
+                verdicts.apply({"event": "rename", "old": old, "new": new})
     if disputed := sum(len(verdicts.disputed) for verdicts in answers.of.values()):
         log.info(
             f"People disagree on {disputed:,} answers, which are not used. `bfpf review` lists them, to be settled."
@@ -49,24 +55,53 @@ def reviewed_events(sheet: Sheet, reviewed: Reviewed) -> Iterator[Event]:
         yield from ({**event, "person": event["person"] or person} for event in events)
 
 
+def reviewed_targets(sources: Sequence[Source | None]) -> list[str]:
+    """The `--target` options of the named columns that the files of answers among these have."""
+    files = (Path(str(source)) for source in sources if is_answers_file(source))
+    return saved_options([event for file in files for event in in_order(read_events(file)[0]) if event["target"]])
+
+
 def _from_log(sheet: Sheet, file: Path) -> list[Event]:
     events, is_whole = read_events(file)
     if not is_whole:
         raise InputError(f"{file}: damaged. Open it with `bfpf annotate --answers`, which saves what can be read.")
-    columns, wanted = (
-        {event["target"] for event in in_order(events)},
-        [column_name(sheet, target) for target in sheet.targets],
-    )
-    if len(columns) == len(wanted) == 1 and (
-        "" in columns or not sheet.targets[0].name and not sheet.reader.options.label
-    ):
-        return [{**event, "target": wanted[0]} for event in events if event["event"] != "adopt"]
-    if columns and columns.isdisjoint(wanted):
+    ordered = in_order(events)
+    adopter = next((event["target"] for event in ordered if event["event"] == "adopt"), "")
+    events = [{**event, "target": event["target"] or adopter} for event in events if event["event"] != "adopt"]
+    columns = {column for event in ordered for column in columns_of(event)}
+    names = [column_name(sheet, target) for target in sheet.targets]
+    wanted = {
+        column for name, target in zip(names, sheet.targets, strict=True) for column in columns_in(name, target.kind)
+    }
+    is_unnamed = not (sheet.targets[0].name or sheet.reader.options.label)
+    if len(columns) == len(wanted) == 1 and ("" in columns or is_unnamed):
+        return [{**event, "target": names[0]} for event in events]
+    if columns and columns.isdisjoint({"", *wanted}):
         raise InputError(
-            f"{file}: its answers are for {listed(sorted(columns))}. Name that with --label-column or --target."
+            f"{file}: its answers are for {listed(sorted(columns))}, and not for "
+            f"{listed([name or 'label' for name in names])}. Name the file that has those."
         )
-    adopter = next((event["target"] for event in in_order(events) if event["event"] == "adopt"), "")
-    return [{**event, "target": event["target"] or adopter} for event in events if event["event"] != "adopt"]
+    return events
+
+
+def as_changes(imported: Iterable[Event], known: Mapping[str, Event]) -> Iterator[Event]:
+    """A sheet that is read again adds only its cells that have changed, even if they have changed back."""
+    ordered = sorted(filter(_is_from_sheet, known.values()), key=lambda event: (event["time"], event["id"]))
+    latest = {(event["person"], event["target"], event["key"]): event for event in ordered}
+    for event in imported:
+        if not _is_from_sheet(event) or not (last := latest.get((event["person"], event["target"], event["key"]))):
+            yield event
+        elif (as_answer(last["answer"]), last["how"]) != (as_answer(event["answer"]), event["how"]):
+            name = _digest([event["id"], last["id"]])
+            yield {**event, "id": name, "step": name, "time": max(event["time"], last["time"] + 1)}
+
+
+def _is_from_sheet(event: Event) -> bool:
+    return event["event"] == "answer" and event["id"] == event["step"] and "migrated" not in event
+
+
+def _digest(content: object) -> str:
+    return hashlib.blake2b(json.dumps(content).encode(), digest_size=12).hexdigest()
 
 
 def _from_sheet(sheet: Sheet, source: Source, person: str) -> Iterator[Event]:
@@ -75,6 +110,7 @@ def _from_sheet(sheet: Sheet, source: Source, person: str) -> Iterator[Event]:
         encoding=sheet.reader.options.encoding, empty_lists="unlabelled" if sheet.targets[0].name else None
     )
     options = options.with_remembered(sheet.reader.remembered_columns()).for_other_file()
+    options = replace(options, is_text_remembered=False)  # The sheet has been read, so its text's columns are settled.
     reader = Reader(source, Want.TEXTS, replace(options, label=None))
     with silenced():
         rows = [row for row in reader if row.text.strip()]
@@ -122,7 +158,7 @@ def _events(sheet: Sheet, given: Answered, person: str, time: int, settling: Con
                 "answer": answer,
                 "how": "settle" if row.row in settling else "picked",
             }
-            name = hashlib.blake2b(json.dumps(event).encode(), digest_size=12).hexdigest()
+            name = _digest(event)
             yield {"id": name, "step": name, "time": time, **event}
 
 
@@ -136,14 +172,19 @@ def _final_answers(reader: Reader, rows: list[Row], targets: Sequence[Target]) -
 
     answers: dict[str, list[Answer | None]] = {}
     for target in targets:
-        headers = [latest(column.header("final", "label", is_main=True)) for column in target.columns]
-        source = latest(target.columns[0].header("final", "source"))
+        sources = {
+            latest(column.header("final", "label", is_main=True)): latest(column.header("final", "source"))
+            for column in target.columns
+        }
         answers[target.name] = [None] * len(rows)
-        if source and all(headers):
-            cells = target.read_cells(reader, rows, list(filter(None, headers)))
-            answers[target.name] = [
-                cell if row.record.get(source) == "person" else None for row, cell in zip(rows, cells, strict=True)
-            ]
+        if all(sources) and all(sources.values()):
+            # Each level has its own source, since a model may go on from a person's label.
+            records = (
+                {name: row.record.get(name) for name in sources if name and row.record.get(sources[name] or "") == "person"}
+                for row in rows
+            )
+            by_people = [replace(row, record=record) for row, record in zip(rows, records, strict=True)]
+            answers[target.name] = target.read_cells(reader, by_people, list(filter(None, sources)))
     is_final = any(latest(target.columns[0].header("final", "source")) for target in targets)
     return Answered(list(map(as_example, rows)), answers) if is_final else None
 

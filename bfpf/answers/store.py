@@ -2,13 +2,17 @@
 
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from ..data.examples import Example
 from ..data.texts import text_hash
-from ..messages import InputError
+from ..messages import InputError, listed
 from ..targets.base import Answer, Sheet, Target
+from ..targets.levels import BETWEEN_LEVELS
+from .columns import columns_in, columns_of, events_for, suits
 from .log import Event, Log
 from .verdicts import Verdicts
 
@@ -34,41 +38,66 @@ def in_order(events: Iterable[Event]) -> list[Event]:
 
 
 class Answers:
-    def __init__(self, sheet: Sheet, log: Log, person: str = "") -> None:
-        self.log, self.person, self.keys = log, person, list(map(key_of, sheet.texts))
-        self.targets = list(sheet.targets)
+    def __init__(
+        self, sheet: Sheet, log: Log, person: str = "", imported: Iterable[Event] = (), labels: Iterable[str] = ()
+    ) -> None:
+        """The `imported` events are added to the log if they suit the targets. `labels` are about to be added."""
+        self.log, self.person, self.targets = log, person, list(sheet.targets)
         self.version = 0  # It changes with each event.
         self._columns = {target.name: column_name(sheet, target) for target in sheet.targets}
         self._time = 0
-        self._match_columns(sheet)
+        self._adoption: list[Event] = []  # It is saved with the first step, so merely looking changes nothing.
+        new = {event["id"]: event for event in imported}
+        self._match_columns(sheet, in_order((new | log.events).values()), set(labels))
+        self._match_kinds(in_order([*(new | log.events).values(), *self._adoption]))
+        log.append(new.values())
         self.read_cells(sheet)
 
-    def _match_columns(self, sheet: Sheet) -> None:
-        events = in_order(self.log.events.values())
-        kept, (first, *others) = {event["target"] for event in events}, self.targets
-        column = self._columns[first.name]
-        is_chosen = first.name or sheet.reader.options.label
-        if not others and not column and len(kept) == 1:
-            self._columns[first.name] = kept.pop()
-        elif not others and column and "" in kept and (not is_chosen or any("migrated" in event for event in events)):
-            self.log.append(self._step([(first, {"event": "adopt"})]))
-        events = in_order(self.log.events.values())
+    def _match_columns(self, sheet: Sheet, events: list[Event], further_labels: set[str]) -> None:
+        """Answers that were given for no named column go to the one target that can be theirs."""
+        labels = defaultdict[str, set[str]](set)
+        for event in (event for event in events if event["event"] in ("answer", "add") and event["kind"] != "entities"):
+            labels[event["target"]].update(event["answer"] if "answer" in event else [event["label"]])
+        if list(self._columns.values()) == [""]:
+            self._columns[""] = next(iter(labels)) if len(labels) == 1 else ""
+            return
+        if not any(event["event"] == "answer" and not event["target"] for event in events):
+            return
+        known = {
+            target: {label.partition(BETWEEN_LEVELS)[0] for label in (*target.labels, *labels[column], *further_labels)}
+            for target in self.targets
+            if not target.by_token and (column := self._columns[target.name])
+        }
+        is_answered_apart = any(labels[self._columns[target.name]] for target in known)
+        fitting = [target for target, names in known.items() if names & labels[""]]
+        fitting = fitting or [target for target, names in known.items() if not (names or is_answered_apart)]
+        is_chosen = self.targets[0].name or sheet.reader.options.label
+        if not fitting and len(known) == 1 and (not is_chosen or "migrated" in events[0]):
+            fitting = list(known)
+        if len(fitting) > 1:
+            raise InputError(
+                f"{self._name}: its answers were given for no named column, and could be for "
+                f"{listed([target.name for target in fitting])}. Label a row with `bfpf annotate --target COLUMN` "
+                "alone, which gives them to that column."
+            )
+        for target in fitting:  # Of levels, they are the first.
+            column = target.columns[0].name or self._columns[target.name]
+            self._adoption = self._step([(target, {"event": "adopt", "target": column, "kind": "label"})])
+
+    def _match_kinds(self, events: list[Event]) -> None:
         for place, target in enumerate(self.targets):
-            kinds = {
-                event["kind"]
-                for event in events
-                if event["target"] == self._columns[target.name] and event["event"] != "adopt"
-            }
-            if (widened := target.as_kind(kinds)) is None:
-                hint = (
-                    "one label a text, so they do not suit --multi-label"
-                    if kinds == {"label"} and not target.name
-                    else f"another kind for {column!r}"
-                )
+            own = set(columns_in(self._columns[target.name], target.kind))
+            shared = [event for event in events if not own.isdisjoint(columns_of(event))]
+            self.targets[place] = target = target.as_kind({event["kind"] for event in shared})
+            if other := next((one for one in shared if one["event"] == "answer" and not suits(target, one)), None):
                 raise InputError(
-                    f"{self.log.file or '--reviewed'}: these answers have {hint}. Name another file of answers."
+                    f"{self._name}: its answers are of another kind. Open them with `bfpf annotate --target "
+                    f"{other['target'] or 'COLUMN'}:{other['kind']}`, or name another file of answers."
                 )
-            self.targets[place] = widened
+
+    @property
+    def _name(self) -> object:
+        return self.log.file or "--reviewed"
 
     def read_cells(self, sheet: Sheet) -> None:
         """Takes the sheet's own answers as they now are."""
@@ -81,32 +110,40 @@ class Answers:
         self._replay()
 
     def _replay(self) -> None:
-        self._events = in_order(self.log.events.values())
+        events = in_order([*self.log.events.values(), *self._adoption])
         self._time = max([self._time, *(event["time"] for event in self.log.events.values())])
         self.of = {
-            target.name: Verdicts(
-                target,
-                self._cells[target.name],
-                (event for event in self._events if event["target"] == self._columns[target.name]),
-            )
+            target.name: Verdicts(target, cells, events_for(target, self._columns[target.name], events, cells))
             for target in self.targets
+            for cells in [self._cells[target.name]]
         }
+        self._undoable: list[list[Event]] = []  # this person's steps
+        self._note_undoable(events)
         self.version += 1
+
+    def _note_undoable(self, events: Iterable[Event]) -> None:
+        """Adding a label can be undone if it was done in the page, which names the tab of each step."""
+        own = {column for target in self.targets for column in columns_in(self._columns[target.name], target.kind)}
+        mine = (
+            event
+            for event in events
+            if event["person"] == self.person
+            and (event["event"] in _UNDOABLE or "tab" in event)
+            and not own.isdisjoint(columns_of(event))
+        )
+        self._undoable += [list(step) for _, step in groupby(mine, lambda event: event["step"])]
 
     def sync(self) -> None:
         """Takes in what another process, or a copy of the file, has brought."""
         if self.log.sync():
             self._replay()
 
-    def merge(self, events: Iterable[Event]) -> None:
-        self.log.append(events)
-        self._replay()
-
     def record(self, details: Sequence[tuple[Target, Mapping[str, object]]]) -> None:
         """Saves some events as one step, which is undone as a whole, and then applies them."""
         self.sync()
-        self.log.append(events := self._step(details))
-        self._events += events
+        self.log.append([*self._adoption, *(events := self._step(details))])
+        self._adoption = []
+        self._note_undoable(events)
         for (target, _), event in zip(details, events, strict=True):
             self.of[target.name].apply(event)
         self.version += 1
@@ -119,19 +156,17 @@ class Answers:
         texts = {"text": row.text} | ({} if row.pair is None else {"pair": row.pair})
         return target, {"event": "answer", "key": key, **texts, "answer": answer, "how": how, "cells": cells, **details}
 
-    def undo(self, tab: str | None = None) -> list[Event]:
-        """Takes back this person's last step, or the last that was taken in one tab of the page, and returns it."""
+    @property
+    def last_step(self) -> list[Event]:
+        """The events that `undo` would take back."""
+        return self._undoable[-1] if self._undoable else []
+
+    def undo(self) -> list[Event]:
+        """Takes back this person's last step, and returns it."""
         self.sync()
-        mine = (
-            event
-            for event in reversed(self._events)
-            if event["person"] == self.person and event["target"] in self._columns.values()
-        )
-        last = next((event for event in mine if event["event"] in _UNDOABLE and tab in (None, event.get("tab"))), None)
-        if not last:
-            return []
-        undone = [event for event in self._events if event["step"] == last["step"] and event["event"] in _UNDOABLE]
-        self.merge(self._step([(self.targets[0], {"event": "undo", "undoes": last["step"]})]))
+        if undone := self.last_step:
+            self.log.append(self._step([(self.targets[0], {"event": "undo", "undoes": undone[0]["step"]})]))
+            self._replay()
         return undone
 
     def _step(self, details: Sequence[tuple[Target, Mapping[str, object]]]) -> list[Event]:

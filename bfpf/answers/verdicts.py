@@ -1,7 +1,7 @@
 """The one rule for which answer wins, for the texts of one target.
 
-1. A person's latest answer is the one that counts, and an answer that settles a dispute replaces all before it.
-2. If a sheet's own cell was changed after the latest answer was given, the cell wins. Otherwise the answers do.
+1. A person's latest answer is the one that counts. One that settles a dispute replaces those that the person saw.
+2. If a sheet's own cell was changed after an answer was given, the cell replaces it. Otherwise the answer wins.
 3. If people's answers differ, the text is in dispute, and has no answer.
 """
 
@@ -11,31 +11,40 @@ from dataclasses import dataclass, replace
 from ..data.examples import Span
 from ..targets.base import Answer, Target
 from .log import Event
+from .renaming import Cells, Renaming, Renamings
 
 
 @dataclass(frozen=True, slots=True)
 class Statement:
     """One person's answer for one text."""
 
+    id: str  # of its event
     answer: Answer
     how: str  # "label" for a row that was offered, "picked", "bulk", "audit" or "settle"
     time: int
-    cells: frozenset[frozenset[object]] | None = None  # what the sheet itself then said of the text, if that is known
+    cells: Cells | None  # what the sheet itself then said of the text, if that is known
     # For an audit's:
-    round: int = -1
-    draw: float = -1  # The audit has the texts whose draws are lowest.
-    given: int = -1  # how many texts the sheet's own cells then answered
+    round: int
+    draw: float  # The audit has the texts whose draws are lowest.
+    given: int  # how many texts the sheet's own cells then answered
+    parts: int  # how many people shared the audit
+
+    def saw(self, cells: Cells) -> bool:
+        return self.cells is None or cells <= self.cells
+
+    @classmethod
+    def of(cls, event: Event, answer: Answer) -> "Statement":
+        cells = _as_cells(event["cells"]) if "cells" in event else None
+        round, draw, given = (event.get(name, -1) for name in ("round", "draw", "given"))
+        return cls(event["id"], answer, event["how"], event["time"], cells, round, draw, given, event.get("parts", 1))
 
 
 def as_answer(saved: Iterable[object]) -> Answer:
     return tuple(Span(*item) if isinstance(item, list | tuple) else item for item in saved)
 
 
-def _statement(event: Event, answer: Answer) -> Statement:
-    cells = frozenset(frozenset(as_answer(cell)) for cell in event["cells"]) if "cells" in event else None
-    return Statement(
-        answer, event["how"], event["time"], cells, *(event.get(name, -1) for name in ("round", "draw", "given"))
-    )
+def _as_cells(saved: Iterable[Iterable[object]]) -> Cells:
+    return frozenset(frozenset(as_answer(cell)) for cell in saved)
 
 
 class Verdicts:
@@ -44,9 +53,8 @@ class Verdicts:
     def __init__(self, target: Target, cells: Mapping[str, Sequence[Answer]], events: Iterable[Event] = ()) -> None:
         """`cells` has each text's answers in the sheet, of which there are several if rows repeat it."""
         self.target, self.cells = target, cells
-        self.labels = {
-            name: "" for answers in cells.values() for answer in answers for name in target.names(answer)
-        }  # with descriptions
+        names = (name for answers in cells.values() for answer in answers for name in target.names(answer))
+        self.labels = dict.fromkeys(names, "")  # with their descriptions
         self.said: dict[str, dict[str, Statement]] = {}  # by text, and then by person
         self.settled: dict[str, dict[str, Statement]] = {}  # what people had said before someone settled it
         self.answered = {key: answers[-1] for key, answers in cells.items()}  # in the order of answering
@@ -54,9 +62,11 @@ class Verdicts:
         self.disputed: dict[str, None] = {}
         self.skipped: dict[str, Statement] = {}
         self.rechecked: set[str] = set()
+        self.drawn: dict[str, None] = {}  # the texts that any audit has asked about
+        self.picked: list[tuple[int, str]] = []  # each text that a person chose to answer, after the time of that
+        self.changed: list[str] = []  # It gains a text whenever its verdict may have changed.
         self.texts: dict[str, tuple[str, str | None]] = {}  # those that the events hold
-        self.renamed: dict[str, str | None] = {}  # for answers that still use an earlier name; None if it was deleted
-        self._renamings: list[dict[str, str | None]] = []
+        self.renamings = Renamings(target)
         self.terms: dict[str, str] = {}  # strings that are entities wherever they stand, each with its type
         self.round = self.rounds = 0  # of the latest audit, and how many there have been
         self.seed: int | None = None
@@ -68,115 +78,166 @@ class Verdicts:
     def apply(self, event: Event) -> None:
         kind, key = event["event"], event.get("key", "")
         if "round" in event:
+            self.changed += self.drawn if event["round"] != self.round else ()
             self.round, self.seed, self.rounds = event["round"], event["seed"], max(self.rounds, event["round"] + 1)
-        if kind == "add":
-            self.renamed.pop(event["label"], None)
+        if event.get("how") == "audit":
+            self.drawn[key] = None
+        if kind == "answer":
+            self._answer(key, event)
+        elif kind == "skip":
+            self._skip(key, event)
+        elif kind == "add":
             self._add(event["label"], event["time"])
             self.labels[event["label"]] = event.get("description", self.labels[event["label"]])
         elif kind == "rename":
-            self._rename(event["old"], event["new"])
+            self._rename(event)
         elif kind == "term":
             self.terms[event["text"]] = event["label"]
         elif kind == "release":
-            self.said[key] = {
-                person: replace(said, how="label", time=event["time"])
-                for person, said in self.said.get(key, {}).items()
-            }
+            statements = self.said.get(key, {}).items()
+            self.said[key] = {person: replace(said, how="label", time=event["time"]) for person, said in statements}
             self._decide(key)
-        elif (
-            kind == "skip"
-            and (key in self.answered or key in self.disputed)
-            and not (event["how"] == "audit" and self.audited(key))
-        ):
-            self.rechecked.add(key)
-        elif kind == "skip":
-            self.skipped[key] = _statement(event, ())
-        elif kind == "answer" and (answer := self.current(as_answer(event["answer"]))) is not None:
+        elif kind == "edit":
+            self._edit(key, _as_cells(event["cells"]))
+
+    def _answer(self, key: str, event: Event) -> None:
+        earlier = self.said.get(key, {})
+        replaced = event.get("replaces", [said.id for said in earlier.values()] if event["how"] == "settle" else ())
+        if replaced:
+            self.settled.setdefault(key, earlier)
+        self.said[key] = {
+            person: said for person, said in earlier.items() if person != event["person"] and said.id not in replaced
+        }
+        if event["answer"] is not None:  # It is None if it was taken back under another target of the same column.
+            answer = self.renamings.of_statement(as_answer(event["answer"])) or ()
             for name in self.target.names(answer):
                 self._add(name, 0 if event["how"] == "audit" else event["time"])
-            earlier = self.said.get(key, {})
-            if event["how"] == "settle":
-                self.settled.setdefault(key, earlier)
-                earlier = {}
-            self.said[key] = {person: said for person, said in earlier.items() if person != event["person"]} | {
-                event["person"]: _statement(event, answer)
-            }
-            self.rechecked |= {key} & self.answered.keys()
-            self.skipped.pop(key, None)
-            if "text" in event:
-                self.texts[key] = event["text"], event.get("pair")
-            self._decide(key)
+            self.said[key][event["person"]] = Statement.of(event, answer)
+        if key in self.answered:
+            self.rechecked.add(key)
+        elif event["how"] in ("picked", "bulk"):
+            self.picked.append((event["time"], key))
+        self.skipped.pop(key, None)
+        if "text" in event:
+            self.texts[key] = event["text"], event.get("pair")
+        self._decide(key)
 
-    def current(self, answer: Answer) -> Answer | None:
-        """An answer under today's names."""
-        return self.target.renamed(answer, self.renamed) if self.renamed else answer
+    def _skip(self, key: str, event: Event) -> None:
+        if (key in self.answered or key in self.disputed) and not (event["how"] == "audit" and self.audited(key)):
+            self.rechecked.add(key)
+        else:
+            self.skipped[key] = Statement.of(event, ())
+            self.changed.append(key)
 
-    def of_row(self, key: str, cell: Answer | None) -> Answer | None:
-        """Rows with one text may have different cells, and each keeps its own unless people have answered the text."""
-        if key in self.deciding or key in self.disputed:
-            return self.answered.get(key)
-        return None if cell is None else self._renamed_cell(cell)
+    def _edit(self, key: str, cells: Cells) -> None:
+        """The text's cell has changed, so it stays newer than what came before, even if it is changed back."""
+        for renaming in self.renamings:
+            if renaming.cells and key in renaming.cells:
+                renaming.cells[key] &= cells
+        for person, said in self.said.get(key, {}).items():
+            if not said.saw(cells):
+                self.said[key][person] = replace(said, cells=frozenset())
+        self._decide(key)
 
     def _add(self, name: str, time: int) -> None:
+        if name not in self.labels and self.renamings.reuse(name):
+            for key in self.cells:
+                self._decide(key)
         self.labels.setdefault(name, "")
         if name not in self.named:
             self.named.add(name)
             self.new_label_time = max(self.new_label_time, time)
 
-    def _rename(self, old: str, new: str | None) -> None:
-        names, labels = {old: new}, dict[str, str]()
+    def _rename(self, event: Event) -> None:
+        target, names = self.target, {event["old"]: event["new"]}
+        labels = dict[str, str]()
         for label, description in self.labels.items():
-            for name in self.target.renamed_label(label, names):
+            for name in target.renamed_label(label, names):
                 labels[name] = labels.get(name) or description
-        self.labels, self.named = (
-            labels,
-            {name for label in self.named for name in self.target.renamed_label(label, names)},
-        )
-        self.terms = {
-            text: name for text, label in self.terms.items() for name in self.target.renamed_label(label, names)
-        }
-        self.renamed = {
-            name: now and next(iter(self.target.renamed_label(now, names)), None) for name, now in self.renamed.items()
-        } | names
-        self.renamed.pop(new or "", None)
-        self._renamings.append(names)
+        self.labels = labels
+        self.named = {name for label in self.named for name in target.renamed_label(label, names)}
+        self.terms = {text: name for text, label in self.terms.items() for name in target.renamed_label(label, names)}
+        if event["new"] is not None:
+            self.renamings.reuse(event["new"])
+        cells = {key: _as_cells(saved) for key, saved in event["cells"].items()} if "cells" in event else None
+        self.renamings.append(Renaming(event["old"], event["new"], cells))
+        seen = set(event["answers"]) if "answers" in event else None
         for state in (self.said, self.settled):
             for key, statements in state.items():
-                changed = (
-                    (person, said, self.target.renamed(said.answer, names)) for person, said in statements.items()
-                )
-                state[key] = {
-                    person: replace(said, answer=answer) for person, said, answer in changed if answer is not None
-                }
-        for key in [*self.answered, *self.disputed]:
+                state[key] = {}
+                for person, said in statements.items():
+                    if seen is not None and said.id not in seen:
+                        state[key][person] = said
+                    elif (answer := target.renamed(said.answer, names)) is not None:
+                        state[key][person] = said if answer == said.answer else replace(said, answer=answer)
+        for key in dict.fromkeys([*self.answered, *self.disputed, *self.cells]):
             self._decide(key)
 
-    def _renamed_cell(self, cell: Answer) -> Answer | None:
-        answer: Answer | None = cell
-        for names in self._renamings:
-            answer = None if answer is None else self.target.renamed(answer, names)
-        return answer
-
     def _decide(self, key: str) -> None:
-        statements, cells = list(self.said.get(key, {}).values()), self.cells.get(key, ())
         for state in (self.answered, self.deciding, self.disputed):
             state.pop(key, None)
-        seen = statements[-1].cells if statements else frozenset()
-        newer = [
-            answer
-            for cell in cells
-            if seen is not None and frozenset(cell) not in seen and (answer := self._renamed_cell(cell)) is not None
-        ]
-        if newer:
-            self.answered[key] = newer[-1]
-        elif len({frozenset(said.answer) for said in statements}) > 1:
+        statements, cells = self.standing(key).values(), self.cells.get(key, ())
+        if len({frozenset(said.answer) for said in statements}) > 1:
             self.disputed[key] = None
         elif statements:
-            self.answered[key], self.deciding[key] = statements[-1].answer, statements[-1]
+            *_, self.deciding[key] = statements
+            self.answered[key] = self.deciding[key].answer
+        elif kept := [answer for cell in cells if (answer := self.renamings.of_cell(key, cell)) is not None]:
+            self.answered[key] = kept[-1]
+        # These may have outlived their label's deletion.
+        for answer in [said.answer for said in statements] or [self.answered.get(key, ())]:
+            for name in self.target.names(answer):
+                if name not in self.labels:
+                    self.labels[name] = ""
+                    self.renamings.reuse(name)
+        self.changed.append(key)
+
+    def standing(self, key: str) -> dict[str, Statement]:
+        """Each person's statement, unless the text's cell has changed since."""
+        cells, standing = frozenset(map(frozenset, self.cells.get(key, ()))), dict[str, Statement]()
+        for person, said in self.said.get(key, {}).items():
+            if said.saw(cells):
+                standing[person] = said
+            else:  # The earlier ones that noted no cells are older than the cell too.
+                standing = {other: own for other, own in standing.items() if own.cells is not None}
+        return standing
+
+    def of_row(self, key: str, cell: Answer | None) -> Answer | None:
+        """Rows with one text may have different cells, and each keeps its own unless people have answered the text."""
+        if cell is None or key in self.deciding or key in self.disputed:
+            return self.answered.get(key) if key in self.deciding else None
+        return self.renamings.of_cell(key, cell)
 
     def audited(self, key: str) -> Statement | None:
         """The answer or the skip that the text was given in this round of auditing."""
+        if key not in self.drawn:
+            return None
         given = [*self.said.get(key, {}).values(), *filter(None, [self.skipped.get(key)])]
         is_audit = [said.how == "audit" and said.round == self.round for said in given]
         is_overruled = key in self.answered and key not in self.deciding
         return given[-1] if given and all(is_audit) and not is_overruled else None
+
+    def renaming(self, old: str, new: str | None) -> Event:
+        """The event that renames or deletes a label. It names what has the label now, which is all that it deletes."""
+
+        def changes(answer: Answer | None) -> bool:
+            return answer is not None and self.target.renamed(answer, {old: new}) != answer
+
+        cells = {
+            key: changing
+            for key, own in self.cells.items()
+            if (changing := [cell for cell in own if changes(self.renamings.of_cell(key, cell))])
+        }
+        statements = (said for state in (self.said, self.settled) for own in state.values() for said in own.values())
+        deleted = {"answers": [said.id for said in statements if changes(said.answer)]} if new is None else {}
+        return {"event": "rename", "old": old, "new": new, "cells": cells, **deleted}
+
+    def edits(self) -> list[Event]:
+        """An event for each text whose cells are no longer those that were overruled, renamed or deleted."""
+        events = []
+        for key, own in self.cells.items():
+            cells = frozenset(map(frozenset, own))
+            was_overruled = any(said.cells and not said.saw(cells) for said in self.said.get(key, {}).values())
+            if was_overruled or any(not (one.cells or {}).get(key, cells) <= cells for one in self.renamings):
+                events.append({"event": "edit", "key": key, "cells": own})
+        return events

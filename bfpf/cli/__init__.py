@@ -1,11 +1,13 @@
 """The `bfpf` command. Each subcommand parses its arguments, calls its Python twin with the same names, and prints."""
 
+import sqlite3
 import sys
 from functools import partial
 from itertools import pairwise
 from typing import Annotated
 
 import typer
+from safetensors import SafetensorError
 
 from ..messages import InputError, listed, printable
 from . import commands, distilling, training
@@ -81,6 +83,6 @@ def main() -> None:
         advice = "In the project's folder, run: pip install ."
         print(f"error: this needs the package {error.name}, which is not installed. {advice}", file=sys.stderr)
         sys.exit(2)
-    except (InputError, PermissionError) as error:
+    except (InputError, OSError, SafetensorError, sqlite3.OperationalError) as error:  # Those of a disk name the cause.
         print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(2)

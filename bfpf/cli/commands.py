@@ -104,6 +104,7 @@ def predict(
     base: Backbone = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
@@ -123,7 +124,7 @@ def predict(
         "sheet": sheet,
     }
     if out:
-        bfpf.predict(model, file, out, base=base, final=final, reviewed=reviewed, **options)
+        bfpf.predict(model, file, out, base=base, final=final, reviewed=reviewed, label_column=label_column, **options)
         return
     if final or reviewed:
         raise bfpf.InputError("--final and --reviewed add columns to a copy of the file. Add --out.")
@@ -146,6 +147,7 @@ def report(
     base: Backbone = None,
     text_column: TextColumn = None,
     pair_column: PairColumn = None,
+    label_column: LabelColumn = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
@@ -226,6 +228,8 @@ def export(
     eval: Annotated[Path | None, Option(help="Texts on which to check the export against the model.")] = None,
     rules: Rules = None,
     base: Backbone = None,
+    text_column: TextColumn = None,
+    pair_column: PairColumn = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:

@@ -15,15 +15,6 @@ _HEADINGS = {
     "train": "train",
     "held_out": "held_out",
 }
-_BY_TFIDF = (
-    "TF-IDF is clearly more accurate than the student here. Ship that, or give the student more texts to learn from."
-)
-_ADVICE = {
-    "child": "Ship the student: no other model is clearly more accurate. `bfpf export` makes it faster and smaller.",
-    "parent": "The teacher is clearly more accurate. Ship the student with --ask-teacher 0.2, or alone for speed.",
-    "tfidf": _BY_TFIDF,
-    "tfidf_distilled": _BY_TFIDF,
-}
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "red")
 
 
@@ -43,7 +34,18 @@ def show_scores(metrics: Json) -> None:
         if parts := {key: column[key] for key in _HEADINGS if isinstance(column.get(key), dict)}:
             _show_table(name, parts, metrics.get("costs", {}))
         if "ship" in column:
-            log.info(_ADVICE[column["ship"]])
+            log.info(_advice(column))
+
+
+def _advice(column: Json) -> str:
+    if column["ship"] == "parent":
+        return "The teacher is clearly more accurate. Give it the hard rows, with `bfpf predict --ask-teacher 0.2`."
+    if better := column.get("clearly_better"):
+        return (
+            f"The student is clearly behind {' and '.join(map(_HEADINGS.__getitem__, better))}. Train it again on "
+            "more texts: label more rows, or give a few thousand in --unlabeled."
+        )
+    return "Ship the student: no other model is clearly more accurate. `bfpf export` makes it faster and smaller."
 
 
 def _show_table(name: str, parts: dict[str, Json], costs: Json) -> None:

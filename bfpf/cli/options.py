@@ -40,7 +40,7 @@ LoraRank = Annotated[int, tuning("Rank of the adapter's LoRA (16). With 0, only 
 MaxLength = Annotated[
     int | None, tuning("Tokens of text that the model reads. By default 480, or more for long texts.")
 ]
-TextColumn = Annotated[str | None, _column("text")]
+TextColumn = Annotated[str | None, _reading("Header of the text column, if it is not a usual one. A,B joins two.")]
 PairColumn = Annotated[str | None, _column("second text's")]
 LabelColumn = Annotated[str | None, _column("label")]
 Seed = Annotated[int, tuning("Seed of all random choices (0).")]

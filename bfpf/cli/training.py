@@ -112,7 +112,7 @@ def model(
     compile: Compile = False,
 ) -> None:
     """Train one model for several columns of a sheet: labels, levels of labels and entities."""
-    _report(bfpf.train_model(**{**locals(), "targets": targets or []}))
+    _report(bfpf.train_model(**locals()))
 
 
 def classifier(

@@ -36,6 +36,13 @@ def _simplifier() -> Callable[[str], str]:
     return OpenCC("t2s").convert
 
 
+def as_twins(labels: Iterable[str], known: Sequence[str]) -> dict[str, str]:
+    """Each label as its twin among the `known` is spelled, such as 质量 for 質量."""
+    simplified = _simplifier()
+    spellings = {simplified(canonical(label)): label for label in known}
+    return {label: label if label in known else spellings.get(simplified(canonical(label)), label) for label in labels}
+
+
 def warn_of_twins(name: str, labels: Iterable[str]) -> None:
     spellings, simplified = defaultdict(list), _simplifier()
     for label in dict.fromkeys(labels):

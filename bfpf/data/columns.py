@@ -40,12 +40,19 @@ _ENDINGS: dict[Role, tuple[str, ...]] = {
 _SENTENCE = re.compile("[,。!?]|^(?=.{7}).*[未没无不很太]")  # such as the default review 此用户未填写评价内容
 _PARTNERS = {"query": "title", "premise": "hypothesis"}  # These are a second text only beside their first.
 PREDICTED = ("predicted_", "预测")  # how the columns that `predict --out` adds begin
+_ADDED = (*PREDICTED, "final_", "(")  # The last is for the input's other columns in a review sheet.
+_FURTHER_TEXT = re.compile("追评|追評|追加|补充|標題|标题|描述|title|subject")
 
 
 class Columns(NamedTuple):
-    text: str
+    texts: tuple[str, ...]  # those that are joined into the text
     pair: str | None
     label: str | None
+
+    @property
+    def text(self) -> str:
+        """As `--text-column` would name it."""
+        return ",".join(self.texts)
 
 
 @lru_cache(maxsize=4096)
@@ -86,14 +93,40 @@ def is_further_label(name: str) -> bool:
     return bool(usual("label", [re.sub(r"[\s_.]*[\d一二三四五]+$", "", name)])) and not usual("label", [name])
 
 
+def may_hold_text(name: str, cell: object) -> bool:
+    """Whether a cell of a column that is not read looks like what a person wrote, by its header or by itself."""
+    if not isinstance(cell, str) or not re.search(r"[^\W\d]", cell) or normalised(name).startswith(_ADDED):
+        return False
+    is_written = len(cell) >= 5 and is_sentence(cell) and re.search("[一-鿿]{2}|[a-z]+ [a-z]+ [a-z]+", cell)
+    return bool(usual("text", [name]) or _FURTHER_TEXT.search(normalised(name)) or is_written)
+
+
+def listed_names(option: str | None) -> list[str]:
+    """Those in an option such as `标题,内容`."""
+    return list(dict.fromkeys(filter(None, map(normalised, re.split("[,，、]", option or "")))))
+
+
+def joined_columns(names: Sequence[str], options: ReadOptions) -> list[str]:
+    """Those that the file has of the columns in `--text-column 标题,内容`. A header may hold a comma of its own."""
+    spelled, wanted = {normalised(name): name for name in reversed(names)}, listed_names(options.text)
+    if len(wanted) < 2 or normalised(options.text) in spelled:
+        return []
+    found = [spelled[name] for name in wanted if name in spelled]
+    if found and len(found) < len(wanted) and not options.demands_text_column:
+        found += usual("text", [name for name in names if name not in found])[:1]
+    return found
+
+
 def label_columns(names: Sequence[str], options: ReadOptions) -> list[str]:
     """The columns of marks that `--multi-label --label-column 价格,油耗` names, if the file has them all."""
-    wanted = {normalised(name) for name in re.split("[,，、]", options.label or "")}
+    wanted = listed_names(options.label)
     found = [name for name in names if normalised(name) in wanted]
     return found if options.multi_label and len(found) == len(wanted) > 1 else []
 
 
 def candidates(role: Role, names: Sequence[str], options: ReadOptions) -> list[str]:
+    if role == "text" and (joined := joined_columns(names, options)):
+        return joined[:1]
     if chosen := options.named(role):
         found = [name for name in names if normalised(name) == normalised(chosen)]
         if found or role in options.required:
@@ -112,6 +145,7 @@ def find_columns(names: Sequence[str], options: ReadOptions, wants_label: bool, 
         found = candidates(role, names, options)
         if len(found) > 1:
             each = ", and for all of them, use `bfpf train model` with a --target for each" * (role == "label")
+            each += f", or join them with --text-column {text_option(found)}" * (role == "text")
             raise InputError(
                 f"{where}: {listed(found)} could each be the {role}. Choose one, as in --{role}-column "
                 f"{shlex.quote(found[0].strip()[:40])}{each}."
@@ -127,13 +161,20 @@ def find_columns(names: Sequence[str], options: ReadOptions, wants_label: bool, 
     assert text is not None
     partner = next((name for name in names if normalised(name) == _PARTNERS.get(normalised(text))), None)
     has_one_label = wants_label and not label_columns(names, options)
-    return Columns(text, only("pair") or partner, only("label") if has_one_label else None)
+    texts, pair = tuple(joined_columns(names, options) or [text]), only("pair") or partner
+    return Columns(texts, None if pair in texts else pair, only("label") if has_one_label else None)
+
+
+def text_option(names: Iterable[str]) -> str:
+    option = ",".join(name.strip()[:40] for name in names)
+    return option if re.fullmatch(r"[\w,]+", option) else shlex.quote(option)
 
 
 def require_named_columns(options: ReadOptions) -> None:
     """Each file of a run may have the named columns or the usual ones, but a name that none has is mistyped."""
     for role in _NAMES:
         name, seen = options.named(role), sorted(options.columns_seen)
-        is_there = not name or normalised(name) in map(normalised, seen)
+        headers = set(map(normalised, seen))
+        is_there = not name or normalised(name) in headers or (role == "text" and headers >= set(listed_names(name)))
         if seen and not is_there and not (role == "label" and label_columns(seen, options)):
             raise InputError(f"--{role}-column: no file has {name!r:.40}. Their columns are {listed(seen, 20)}.")

@@ -33,6 +33,7 @@ class ReadOptions:
     sheet: str | None = None
     empty_lists: str | None = None  # "none" or "unlabelled"
     requires_sheet: bool = True
+    is_text_remembered: bool = False  # whether `text` comes from a model, so that the user has not chosen it here
     required: tuple[Role, ...] = ("text", "pair", "label")  # If one of these is named, the file must have that column.
     splits: tuple[str, ...] = ()  # the splits to look for in a `DatasetDict`
     # The columns of all the files that have been read under these options, or under any that were made from them.
@@ -72,6 +73,7 @@ class ReadOptions:
         return replace(
             self,
             text=self.text or columns.get("text"),
+            is_text_remembered=self.is_text_remembered or not self.text,
             pair=self.pair or columns.get("pair"),
             label=self.label or columns.get("label"),
             required=tuple(role for role in self.required if self.named(role)),

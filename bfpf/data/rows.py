@@ -12,7 +12,18 @@ from numbers import Number
 from uuid import UUID
 
 from ..messages import InputError, listed, log
-from .columns import PREDICTED, Columns, candidates, find_columns, is_further_label, label_columns, normalised
+from .columns import (
+    PREDICTED,
+    Columns,
+    candidates,
+    find_columns,
+    is_further_label,
+    label_columns,
+    listed_names,
+    may_hold_text,
+    normalised,
+    text_option,
+)
 from .examples import Example, TaggedExample, span_as_json
 from .formats import conll, label_studio
 from .formats.document import Document, Skipped, Uncalculated
@@ -23,7 +34,7 @@ from .options import ReadOptions, Source, Want, is_path, source_name
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PROSE = re.compile(r"[\u3400-\u9fff].*?[\u3400-\u9fff]|[a-z]+ [a-z]+ [a-z]+")
 _SAMPLED_ROWS, _LONG_TEXT = 200, 5
-_NO_COLUMNS = Columns("text", None, None)
+_NO_COLUMNS = Columns(("text",), None, None)
 
 
 @dataclass(slots=True)
@@ -67,9 +78,18 @@ class Reader:
                     yield row
                 elif self.keeps_skipped:
                     yield Row("", None, None, number, f"{prefix}{number}", {}, record)
+        self._require_joined_columns()
+
+    def _require_joined_columns(self) -> None:
+        """Any one record may lack some of them, but not the whole file."""
+        headers = set(map(normalised, self.seen))
+        if not headers or not self.options.demands_text_column or normalised(self.options.text) in headers:
+            return
+        if missing := [name for name in listed_names(self.options.text) if name not in headers]:
+            raise InputError(f"{self.name}: no {listed(missing)} among {listed(list(self.seen))}. Check --text-column.")
 
     def warn_of_unread_texts(self) -> None:
-        """Names the columns that hold prose and were not read, in case one is the second text of a pair."""
+        """Names the columns that hold prose and were not read, in case one is part of the text or its pair."""
         unread = []
         for name in (name for name in self.seen if name not in self.used):
             values = Counter(value for record in self._sample if isinstance(value := record.get(name), str) and value)
@@ -77,7 +97,13 @@ class Reader:
             if 2 * prose >= len(self._sample) and 2 * len(values) > values.total():
                 unread.append(name)
         if unread:
-            log.warning(f"{self.name}: the text in {listed(unread)} is not read. To read it too, use --pair-column.")
+            log.warning(
+                f"{self.name}: the text in {listed(unread)} is not read. To read it too, pass --text-column "
+                f"{self._joined_with(unread)}. If it is the second text of a pair, use --pair-column."
+            )
+
+    def _joined_with(self, others: list[str]) -> str:
+        return text_option(name for name in self.seen if name in (*self.columns.texts, *others))
 
     def leave_out(self, what: str, where: str) -> None:
         """Notes an annotation that is not used, for `warn_of_unread_annotations`."""
@@ -115,7 +141,9 @@ class Reader:
     def remembered_columns(self) -> dict[str, str]:
         """The columns that a model should look for first, because their names are not the plain ones."""
         label = self.options.label if label_columns(list(self.seen), self.options) else self.columns.label
-        names = {"text": self.columns.text, "pair": self.columns.pair, "label": label}
+        is_joined = self.options.demands_text_column and len(listed_names(self.options.text)) > 1
+        text = self.options.text if is_joined else self.columns.text  # The first record may lack a joined column.
+        names = {"text": text, "pair": self.columns.pair, "label": label}
         plain = ("text", "text_pair", "label", "labels")
         return {role: name for role, name in names.items() if name and normalised(name) not in plain}
 
@@ -134,14 +162,27 @@ class Reader:
         if len(self._sample) < _SAMPLED_ROWS:
             self._sample.append(record)
         pair = record[columns.pair] if columns.pair else None
+        parts = [as_text(record[name], where, "text") for name in columns.texts]
+        text = parts[0] if len(parts) == 1 else "\n".join(dict.fromkeys(filter(None, map(str.strip, parts))))
+        if not (text.strip() or pair) and (self.options.is_text_remembered or not self.options.text):
+            self._refuse_unread_text(record, where)
         return Row(
-            as_text(record[columns.text], where, "text"),
+            text,
             None if pair is None else as_text(pair, where, "second text"),
             record[columns.label] if columns.label else None,
             number,
             where,
             record,
         )
+
+    def _refuse_unread_text(self, record: Mapping[str, object], where: str) -> None:
+        if others := [name for name, cell in record.items() if name not in self.used and may_hold_text(name, cell)]:
+            both, alone = self._joined_with(others[:1]), text_option(self.columns.texts)
+            raise InputError(
+                f"{where}: its only text is in {others[0]!r:.40}, which is not read. Pass --text-column {both} to "
+                f"join the columns, or --text-column {alone} to leave such rows out.",
+                chinese=f"有的行只在“{others[0]:.40}”里有文本。请加上 --text-column {both} 重新启动。",
+            )
 
     def _columns(self, record: Mapping[str, object], where: str) -> Columns | None:
         """None if the record has no text column. Rows mostly share their keys, so each layout is resolved once."""
@@ -155,7 +196,9 @@ class Reader:
                 self.columns = columns if self.columns is _NO_COLUMNS or not self.columns.label else self.columns
                 self.seen.update(dict.fromkeys(map(str, names)))
                 self.options.columns_seen.update(self.seen)
-                self.used.update(name for name in columns if name)
+                self.used.update(filter(None, (*columns.texts, columns.pair, columns.label)))
+                if self.document.header:
+                    self._require_joined_columns()
             self._layouts[names] = columns
         return self._layouts[names]
 

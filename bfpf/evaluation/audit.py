@@ -2,16 +2,18 @@
 
 Each text has a lasting random number, and its draw is that number divided by its rows. The audit is all the texts
 whose draws are under a cut. So a text is in it with probability min(1, cut × rows), whenever it joined the sheet.
+Where people share an audit, each one's part of the texts has its own cut.
 """
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self, TypedDict
 
 import numpy as np
 
-from ..answers.verdicts import Verdicts
+from ..answers.verdicts import Statement, Verdicts
 from ..targets.base import Answer, Target
 from .intervals import Z, clopper_pearson
 
@@ -38,15 +40,38 @@ class Estimate(TypedDict):
     rows: int  # in the audit
     skipped: int
     owed: int  # rows that the audit needs before it gives a figure
-    reason: str | None  # why there is no figure: "no audit", "new rows", "new label", "picked rows" or "no model"
+    reason: (
+        str | None
+    )  # why there is no figure: "no audit", "other parts", "new rows", "new label", "picked rows" or "no model"
     shares: dict[str, Share]  # each label's, of all the rows
     curve: list[Point]  # the accuracy on the audit with a quarter, a half and all of the other answers
 
 
+def _as_numbers(keys: Sequence[str]) -> np.ndarray:
+    return np.frombuffer(bytes.fromhex("".join(keys)), ">u8").astype(np.uint64)
+
+
+def part_of(key: str, parts: int) -> int:
+    """Whose a text is, when that many people share a sheet."""
+    return int(key[-4:], 16) % parts
+
+
+def _cuts(keys: Sequence[str], asked: Mapping[int, Statement]) -> np.ndarray:
+    """For each text, the highest draw that was asked in its part, or -1 if none was."""
+    highest: dict[tuple[int, int], float] = {}
+    for number, said in asked.items():
+        share = part_of(keys[number], said.parts), said.parts
+        highest[share] = max(said.draw, highest.get(share, 0))
+    cuts = np.full(len(keys), highest.pop((0, 1), -1.0))
+    endings = _as_numbers(keys) % 2**16 if highest else None
+    for (part, parts), cut in highest.items():
+        cuts = np.where(endings % parts == part, cuts.clip(min=cut), cuts)  # type: ignore[operator]
+    return cuts
+
+
 def draws_of(keys: Sequence[str], repeats: np.ndarray, seed: int, round: int) -> np.ndarray:
     """By SplitMix64, from each text's hash. A text that has left the sheet is never drawn."""
-    mixed = np.frombuffer(bytes.fromhex("".join(keys)), ">u8").astype(np.uint64)
-    mixed = mixed + np.random.SeedSequence([seed, round]).generate_state(1, np.uint64)
+    mixed = _as_numbers(keys) + np.random.SeedSequence([seed, round]).generate_state(1, np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
     return np.where(repeats > 0, (mixed / 2.0**64) / np.maximum(1, repeats), np.inf)
@@ -60,9 +85,7 @@ class Audit:
     unknown: list[int]  # Those that were skipped, or on which people disagree. The model may be right or wrong on all.
     owed: list[int]  # Those under the cut that have no answer, or one from before a label was added.
     draws: np.ndarray
-    weights: (
-        np.ndarray
-    )  # For each text, 1 minus its chance of being drawn. One that was sure to be says nothing of others.
+    weights: np.ndarray  # How much each text says of those that were not drawn. One that was sure to be says nothing.
     picked: int  # The rows that people have picked out and answered since it began. They were not chosen at random.
     reason: str | None
 
@@ -70,13 +93,13 @@ class Audit:
     def of(
         cls, verdicts: Verdicts, keys: Sequence[str], numbers: Mapping[str, int], repeats: np.ndarray, draws: np.ndarray
     ) -> Self:
-        in_sheet = (key for key in (*verdicts.said, *verdicts.skipped) if key in numbers and repeats[numbers[key]])
+        in_sheet = (key for key in verdicts.drawn if key in numbers and repeats[numbers[key]])
         asked = {numbers[key]: said for key in in_sheet if (said := verdicts.audited(key))}
         if not asked:
             return cls({}, [], [], draws, np.ones(len(keys)), 0, "no audit")
-        cut, first = max(said.draw for said in asked.values()), min(asked.values(), key=lambda said: said.time)
+        cuts, first = _cuts(keys, asked), min(asked.values(), key=lambda said: said.time)
         answers, unknown, owed, reason = {}, [], [], None
-        for number in sorted(np.flatnonzero(draws <= cut).tolist(), key=draws.__getitem__):
+        for number in sorted(np.flatnonzero(draws <= cuts).tolist(), key=draws.__getitem__):
             key, said = keys[number], asked.get(number)
             if not said and key not in verdicts.answered and key not in verdicts.disputed:
                 owed.append(number)
@@ -89,15 +112,18 @@ class Audit:
             elif said:
                 answers[number] = verdicts.answered[key]
 
-        since = (
-            key for key, said in verdicts.deciding.items() if said.time > first.time and said.how in ("picked", "bulk")
-        )
-        picked = sum(repeats[numbers[key]] for key in since if key in numbers and key not in verdicts.rechecked)
+        since = {key for _, key in takewhile(lambda pick: pick[0] > first.time, reversed(verdicts.picked))}
+        picked = sum(repeats[numbers[key]] for key in since if key in numbers and key in verdicts.deciding)
         picked += max(0, len(verdicts.cells) - first.given)
-        rest = repeats.sum() - sum(repeats[numbers[key]] for key in verdicts.answered if key in numbers)
-        if picked > _MOST_PICKED * rest > 0:
+        answered = (numbers[key] for key in verdicts.answered if key in numbers)
+        if picked and picked > _MOST_PICKED * (repeats.sum() - repeats[list(answered)].sum()) > 0:
             owed, reason = [], "picked rows"
-        weights = 1 - np.minimum(1, cut * repeats)
+        elif not reason and cuts[repeats > 0].min() < 0:
+            reason = "other parts"
+        # A part that has audited less stands for more rows. The scale leaves Kish's effective size of the sample.
+        reach = 1 / cuts.clip(min=1e-12)
+        sampled = reach[list(asked)]
+        weights = (1 - (cuts * repeats).clip(0, 1)) * reach * sampled.sum() / (sampled**2).sum()
         return cls(answers, unknown, owed, draws, weights, int(picked), reason or (None if answers else "no audit"))
 
 
@@ -140,6 +166,8 @@ def estimate(
         picked,
     )
 
+    if total and not sample and repeats is None:  # Every audited text was sure to be drawn.
+        reason = reason or "no audit"
     accuracy, low, high = None, 0.0, 1.0
     if sample and total:
         right, count = (

@@ -13,7 +13,7 @@ from ..targets.results import Change, Comparison, Evidence, Scores
 from .intervals import wilson
 from .outcomes import Outcome, decisions
 
-_MISTAKES, _CHANGES, _CONFUSED, _LONGEST_TEXT = 30, 200, 80, 600
+_MISTAKES, _CONFUSED = 30, 80
 _NAMES = {
     "accuracy": "Accuracy 准确率",
     "micro_f1": "Micro-F1",
@@ -59,7 +59,7 @@ class _Html(str):
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, _Html) else escape(printable(str(value))[:_LONGEST_TEXT])
+    return value if isinstance(value, _Html) else escape(printable(str(value)))
 
 
 def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], note: str = "") -> str:
@@ -110,7 +110,7 @@ def _column(model: Model, outcomes: Sequence[Outcome], scores: Scores) -> str:
         parts.append(_comparison(scores["against"]))
     if "rules" in scores:
         header = ["Rule 规则", "Matched 命中", "Fixed 改对", "Broken 改错"]
-        parts.append(_section("Rules 规则", header, (list(effect.values()) for effect in scores["rules"][:_CHANGES])))
+        parts.append(_section("Rules 规则", header, (list(effect.values()) for effect in scores["rules"])))
     if "interval" in scores:
         parts += [_confusion(outcomes), _calibration(outcomes), _mistakes(model, outcomes)]
     return "\n".join(parts)
@@ -151,13 +151,10 @@ def _comparison(found: Comparison) -> str:
         answers = (change["old"], change["new"], *([change["gold"]] if "gold" in change else ()))
         return [change["row"], texts, *map(_answer, answers)]
 
-    def first_of(changes: Sequence[Change]) -> str:
-        return f" The first {_CHANGES} are listed." * (len(changes) > _CHANGES)
-
     if "shares" in found:
         shares = ((name, f"{own['old']:.1%}", f"{own['new']:.1%}") for name, own in found["shares"].items())
-        note = f"{found['changed']:,} answers changed.{first_of(found['rows'])}"
-        changes = _section(title, header, map(cells, found["rows"][:_CHANGES]), note)
+        note = f"{found['changed']:,} answers changed."
+        changes = _section(title, header, map(cells, found["rows"]), note)
         return _section("Each class's share 各类占比", ["Class 类别", *header[2:]], shares) + changes
     counts = f"{found['fixed']:,} rows were fixed and {found['broken']:,} broken"
     if "void" in found:
@@ -172,7 +169,7 @@ def _comparison(found: Comparison) -> str:
     return (
         f"<h2>{title}</h2>{verdict}"
         + _section("Broken 改错", [*header, "True 实际"], map(cells, broken))
-        + _section("Fixed 改对", [*header, "True 实际"], map(cells, fixed[:_CHANGES]), first_of(fixed).strip())
+        + _section("Fixed 改对", [*header, "True 实际"], map(cells, fixed))
     )
 
 

@@ -5,11 +5,12 @@ import json
 import random
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TypedDict
 
 from ..data.examples import Example
 from ..data.options import ReadOptions, Source
 from ..data.texts import USUAL_TEXTS, sample_texts
-from ..evaluation.metrics import Agreement, agreement
+from ..evaluation.metrics import agreement
 from ..inference.batching import Batch, collate, encode
 from ..inference.model import Model
 from ..inference.onnx_backend import FORMAT_VERSION, NEEDS_EXTRA, ExportSettings, OnnxBackend
@@ -30,9 +31,13 @@ from .tracing import trace
 _MOST_CHECKED = 500
 
 
-class ExportReport(Agreement):
+class ExportReport(TypedDict):
     precision: str
     megabytes: float
+    # As in `Agreement`. Without texts of the model's own kind, int8 has no figures.
+    texts: int
+    agreement: float | None
+    largest_score_change: float | None
 
 
 def export(
@@ -42,6 +47,8 @@ def export(
     float32: bool = False,
     eval: Source | None = None,
     base: Name | None = None,
+    text_column: str | None = None,
+    pair_column: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
     rules: Source | None = None,
@@ -52,9 +59,11 @@ def export(
         model: A model or adapter folder, or its name on the Hub.
         out: The folder to write.
         float32: Do not quantise to int8.
-        eval: Texts, of which up to 500 are used to compare the export with the torch model. By default, a few
-            built-in ones are used.
+        eval: Texts, of which up to 500 are used to compare the export with the torch model. Without them, an
+            int8 export states no agreement.
         base: An adapter's backbone, if it has moved.
+        text_column: The header of the texts of `eval`, if it is not the one that the model was trained on.
+        pair_column: The header of the second texts.
         encoding: The encoding of `eval`, if it is not detected correctly.
         sheet: The sheet to read, if a workbook has several.
         rules: A table of rules to save with the export, which then always follows them.
@@ -80,9 +89,14 @@ def export(
         # On a GPU the reference would be computed in bfloat16, whose own error would hide the export's.
         reference = TorchBackend(network, tokenizer, device="cpu")
         saved_rules = saved_rules and saved_rules.for_targets(reference.targets)
-        reading = ReadOptions(encoding=encoding, sheet=sheet).with_remembered(reference.columns)
+        reading = ReadOptions(text_column, pair_column, encoding=encoding, sheet=sheet).with_remembered(
+            reference.columns
+        )
         rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED)[0]
         backend, report = to_onnx(kind, reference, float32, rows, has_rules=bool(saved_rules))
+        measured = report["agreement"] or 0.0
+        if eval is None and not float32:  # The built-in texts can show a fault, but they flatter a sound export.
+            report |= {"texts": 0, "agreement": None, "largest_score_change": None}
 
         def write(result: Path) -> None:
             backend.save(result, report)
@@ -91,12 +105,14 @@ def export(
             if saved_rules:
                 saved_rules.save(result)
             write_deployment_files(result, Model(backend))
-            cards.write(result, network.config, kind, read_metrics(folder), reference.targets)
+            cards.write(result, network.config, kind, read_metrics(folder), folder, reference.targets)
 
         target.save(write)
-    if report["agreement"] < 0.9:
+    if measured < 0.9:
         advice = "Those are a few built-in ones, so check yours with --eval FILE." if eval is None else "Try --float32."
-        log.warning(f"The export agrees on only {report['agreement']:.0%} of the texts. {advice}")
+        log.warning(f"The export agrees on only {measured:.0%} of the texts. {advice}")
+    elif report["agreement"] is None:
+        log.info("To measure how well int8 agrees with the model, give texts like its own in --eval.")
     return report
 
 

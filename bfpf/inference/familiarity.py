@@ -41,6 +41,8 @@ class Familiarity:
     @classmethod
     def fit(cls, texts: Sequence[Example], labels: Sequence[Sequence[str]]) -> Self:
         """Only characters that several texts share are kept, so that the file quotes none of them."""
+        different = {"".join(_characters(text)): (text, names) for text, names in zip(texts, labels, strict=True)}
+        texts, labels = [text for text, _ in different.values()], [names for _, names in different.values()]
         counts = Counter(character for text in texts for character in set(_characters(text)))
         shared = sorted(key for key, count in counts.items() if count >= FEWEST_TEXTS)
         weights = {key: round(1 + math.log((1 + len(texts)) / (1 + counts[key])), 3) for key in ("", *shared)}

@@ -195,17 +195,23 @@ class Model(Predictor):
         for match in self.rules.matches(row, column) if self.rules else ():
             if match.label == label:
                 return [as_evidence(texts, match.in_pair, match.start, match.end, 1.0)]
-        types = encode(self.backend.tokenizer, [row], self.backend.max_length)[0].types
-        counts = types.count(0) - 2, types.count(1) - 1
-        offsets = (self.backend.tokenizer.offsets(text[: 100 * self.backend.max_length]) for text in texts)
-        read = [tokens[:count][-1][1] if count > 0 else 0 for tokens, count in zip(offsets, counts, strict=True)]
         [target] = (target for target in label_targets(self.targets) if column in target.columns)
         level, place = target.columns.index(column), column.labels.index(label)
 
         def score(rows: list[Example]) -> np.ndarray:
             return target.column_probabilities(self.outputs(rows).by_target[target.name])[level][:, place]
 
-        return find_evidence(row, read, score)
+        return find_evidence(row, self._characters_read(row), score)
+
+    def _characters_read(self, row: Example) -> list[int]:
+        """Of the text, and of its pair. A model that finds entities reads any length, in windows."""
+        if self.backend.transitions:
+            return [len(row.text), 0]
+        types = encode(self.backend.tokenizer, [row], self.backend.max_length)[0].types
+        counts = types.count(0) - 2, types.count(1) - 1
+        texts = (text[: 100 * self.backend.max_length] for text in (row.text, row.pair or ""))
+        offsets = map(self.backend.tokenizer.offsets, texts)
+        return [tokens[:count][-1][1] if count > 0 else 0 for tokens, count in zip(offsets, counts, strict=True)]
 
 
 def _put(result: Prediction, column: Target, part: Part) -> None:

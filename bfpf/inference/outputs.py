@@ -1,5 +1,6 @@
 """From texts to a model's outputs for each of its targets, in one pass. Shapes: N texts, C labels, K tags."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -15,6 +16,8 @@ from .batching import Backend, Encoded, by_length, collate, encode
 from .decoding import decode, padded, windows
 
 _DECODE_TOKENS = 8192
+_EMOJI = r"\s\u200d\u20e3\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f000-\U0001faff\U000e0020-\U000e007f"
+_WITHOUT_EMOJI = re.compile(f"[^{_EMOJI}](?:.*[^{_EMOJI}])?", re.S)
 
 
 @dataclass(frozen=True)
@@ -161,7 +164,7 @@ def _tag(backend: Backend, texts: list[str], emissions: list[np.ndarray]) -> Ite
             for row, spans in decoded.spans.items():
                 if row not in offsets:
                     offsets[row] = backend.tokenizer.offsets(texts[row])
-                entities.setdefault(row, []).extend(in_characters(offsets[row], spans))
+                entities.setdefault(row, []).extend(in_characters(texts[row], offsets[row], spans))
         taggings = as_outputs(Tagging((), (), probability) for probability in probabilities.tolist())
         for row, scored in entities.items():
             scored.sort()
@@ -171,13 +174,17 @@ def _tag(backend: Backend, texts: list[str], emissions: list[np.ndarray]) -> Ite
         yield target.name, taggings
 
 
-def in_characters(offsets: Sequence[tuple[int, int]], spans: list[tuple[Span, float]]) -> Iterator[tuple[Span, float]]:
+def in_characters(
+    text: str, offsets: Sequence[tuple[int, int]], spans: list[tuple[Span, float]]
+) -> Iterator[tuple[Span, float]]:
+    """A name does not take in the emoji beside it, which a tagger has seldom seen."""
     done = 0
     for span, probability in spans if offsets else ():
         # One character can be several tokens (한 is three), and two entities must not share it.
         start, end = max(done, offsets[span.start][0]), offsets[span.end - 1][1]
         if start < end:
-            yield Span(start, end, span.label), probability
+            name = _WITHOUT_EMOJI.search(text, start, end)
+            yield Span(*(name.span() if name else (start, end)), span.label), probability
             done = end
 
 

@@ -8,6 +8,7 @@ from tokenization_bfpf import BfpfTokenizer
 from ..inference.masked_lm import measure
 from ..storage import cards
 from ..storage.checkpoints import link_source_bert, save
+from ..storage.download import locate
 from ..storage.folders import METRICS, Json, Name, write_json
 from ..training import plots
 from ..training.trainer import TrainingRecord
@@ -53,4 +54,4 @@ def save_pretrained(
         link_source_bert(base, folder, out)
     write_json(folder / METRICS, metrics)
     plots.curves(metrics["curve"], folder / "curves.png")
-    cards.write(folder, model.config, "pretrained", metrics)
+    cards.write(folder, model.config, "pretrained", metrics, locate(base) if base else None)

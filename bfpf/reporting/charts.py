@@ -50,7 +50,8 @@ def bars(shares: Mapping[str, CountedShare]) -> str:
 
 
 def trends(periods: Mapping[str, Part], labels: Sequence[str]) -> str:
-    """A line for each of the commonest labels."""
+    """A line for each of the commonest labels. It is dotted to a period that the sheet covers only in part."""
+    is_whole = ["partial" not in part for part in periods.values()]
     with rc_context(_style()):
         axes, lines = _axes(3.2), []
         for label, colour in zip(labels, _COLOURS, strict=False):
@@ -58,7 +59,9 @@ def trends(periods: Mapping[str, Part], labels: Sequence[str]) -> str:
                 part["shares"].get(label, CountedShare(rows=0, share=0.0, low=None, high=None))
                 for part in periods.values()
             ]
-            lines += axes.plot([share["share"] for share in shares], color=colour, marker="o", markersize=3.5)
+            values = np.array([share["share"] for share in shares])
+            axes.plot(values, color=colour, linestyle=":", marker="o", markersize=3.5, markerfacecolor="white")
+            lines += axes.plot(np.where(is_whole, values, np.nan), color=colour, marker="o", markersize=3.5)
             if all(share["low"] is not None for share in shares) and len(labels) <= 4:
                 low, high = (np.array([share[end] for share in shares], float) for end in ("low", "high"))  # type: ignore[literal-required]
                 axes.fill_between(range(len(shares)), low, high, color=colour, alpha=0.1, linewidth=0)

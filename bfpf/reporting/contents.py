@@ -6,11 +6,15 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
+from ..data.examples import Example
 from ..evaluation.audit import Estimate
+from ..evaluation.labelled import Column
 from ..evaluation.words import telling_words
-from .counting import Change, CountedShare, Mention, changes_since, entities_of, shares_of
-from .grouping import Grouping
+from .changes import Change, changes_since
+from .counting import CountedShare, Mention, entities_of, shares_of, unanswered
+from .grouping import Grouping, like_groupings
 from .labelled import LabelledSheet
+from .novelty import new_groups
 from .quotes import quotes_of, typical
 
 _COMPARED_TEXTS = 2000
@@ -30,10 +34,12 @@ class Part(TypedDict):
     rows: int
     shares: dict[str, CountedShare]
     entities: NotRequired[list[Mention]]
+    partial: NotRequired[bool]  # for a first or a last period that the sheet covers only in part
 
 
 class ColumnReport(Part):
     accuracy: Estimate  # without its shares. Its `reason` is None if the shares are corrected.
+    unanswered: int  # the rows that no person answered
     by: dict[str, dict[str, Part]]  # under each `--by` column, and then each of its groups
     quotes: dict[str, list[str]]
 
@@ -42,69 +48,86 @@ class Report(TypedDict):
     file: str
     since: str | None
     rows: int
+    hidden_rows: int  # among those, by a workbook's filter
     shares: dict[str, Any]  # each label's `CountedShare`. If the model has several columns, each column's labels'.
     columns: dict[str, ColumnReport]  # A plain classifier's or tagger's one column is named `label` or `entities`.
     periods: dict[str, str]  # for each `--by` column of dates: "day", "week" or "month"
+    zones: dict[str, str]  # for each of those whose times name a zone, the one in which its days are counted
     changes: list[Change]
+    compared: bool  # whether both sheets had labels to compare
     new_groups: list[NewGroup]
+    searched: bool  # whether both sheets had enough texts to look for new issues
+
+
+def find_issues(old: LabelledSheet, new: LabelledSheet) -> list[list[int]] | None:
+    """The numbers of the texts of each new issue, or None if there are too few to search."""
+    groups = new_groups(old.plain_rows(), new.plain_rows())
+    return groups and [list(dict.fromkeys(new.owners[rows].tolist())) for rows in groups]
 
 
 def contents(
     new: LabelledSheet,
     groupings: Sequence[Grouping],
     old: LabelledSheet | None = None,
-    old_groupings: Sequence[Grouping] = (),
-    groups: Sequence[Sequence[int]] = (),
+    issues: Sequence[Sequence[int]] | None = None,
 ) -> Report:
-    """`groups` are the numbers of the texts of each new issue."""
     is_novel = np.zeros(len(new.texts), bool)
-    is_novel[[number for members in groups for number in members]] = True
-    columns: dict[str, ColumnReport] = {}
-    for column in new.columns:
-
-        def part(rows: np.ndarray) -> Part:
-            counted = Part(rows=int(rows.sum()), shares=shares_of(new, column, rows)[0])  # noqa: B023
-            return {**counted, "entities": entities_of(new, column, rows)} if column.target.by_token else counted  # noqa: B023
-
-        whole = part(np.ones(len(new.owners), bool))
-        columns[column.target.name or column.target.key] = {
-            **whole,  # type: ignore[typeddict-item]
-            "accuracy": {**shares_of(new, column)[1], "shares": {}},
-            "by": {
-                by.column: {group: part(rows == group) for rows in [np.array(by.groups)] for group in by.order}
-                for by in groupings
-            },
-            "quotes": {} if column.target.by_token else quotes_of(new, column, list(whole["shares"]), is_novel),
-        }
-    earlier = {by.column: by for by in old_groupings}
-    compared = [(earlier[by.column], by) for by in groupings if by.column in earlier and not by.period]
+    is_novel[[number for members in issues or () for number in members]] = True
+    columns = {
+        column.target.name or column.target.key: _column(new, column, groupings, is_novel) for column in new.columns
+    }
     shares = {name: column["shares"] for name, column in columns.items()}
+    changes = changes_since(old, new, like_groupings(old.sheet, groupings), is_novel[new.owners]) if old else None
     return {
         "file": Path(new.sheet.reader.name).name,
         "since": Path(old.sheet.reader.name).name if old else None,
         "rows": len(new.owners),
+        "hidden_rows": new.sheet.hidden_rows,
         "shares": shares if len(shares) > 1 else next(iter(shares.values())),
         "columns": columns,
         "periods": {by.column: by.period for by in groupings if by.period},
-        "changes": changes_since(old, new, compared, is_novel[new.owners]) if old else [],
-        "new_groups": _described(new, old, groups) if old and groups else [],
+        "zones": {by.column: by.zone for by in groupings if by.zone},
+        "changes": changes or [],
+        "compared": changes is not None,
+        "new_groups": [_described(new, old, members) for members in issues or ()] if old else [],
+        "searched": issues is not None,
     }
 
 
-def _described(new: LabelledSheet, old: LabelledSheet, groups: Sequence[Sequence[int]]) -> list[NewGroup]:
-    others = [row.text for row in old.sheet.texts[:: max(1, len(old.sheet) // _COMPARED_TEXTS)]]
-    described = []
-    for members in groups:
-        texts, rows = [new.texts[number] for number in members], np.flatnonzero(np.isin(new.owners, members))
-        [words] = telling_words([[row.text for row in texts[:_COMPARED_TEXTS]]], others)
-        numbers = [new.sheet.texts[row].row for row in rows]
-        described.append(
-            NewGroup(
-                words=words,
-                texts=[row.text for row in texts],
-                rows=len(rows),
-                row_numbers=numbers,
-                quotes=typical(texts[: max(10, min(200, len(texts) // 2))], 6),
-            )
-        )
-    return described
+def _column(sheet: LabelledSheet, column: Column, groupings: Sequence[Grouping], is_novel: np.ndarray) -> ColumnReport:
+    def part(rows: np.ndarray, is_partial: bool = False) -> Part:
+        counted = Part(rows=int(rows.sum()), shares=shares_of(sheet, column, rows))
+        if column.target.by_token:
+            counted["entities"] = entities_of(sheet, column, rows)
+        if is_partial:
+            counted["partial"] = True
+        return counted
+
+    whole = part(np.ones(len(sheet.owners), bool))
+    return {
+        **whole,  # type: ignore[typeddict-item]
+        "accuracy": {**column.estimate(sheet.repeats()), "shares": {}},
+        "unanswered": unanswered(sheet, column),
+        "by": {
+            by.column: {group: part(rows == group, group in by.partial) for group in by.order}
+            for by, rows in ((by, np.array(by.groups)) for by in groupings)
+        },
+        "quotes": {} if column.target.by_token else quotes_of(sheet, column, list(whole["shares"]), is_novel),
+    }
+
+
+def _described(new: LabelledSheet, old: LabelledSheet, members: Sequence[int]) -> NewGroup:
+    others = [old.plain[number].text for number in old.owners[:: max(1, len(old.owners) // _COMPARED_TEXTS)]]
+    texts, rows = [new.texts[number] for number in members], np.flatnonzero(np.isin(new.owners, members))
+    [words] = telling_words([[new.plain[number].text for number in new.owners[rows[:_COMPARED_TEXTS]]]], others)
+    # Quotes are chosen by what people wrote, and shown whole.
+    central = {
+        new.plain[number].text: new.texts[number].text for number in members[: max(10, min(200, len(texts) // 2))]
+    }
+    return NewGroup(
+        words=words,
+        texts=[row.text for row in texts],
+        rows=len(rows),
+        row_numbers=[new.sheet.texts[row].row for row in rows],
+        quotes=[central[text] for text in typical(list(map(Example, central)), 6)],
+    )

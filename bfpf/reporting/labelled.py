@@ -2,31 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from ..answers.reviewed import Reviewed, with_reviewed
 from ..data.examples import Example
 from ..evaluation.audit import Audit, draws_of
+from ..evaluation.labelled import Column, split_columns
 from ..inference.model import Model
 from ..inference.predictor import chunks
 from ..messages import advance, progress
 from ..storage.trained import example_hash
-from ..targets.base import Answer, Sheet, Target
-
-
-class Column(NamedTuple):
-    """Texts go by their numbers."""
-
-    target: Target
-    given: dict[int, Answer]  # by people
-    predicted: Sequence[Answer] | None
-    confidences: np.ndarray
-    audit: Audit
-
-    def final(self, number: int) -> Answer:
-        return self.given.get(number, self.predicted[number] if self.predicted else ())
+from ..targets.base import Answer, Sheet
+from .markup import without_markup, wording_of
 
 
 @dataclass(frozen=True)
@@ -35,34 +24,32 @@ class LabelledSheet:
     texts: Sequence[Example]  # Rows with the same text are one here.
     owners: np.ndarray  # the number of each row's text
     columns: list[Column]
+    is_trained_on: np.ndarray  # for each text, whether the model may have had it as an example
+    plain: Sequence[Example] = ()  # The texts without their markup, once the sheet is compared with another.
 
     def repeats(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many of these rows each text has."""
         return np.bincount(self.owners[rows], minlength=len(self.texts))
 
+    def plain_rows(self) -> list[Example]:
+        return [self.plain[number] for number in self.owners.tolist()]
 
-def split_columns(
-    target: Target, given: dict[int, Answer], predicted: Sequence[Answer] | None, confidences: np.ndarray, audit: Audit
-) -> list[Column]:
-    """An answer that stops short of a level has no label there."""
+    @cached_property
+    def wordings(self) -> np.ndarray:
+        """For each text, a number that its near copies share."""
+        numbers = dict[str, int]()
+        return np.array([numbers.setdefault(wording_of(row), len(numbers)) for row in self.plain])
 
-    def part(answer: Answer, level: int) -> Answer:
-        return (target.split(answer)[level] or ()) if answer else ()
 
+def with_plain_texts(*sheets: LabelledSheet) -> list[LabelledSheet]:
+    plain = without_markup(*(own.sheet.texts for own in sheets))
     return [
-        Column(
-            column,
-            {number: part(answer, level) for number, answer in given.items()},
-            predicted and [part(answer, level) for answer in predicted],
-            confidences,
-            audit,
-        )
-        for level, column in enumerate(target.columns)
+        replace(own, plain=[Example(plain.get(row.text, row.text), row.pair) for row in own.texts]) for own in sheets
     ]
 
 
 def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed) -> LabelledSheet:
-    answers, numbers, texts = with_reviewed(sheet, reviewed), dict[str, int](), list[Example]()
+    answers, numbers, texts = with_reviewed(sheet, reviewed, model.targets), dict[str, int](), list[Example]()
     for key, row in zip(answers.keys, sheet.texts, strict=True):
         texts += [row] * (numbers.setdefault(key, len(texts)) == len(texts))
     owners, keys = np.array([numbers[key] for key in answers.keys]), list(numbers)
@@ -76,19 +63,16 @@ def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed) -> LabelledSheet
                 confidences[target.name] += target.confidences(outputs.by_target[target.name]).tolist()
             advance(len(rows))
     columns, repeats = [], np.bincount(owners)
+    is_trained_on = np.array([example_hash(row) in (model.trained_on or ()) for row in texts])
     for target in model.targets:
         verdicts = answers.of[target.name]
         audit = Audit.of(verdicts, keys, numbers, repeats, draws_of(keys, repeats, verdicts.seed or 0, verdicts.round))
-        if any(example_hash(texts[number]) in (model.trained_on or ()) for number in audit.answers):
+        if is_trained_on[list(audit.answers)].any():
             audit = replace(audit, reason="trained on")
         given = {numbers[key]: answer for key, answer in verdicts.answered.items() if key in numbers}
-        renamed = [verdicts.current(answer) or () for answer in predicted[target.name]]
-        target = target.with_labels(
-            dict.fromkeys(
-                name
-                for label in (*target.labels, *verdicts.labels)
-                for name in target.renamed_label(label, verdicts.renamed)
-            )
-        )
-        columns += split_columns(target, given, renamed, np.array(confidences[target.name]), audit)
-    return LabelledSheet(sheet, texts, owners, columns)
+        renamed = list(map(verdicts.renamings.of_suggestion, predicted[target.name]))
+        labels = dict.fromkeys(filter(None, [*map(verdicts.renamings.of_label, target.labels), *verdicts.labels]))
+        columns += split_columns(target.with_labels(labels), given, renamed, np.array(confidences[target.name]), audit)
+    if model.trained_on is None:  # As for a model from the Hub. Any text that a person answered may be an example.
+        is_trained_on[[number for column in columns for number in column.given]] = True
+    return LabelledSheet(sheet, texts, owners, columns, is_trained_on)

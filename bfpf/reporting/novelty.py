@@ -4,6 +4,7 @@ Each text starts with a score that says which sheet it is from, and takes the me
 over. Shuffling the two sheets shows how far chance would move a score, and only a group beyond that is reported.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -19,11 +20,14 @@ from ..inference.predictor import chunks
 from ..messages import advance, progress
 from ..storage.folders import SHIPPED_BASE
 from ..tasks.baselines import ngram_vectorizer
+from .markup import wording_of
+from .repeats import Repeats
 
 Reader = Callable[[Sequence[Example]], list[Tensor]]
 
+FEWEST_SEARCHED = 30  # different texts, in each sheet
 _MOST_TEXTS = 15_000  # of each sheet. The others only join the groups that are found among these.
-_CHUNK, _LONGEST, _DIRECTIONS = 1000, 64, 128
+_CHUNK, _LONGEST, _DIRECTIONS = 1000, 128, 128
 _WHITENING, _NGRAM_WEIGHT = 0.25, 0.6
 _NEIGHBOURS, _STEPS, _SHUFFLES, _FALSE_ALARMS = 10, 3, 200, 0.05
 # A score of 1 is a place with no old text, and 0.5 one that has grown threefold. Less is a change, and no new issue.
@@ -40,26 +44,44 @@ def base_reader() -> Reader:
     return features.of
 
 
-def new_groups(old: Sequence[Example], new: Sequence[Example], read: Reader | None = None) -> list[list[int]]:
-    """The places among `new` of each group's texts, the clearest group first, and its most typical text first."""
-    known = dict(zip(map(text_hash, old), old, strict=True))
-    fresh = sorted((key, place) for place, key in enumerate(map(text_hash, new)) if key not in known)
-    places, earlier = np.array([place for _, place in fresh], int), [known[key] for key in sorted(known)[:_MOST_TEXTS]]
-    if min(len(places), len(earlier)) < 3 * _NEIGHBOURS:
+def new_groups(old: Sequence[Example], new: Sequence[Example], read: Reader | None = None) -> list[list[int]] | None:
+    """The places among the rows `new` of each group's, the clearest group first, and its most typical text first.
+
+    It is None if a sheet has too few different texts to search.
+    """
+    before, after = _copies(old), _copies(new)
+    if min(len(before), len(after)) < FEWEST_SEARCHED:
+        return None
+    repeats = Repeats(before, after)
+    fresh = [*repeats.risen, *(key for key in after if key not in before and key not in repeats.risen)]
+    if len(fresh) < _FEWEST_TEXTS and not repeats.risen:
         return []
-    read, sampled = read or base_reader(), min(len(places), _MOST_TEXTS)
-    texts = [*(new[place] for place in places[:sampled]), *earlier]
+    earlier = [old[places[0]] for key, places in before.items() if key not in repeats.risen][:_MOST_TEXTS]
+    read, sampled = read or base_reader(), min(len(fresh), _MOST_TEXTS)
+    texts = [*(new[after[key][0]] for key in fresh[:sampled]), *earlier]
     with progress("Looking for new issues", len(texts)):
         blocks = _read(read, texts)
     project = _projection(texts, blocks)
     points = project(texts, blocks)
     groups = find_groups(points, sampled)
-    if groups and len(places) > sampled:
-        with progress("Finding their other texts", len(places) - sampled):
-            parts = chunks(new[place] for place in places[sampled:])
+    if groups and len(fresh) > sampled:
+        with progress("Finding their other texts", len(fresh) - sampled):
+            parts = chunks(new[after[key][0]] for key in fresh[sampled:])
             others = torch.cat([project(part, _read(read, part)) for part in parts])
         groups = [members + (sampled + _joining(points, members, others)).tolist() for members in groups]
-    return [places[members].tolist() for members in groups]
+    for burst in repeats.bursts(points[: len(repeats.risen)], points[sampled:]):
+        if (joined := next((members for members in groups if set(members) & set(burst)), None)) is None:
+            groups.append(joined := [])
+        joined += [member for member in burst if not any(member in members for members in groups)]
+    return [[place for member in members for place in after[fresh[member]]] for members in groups]
+
+
+def _copies(rows: Sequence[Example]) -> dict[str, list[int]]:
+    """The places of the rows of each wording. The wordings are in a random order, which is always the same."""
+    places = defaultdict[str, list[int]](list)
+    for place, row in enumerate(rows):
+        places[wording_of(row)].append(place)
+    return {key: places[key] for key in sorted(places, key=lambda key: text_hash(Example(key)))}
 
 
 def _read(read: Reader, texts: Sequence[Example]) -> list[Tensor]:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..data.examples import Example
+from ..evaluation.labelled import Column
 from ..teacher.ngrams import Ngrams
-from .labelled import Column, LabelledSheet
+from .labelled import LabelledSheet
 
-_QUOTES, _CANDIDATES, _MOST_LABELS = 4, 300, 100
+_QUOTES, _MOST_LABELS = 4, 100
+_CANDIDATES, _SUREST = 300, 12  # the texts that a label's quotes are chosen from: people's, and the model's
 _NEAR_DUPLICATE, _VARIETY = 0.5, 0.7  # cosines of n-grams; and how much likeness to a quote counts against a text
 _USUAL_LENGTHS = range(6, 160)
 
@@ -16,22 +18,25 @@ _USUAL_LENGTHS = range(6, 160)
 def quotes_of(
     labelled: LabelledSheet, column: Column, labels: Sequence[str], excluded: np.ndarray
 ) -> dict[str, list[str]]:
-    """For each label, from among the texts that most surely have it. `excluded` marks texts."""
-    sureness = np.array(
-        [2.0 if number in column.given else score for number, score in enumerate(column.confidences.tolist())]
-    )
-    members: dict[str, list[Example]] = {label: [] for label in labels[:_MOST_LABELS]}
+    """For each label, from among people's answers, and then from the model's surest. `excluded` marks texts."""
+    members: dict[str, list[int]] = {label: [] for label in labels[:_MOST_LABELS]}
     is_shown = (labelled.repeats() > 0) & ~excluded
-    for number in (number for number in np.argsort(-sureness, kind="stable").tolist() if is_shown[number]):
+    for number in (number for number in np.argsort(-column.confidences, kind="stable").tolist() if is_shown[number]):
         for label in members.keys() & set(column.target.names(column.final(number))):
-            members[label].append(labelled.texts[number])
-    return {
-        label: typical(texts[: min(_CANDIDATES, max(20, len(texts) // 2))]) for label, texts in members.items() if texts
-    }
+            members[label].append(number)
+    quotes = {}
+    for label, numbers in members.items():
+        answered = [labelled.texts[number] for number in numbers if number in column.given]
+        guessed = [labelled.texts[number] for number in numbers if number not in column.given]
+        quoted = typical(answered[:_CANDIDATES])
+        quotes[label] = quoted + typical(guessed[: min(_SUREST, (len(guessed) + 1) // 2)], _QUOTES - len(quoted))
+    return {label: texts for label, texts in quotes.items() if texts}
 
 
 def typical(texts: Sequence[Example], count: int = _QUOTES) -> list[str]:
     """By maximal marginal relevance (Carbonell and Goldstein 1998): each is typical, and unlike those before."""
+    if not texts:
+        return []
     vectors = Ngrams.fit(texts)(texts)
     likeness = (vectors @ vectors.T).toarray()
     is_near = likeness > _NEAR_DUPLICATE  # A text is not made typical by its own copies.

@@ -5,20 +5,17 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..answers.reviewed import Reviewed, sources_of
-from ..data.columns import normalised
 from ..data.options import ReadOptions, Source
 from ..inference.predictor import Predictor
 from ..messages import InputError, log
 from ..storage.folders import Name
 from ..storage.saving import new_file
-from ..targets.base import Sheet
-from ..targets.reading import is_chinese, read_sheet, require_another
+from ..targets.reading import is_chinese, read_beside, require_another
 from ..tasks.loading import load_model
-from .contents import Report, contents
-from .grouping import Grouping, group_rows
-from .labelled import label_sheet
-from .novelty import new_groups
-from .page import basis, report_page
+from .contents import Report, contents, find_issues
+from .grouping import group_rows
+from .labelled import label_sheet, with_plain_texts
+from .page import basis, notes, report_page
 from .wording import wording
 from .workbook import write_tables
 
@@ -37,6 +34,7 @@ def report(
     base: Name | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
+    label_column: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Report:
@@ -55,6 +53,7 @@ def report(
         base: An adapter's backbone, if it has moved.
         text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
         pair_column: The header of the second texts.
+        label_column: The header of people's labels.
         encoding: The files' encoding, if it is not detected correctly.
         sheet: The sheet to read, if a workbook has several.
     """
@@ -67,37 +66,25 @@ def report(
         inputs = [data, since, rules, *sources_of(reviewed)]
         page, tables = (None if file is None else stack.enter_context(new_file(file, inputs)) for file in (html, out))
         predictor = load_model(model, "give a report", base, rules)
-        reading = predictor.read_options(ReadOptions(text_column, pair_column, encoding=encoding, sheet=sheet))
-        rows = read_sheet(data, predictor.targets, reading, may_be_new=True)
+        reading = predictor.read_options(ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet))
+        rows = read_beside(data, predictor.targets, reading)
         if not rows.texts:
             raise InputError(f"{rows.reader.name}: no texts to report on.")
         groupings = [group_rows(rows, option) for option in ([by] if isinstance(by, str) else by or ())]
         if since is None:
             result = contents(label_sheet(predictor, rows, reviewed), groupings)
         else:
-            require_another(
-                earlier := read_sheet(since, predictor.targets, reading.for_other_file(), may_be_new=True), rows
-            )
-            old_groupings = like_groupings(earlier, groupings)
-            new, old = label_sheet(predictor, rows, reviewed), label_sheet(predictor, earlier, reviewed)
-            result = contents(new, groupings, old, old_groupings, new_groups(old.texts, new.texts))
+            require_another(earlier := read_beside(since, predictor.targets, reading.for_other_file()), rows)
+            old, new = with_plain_texts(*(label_sheet(predictor, own, reviewed) for own in (earlier, rows)))
+            result = contents(new, groupings, old, find_issues(old, new))
         chinese = language == "zh" if language else is_chinese(rows.reader, predictor.targets)
         if page:
             page.write_text(report_page(result, chinese), encoding="utf-8")
         if tables:
             write_tables(result, chinese, tables)
-    for note in dict.fromkeys(basis(column, wording(False))[1] for column in result["columns"].values()):
+    say = wording(False)
+    for note in dict.fromkeys([*notes(result, say), *(basis(own, say)[1] for own in result["columns"].values())]):
         log.info(note)
     for file in filter(None, (html, out)):
         log.info(f"Saved to {file}")
     return result
-
-
-def like_groupings(old: Sheet, groupings: Sequence[Grouping]) -> list[Grouping]:
-    """The earlier sheet's groups, for the columns that it has too. Its dates are other ones, and are not compared."""
-    headers = set(map(normalised, old.reader.seen))
-    return [
-        group_rows(old, by.column)._replace(column=by.column)
-        for by in groupings
-        if not by.period and normalised(by.column) in headers
-    ]

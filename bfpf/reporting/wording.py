@@ -19,6 +19,29 @@ _WORDS = {
     "group": ("Group", "分组"),
     "rows": ("Rows", "行数"),
     "share": ("Share", "占比"),
+    "corrected_rows": ("Rows, corrected", "校正后行数"),
+    "corrected_share": ("Share, corrected", "校正后占比"),
+    "basis": ("Labels of", "比较的标签"),
+    "people": ("people", "人工"),
+    "model": ("the model", "模型"),
+    "hidden": (
+        "{0:,} of the rows are hidden in the workbook, and are counted too.",
+        "其中 {0:,} 行在表格里被隐藏或筛掉，也已计入。",
+    ),
+    "zone": ("The days of {0} are counted in {1}.", "“{0}”的日期按 {1} 时区计算。"),
+    "partial": ("* The sheet covers only part of this period.", "* 表格只覆盖这个时段的一部分。"),
+    "undated": (
+        "? These rows have no date that can be read, as with 今天 or 刚刚.",
+        "? 这些行的日期无法确定，如“今天”“刚刚”。",
+    ),
+    "not_searched": (
+        "The report could not look for new issues, since that needs {0} different texts in each sheet.",
+        "无法查找新问题：两张表各需要至少 {0} 条不同的文本。",
+    ),
+    "not_compared": (
+        "The report could not look for changes, since the two sheets do not both have labels yet.",
+        "无法比较变化：两张表还没有可以比较的标签。",
+    ),
     "interval": ("95% interval", "95% 区间"),
     "low": ("95% low", "95% 下限"),
     "high": ("95% high", "95% 上限"),
@@ -42,20 +65,25 @@ _WORDS = {
     "since": ("Compared with {0}.", "与 {0} 相比。"),
     "no_changes": ("No change is larger than chance would give.", "没有超出随机波动的变化。"),
     "changes_note": (
-        "Only changes that exceed chance are listed, allowing for the number of comparisons. They are of the counted "
-        "labels, without the new issues' rows.",
-        "只列出超出随机波动的变化，已校正多重比较。比较的是标签计数，不含新问题的行。",
+        "Only changes that exceed chance are listed, allowing for the number of comparisons. Both sheets are counted "
+        "alike: by the model's labels, unless people gave every row of both one of the same labels. The new issues' "
+        "rows are left out.",
+        "只列出超出随机波动的变化，已校正多重比较。两张表按同一口径计数：除非两张表的每一行都由人工用同一套类别标注，"
+        "否则都用模型的标签。不含新问题的行。",
     ),
     "no_groups": ("No group of texts is unlike the earlier sheet's.", "没有发现上期没有的成组文本。"),
-    "group_size": ("{0:,} rows, {1:.1%} of the sheet", "{0:,} 行，占 {1:.1%}"),
+    "group_size": (
+        "{0:,} rows, {1:.1%} of the sheet. Different texts: {2:,}.",
+        "{0:,} 行，占 {1:.1%}，不同的文本 {2:,} 条",
+    ),
     "groups_note": (
-        "The model has no class for these, so the shares below count them under its old classes.",
-        "模型还没有这些类别，所以下面的占比把它们算在了已有类别里。",
+        "Until one of these is made a class, the shares below count its rows under the old classes.",
+        "在设为类别之前，下面的占比把这些行算在已有类别里。",
     ),
     "audited": (
-        "The shares are corrected by an audit of {0} random rows, and their intervals include the model's errors. On "
-        "the rows that no person answered, the model is right on {1:.1%} (95% interval {2:.1%} to {3:.1%}).",
-        "占比已按 {0} 行随机抽检校正，区间包含模型的误差。在没有人工标注的行上，模型的准确率为 {1:.1%}（95% 区间 "
+        "The rows and shares are corrected by an audit of {0} random rows, and their intervals include the model's "
+        "errors. On the rows that no person answered, the model is right on {1:.1%} (95% interval {2:.1%} to {3:.1%}).",
+        "行数和占比已按 {0} 行随机抽检校正，区间包含模型的误差。在没有人工标注的行上，模型的准确率为 {1:.1%}（95% 区间 "
         "{2:.1%} 至 {3:.1%}）。",
     ),
     "by_people": ("People have answered every row.", "每一行都有人工标注。"),
@@ -68,6 +96,7 @@ _WORDS = {
     ),
     "no audit": ("", ""),
     "no model": ("", ""),
+    "other parts": ("The audit lacks the other people's parts. ", "抽检还缺少其他人分担的部分。"),
     "new rows": ("The audit lacks rows that were added since. ", "抽检没有覆盖后来新增的行。"),
     "new label": ("A class was added after the audit. ", "抽检之后新增了类别。"),
     "picked rows": ("Many rows were picked out and labelled after the audit. ", "抽检之后又挑选标注了许多行。"),

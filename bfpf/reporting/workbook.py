@@ -5,7 +5,7 @@ from pathlib import Path
 from ..data.formats.document import Cell
 from ..data.writing.workbook import write_workbook
 from .contents import Part, Report
-from .page import basis
+from .page import basis, notes
 from .wording import wording
 
 
@@ -15,12 +15,13 @@ def write_tables(report: Report, is_chinese: bool, file: Path) -> None:
         (name, None, say("all"), column) for name, column in columns.items()
     ]
     parts += [
-        (name, by, group, part)
+        (name, by, group + "*" * ("partial" in part), part)
         for name, column in columns.items()
         for by, groups in column["by"].items()
         for group, part in groups.items()
     ]
-    notes = [*((name, basis(column, say)[1]) for name, column in columns.items()), ("", say("private"))]
+    said = [*notes(report, say), *[say("partial")] * any("partial" in part for *_, part in parts), say("private")]
+    noted = [*((name, basis(column, say)[1]) for name, column in columns.items()), *(("", note) for note in said)]
     tables: dict[str, tuple[str, list[list[Cell]]]] = {
         "shares": (
             "column by group label rows share low high",
@@ -44,7 +45,7 @@ def write_tables(report: Report, is_chinese: bool, file: Path) -> None:
             ],
         ),  # type: ignore[list-item]
         "changes": (
-            "column label group old new p_value",
+            "column label group old new p_value basis",
             [
                 [
                     change["column"],
@@ -53,6 +54,7 @@ def write_tables(report: Report, is_chinese: bool, file: Path) -> None:
                     round(change["old"], 4),
                     round(change["new"], 4),
                     change["p_value"],
+                    say(change["basis"]),
                 ]
                 for change in report["changes"]
             ],
@@ -76,7 +78,7 @@ def write_tables(report: Report, is_chinese: bool, file: Path) -> None:
         ),
         "notes": (
             "column notes",
-            [[name, note] for name, note in notes],
+            [[name, note] for name, note in noted],
         ),
     }
     write_workbook(

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from ..annotation.annotation import Annotation
 from ..annotation.rows import with_word
+from ..annotation.status import described
 from ..messages import InputError, log, progress_of
 from .page_report import PageReport
 from .web import new_app
@@ -46,6 +47,8 @@ class Step(BaseModel):
     ids: list[int] = []
     filters: Filters | None = None  # in place of `ids`
     total: int = 0  # how many rows those showed
+    overwrite: bool = False  # whether labelling in bulk changes people's answers
+    undoes: str | None = None  # the step that the page named
 
 
 class Search(BaseModel):
@@ -86,7 +89,7 @@ class _Training:
             self._ending = {"command": f"bfpf serve {shlex.quote(str(model))}"}
         except Exception as error:  # It is shown on the page, and the answers are unharmed.
             log.warning(f"Training failed: {error}")
-            self._ending = {"error": str(error)}
+            self._ending = {"error": str(error), "chinese": getattr(error, "chinese", None)}
 
     def status(self) -> dict[str, object] | None:
         if not self._thread:
@@ -104,10 +107,18 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
         """Any site that the person has open can send requests to this machine, or point its own name at it."""
         origin = f"http://{request.url.netloc}"
         if request.url.hostname not in ("127.0.0.1", "localhost") or request.headers.get("origin", origin) != origin:
-            return JSONResponse({"error": "Only the labelling page itself may call this."}, 403)
+            return JSONResponse(
+                {"error": "Only the labelling page itself may call this.", "chinese": "只有标注页面可以访问。"}, 403
+            )
         given = request.headers.get("authorization", "").removeprefix("Bearer ")
         if request.url.path != "/" and not secrets.compare_digest(given.encode(), token.encode()):
-            return JSONResponse({"error": "Open the whole address that `bfpf annotate` printed."}, 403)
+            return JSONResponse(
+                {
+                    "error": "Open the whole address that `bfpf annotate` printed.",
+                    "chinese": "请打开 bfpf annotate 显示的完整地址。",
+                },
+                403,
+            )
         return await call(request)
 
     @app.exception_handler(InputError)
@@ -181,13 +192,23 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
     return app
 
 
+def _undo(work: Annotation, step: Step) -> dict[str, object]:
+    """A row is asked again only in the tab that asked it, since an audit's answer is not a label's."""
+    with work.work.lock:
+        work.work.answers.sync()
+        last = described(work.work.answers.last_step)
+        if last and step.undoes not in (None, last["step"]):
+            raise InputError(
+                "Something else has been done since, in another window. Read what Undo now takes back.",
+                chinese="另一个窗口里又有了新的操作。请看清“撤销”现在会撤销什么。",
+            )
+    row = work.undo()
+    return {"undone": last or {}, "row": row if last and last["tab"] == step.tab else None}
+
+
 def _take(work: Annotation, step: Step) -> dict[str, object]:
     if step.action == "undo":
-        undone, row = work.undo_in(step.tab)
-        return {
-            "undone": [{name: event.get(name) for name in ("event", "key", "text", "old", "new")} for event in undone],
-            "row": row,
-        }
+        return _undo(work, step)
     ids = work.matching(wait=False, **step.filters.model_dump()) if step.filters else step.ids
     if step.filters and len(ids) != step.total:
         raise InputError(
@@ -201,7 +222,7 @@ def _take(work: Annotation, step: Step) -> dict[str, object]:
         elif step.action == "skip":
             recorder.skip(work.number(step.id), how, step.tab)
         elif step.action == "bulk":
-            return {"count": recorder.answer_many(list(map(work.number, ids)), step.answers, step.tab)}
+            return {"count": recorder.answer_many(list(map(work.number, ids)), step.answers, step.overwrite, step.tab)}
         elif step.labels:
             target = work.work.target(step.target)
             if step.action == "mark":
@@ -209,6 +230,6 @@ def _take(work: Annotation, step: Step) -> dict[str, object]:
             if step.action in ("rename", "delete"):
                 recorder.rename(target, step.labels[0], step.labels[-1] if step.action == "rename" else None, step.tab)
             else:
-                recorder.add_labels(target, step.labels, step.text if step.action == "describe" else None)
+                recorder.add_labels(target, step.labels, step.text if step.action == "describe" else None, step.tab)
                 return {"added": list(map(target.checked_name, step.labels))}
     return {}

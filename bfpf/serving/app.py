@@ -12,12 +12,11 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from ..data.examples import Example
 from ..inference.model import Model
 from ..messages import InputError
 from ..targets.results import Prediction
-from .batcher import MAX_WAITING_TEXTS, Batcher, QueueFull
-from .long_texts import LONG_TEXT, stoppable
+from .batcher import MAX_WAITING_TEXTS, QueueFull
+from .lanes import Lanes
 from .protocol import MAX_BODY_BYTES, MAX_TEXTS, EntityGroup, LabelScore, Parameters, Query, answer, with_targets
 from .web import KnownHostsOnly, new_app
 
@@ -56,8 +55,7 @@ def create_app(
         )
     backend, is_named = model.backend, bool(model.targets[0].name)
     is_tagger = bool(backend.transitions) and not is_named
-    batcher = Batcher(model, MAX_BODY_BYTES if backend.transitions else backend.max_length, ask_teacher)
-    long_batcher: Batcher = Batcher(stoppable(model, lambda: long_batcher.is_abandoned()), MAX_BODY_BYTES, ask_teacher)
+    lanes = Lanes(model, ask_teacher)
     function = None if is_named else {"several": "sigmoid", "regression": "none"}.get(model.targets[0].kind, "softmax")
 
     def authorise(request: Request) -> None:
@@ -67,10 +65,6 @@ def create_app(
         ):
             message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-
-    async def results_for(texts: list[Example], explain: bool) -> list[Prediction]:
-        is_long = bool(backend.transitions) and any(len(row.text) > LONG_TEXT for row in texts)
-        return await (long_batcher if is_long else batcher).predict(texts, explain and not is_tagger)
 
     @app.post(
         "/",
@@ -91,7 +85,8 @@ def create_app(
             if parameters.function_to_apply not in (None, function):
                 raise InputError(f"This model's function_to_apply is {function}.")
             texts = query.texts(backend.needs_pair)
-            results = await _unless_the_client_leaves(request, results_for(texts, parameters.explain))
+            work = lanes.predict(texts, parameters.explain and not is_tagger)
+            results = await _unless_the_client_leaves(request, work)
         except ValidationError as error:
             raise HTTPException(422, _first_problem(error)) from None
         except InputError as error:

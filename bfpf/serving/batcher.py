@@ -38,6 +38,10 @@ class Batcher:
         self._was_busy = False
         self._taken: list[tuple[_Job, list[Example]]] = []
 
+    def cost(self, text: Example, explain: bool) -> int:
+        """About how many characters the model reads to answer it."""
+        return min(len(text.text) + len(text.pair or ""), self._most_read) * (MOST_PREDICTIONS if explain else 1)
+
     def is_abandoned(self) -> bool:
         """Whether nobody waits any longer for the batch that is running."""
         return all(job.answer.done() for job, _ in self._taken)
@@ -100,8 +104,7 @@ class Batcher:
                 continue
             for text in job.texts[len(job.results) : len(job.results) + room]:
                 texts.append(text)
-                read = min(len(text.text) + len(text.pair or ""), self._most_read)
-                if (characters := characters - read * (MOST_PREDICTIONS if job.explain else 1)) <= 0:
+                if (characters := characters - self.cost(text, job.explain)) <= 0:
                     break
             taken.append((job, texts))
             room -= len(texts)

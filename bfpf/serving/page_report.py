@@ -1,6 +1,7 @@
 """The report on the sheet that is being labelled, from the labels that the page would write."""
 
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,47 +9,52 @@ import numpy as np
 
 from ..annotation.annotation import Annotation
 from ..answers.store import key_of
-from ..reporting.contents import contents
+from ..evaluation.labelled import Column
+from ..reporting.contents import contents, find_issues
 from ..reporting.grouping import group_rows
-from ..reporting.labelled import LabelledSheet, split_columns
-from ..reporting.novelty import new_groups
+from ..reporting.labelled import LabelledSheet, with_plain_texts
 from ..reporting.page import report_page
-from ..reporting.report import like_groupings
 
 
 class PageReport:
     def __init__(self, annotation: Annotation) -> None:
         self._annotation, self._lock = annotation, threading.Lock()
-        self._groups: tuple[list[int], list[list[int]]] = [], []  # the texts that were searched, and what was found
+        self._searched: list[int] = []  # the rows' texts
+        self._issues: list[list[int]] | None = None
 
     def make(self, by: Sequence[str], is_chinese: bool) -> dict[str, object]:
         annotation, work = self._annotation, self._annotation.work
         result = annotation.result(wait=False)
         with work.lock:
-            rows, numbers, columns = work.sheet.rows, list(work.sheet.records), []
-            for target in result.targets:
-                predicted, given = result.predicted[target.name], work.numbered(work.answers.of[target.name].answered)
-                confidences = np.nan_to_num(predicted.scores, nan=1.0) if predicted else np.zeros(result.count)
-                columns += split_columns(
-                    target, given, predicted and predicted.answers, confidences, annotation.audit_of(target)
-                )
-            new = LabelledSheet(rows, work.sheet.texts[: result.count], np.array(work.sheet.owners), columns)
+            rows, owners, texts = work.sheet.rows, work.sheet.owners, list(work.sheet.texts)
+            columns = [own for target in result.targets for own in result.columns(target, annotation.audit_of(target))]
+            answered = {target.name: set(work.tally(target).everywhere) for target in result.targets}
+        is_trained_on = np.isin(np.arange(len(texts)), [number for own in answered.values() for number in own])
+        new = LabelledSheet(rows, texts, np.array(owners), columns, is_trained_on)
         groupings = [group_rows(rows, column) for column in by]
         if not (earlier := work.earlier):
             return {"html": report_page(contents(new, groupings), is_chinese), "groups": []}
         old = replace(new, sheet=earlier, owners=np.array([work.sheet.numbers[key_of(row)] for row in earlier.texts]))
+        old, new = with_plain_texts(old, new)
         with self._lock:
-            if self._groups[0] != numbers:
-                among_numbers = new_groups(earlier.texts, [new.texts[number] for number in numbers])
-                self._groups = numbers, [[numbers[place] for place in group] for group in among_numbers]
-        # A group that people have labelled is a class by now.
-        groups = [
-            group
-            for group in self._groups[1]
-            if all(2 * len(column.given.keys() & group) < len(group) for column in columns)
+            if self._searched != owners:
+                self._searched, self._issues = owners, find_issues(old, new)
+            issues = self._issues
+        report = contents(new, groupings, old, issues)
+        offered = [
+            {**about, "texts": [], "ids": ids, "answered": {name: len(own & {*ids}) for name, own in answered.items()}}
+            for about, ids in zip(report["new_groups"], issues or (), strict=True)
+            if not any(_is_a_class(column, ids, old) for column in columns if not column.target.by_token)
         ]
-        report = contents(new, groupings, old, like_groupings(earlier, groupings), groups)
-        issues = [
-            {**described, "texts": [], "ids": ids} for described, ids in zip(report["new_groups"], groups, strict=True)
-        ]
-        return {"html": report_page(report, is_chinese), "groups": issues}
+        return {"html": report_page(report, is_chinese), "groups": offered}
+
+
+def _is_a_class(column: Column, members: Sequence[int], old: LabelledSheet) -> bool:
+    """Whether people gave most of an issue's texts a label that is the issue's own, and that last month lacked."""
+    inside = Counter(label for number in members for label in column.given.get(number, ()))
+    everywhere = Counter(label for answer in column.given.values() for label in answer)
+    earlier = {label for number in old.owners.tolist() for label in column.given.get(number, ())}
+    return any(
+        2 * count > len(members) and 3 * count > everywhere[label] and label not in earlier
+        for label, count in inside.items()
+    )

@@ -38,7 +38,11 @@ _SECTIONS = {
 }
 
 
-def write(folder: Path, config: "BfpfConfig", kind: str, metrics: Json, targets: Sequence[Target] = ()) -> None:
+def write(
+    folder: Path, config: "BfpfConfig", kind: str, metrics: Json, origin: Path | None, targets: Sequence[Target] = ()
+) -> None:
+    """`origin` is the folder of the model that this one was made from, whose licence and credits follow it."""
+    licence, credits = _inherited(origin)
     task, purpose, example = _KINDS[kind]
     # For an adapter, a pipeline would take the backbone's tokenizer, which does not split words into characters.
     grouping = f', tokenizer="{PLACEHOLDER}", aggregation_strategy="simple"' if kind == "tagger" else ""
@@ -48,6 +52,7 @@ def write(folder: Path, config: "BfpfConfig", kind: str, metrics: Json, targets:
     source = getattr(config, "cut_from", None)
     metadata = ModelCardData(
         language="zh" if source and "chinese" in source else None,
+        license=licence,
         library_name=library,
         pipeline_tag=task,
         base_model=None if form == "adapter" else source,
@@ -73,8 +78,18 @@ def write(folder: Path, config: "BfpfConfig", kind: str, metrics: Json, targets:
     if not targets:
         parts += ["## Scores", _scores(metrics)]
     parts += [f"![{picture.stem}]({picture.name})" for picture in sorted(folder.glob("*.png"))]
+    parts += ["## The base's training text", credits] * bool(credits)
     parts += ["## Limits", "Scores hold for text like that which was measured. Check the model on your own."]
     (folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def _inherited(origin: Path | None) -> tuple[str | None, str]:
+    if not (origin and (origin / "README.md").is_file()):
+        return None, ""
+    card = (origin / "README.md").read_text(encoding="utf-8", errors="replace")
+    licence = re.search(r"^license: *([\w.-]+) *$", card, re.M)
+    credits = re.search(r"^## (?:The base's t|T)raining text\n(.*?)(?=^## |\Z)", card, re.M | re.S)
+    return licence[1] if licence else None, credits[1].strip() if credits else ""
 
 
 def _scores(metrics: Json) -> str:

@@ -20,6 +20,7 @@ FEATURE_MAP = "feature_map.safetensors"
 RULES = "rules.json"
 TEACHER = "teacher.zip"  # It has learned single texts, so it is never pushed or exported.
 PARENT_LINK = ".parent"
+PRIVATE = (ERRORS, TRAINED, TEACHER, PARENT_LINK)
 Name = str | os.PathLike[str]
 Kind = Literal["pretrained", "classifier", "tagger"]
 Form = Literal["model", "adapter", "export"]

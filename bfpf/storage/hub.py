@@ -9,7 +9,7 @@ from huggingface_hub import HfApi, ModelCard, ModelInfo, errors
 
 from ..messages import InputError, log
 from .cards import PLACEHOLDER
-from .folders import ERRORS, EXPORT, FAMILIARITY, MODEL_FILES, RULES, TEACHER, TRAINED, form_of, read_json, write_json
+from .folders import EXPORT, FAMILIARITY, MODEL_FILES, PRIVATE, RULES, form_of, read_json, write_json
 from .record import model_files
 from .trained import copy_familiarity
 
@@ -28,7 +28,7 @@ def upload(folder: Path, repo_id: str, private: bool, base_repo: str | None) -> 
     with tempfile.TemporaryDirectory() as name:
         staging = Path(name)
         for file in model_files(folder):
-            if not file.startswith(".") and file not in (ERRORS, TRAINED, TEACHER, FAMILIARITY):
+            if not file.startswith(".") and file not in (*PRIVATE, FAMILIARITY):
                 shutil.copyfile(folder / file, staging / file)
         copy_familiarity(folder, staging)
 

@@ -16,13 +16,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..messages import InputError, listed
-from .folders import FILES, PARENT_LINK, Form, Name, file_checksum, read_json
+from .folders import FILES, PARENT_LINK, PRIVATE, Form, Name, file_checksum, matching, read_json
 from .record import in_the_way, write_record
 from .swap import JOURNAL, RESULT, finish_swap, swap_in
 
 STAMP = "inputs.sha256"  # While a work folder has this file, it holds work from which a run can resume.
 TEACHER_OUTPUTS = "teacher-outputs"  # in the work folder of pre-training with a teacher
-_LOCK = "lock"
+_LOCK, _IGNORED = "lock", ".gitignore"
 _LONGEST_NAME = 255  # bytes, on most file systems
 # A file with one of these names would be opened in place of the new model, whatever its form.
 _MARKERS = ("config.json", "adapter_config.json", "model.onnx", "model.safetensors", "pytorch_model.bin")
@@ -104,7 +104,8 @@ def _reporting_a_full_disk(out: Path) -> Iterator[None]:
         if isinstance(error, InputError) or not (is_full or _DISK_FULL.search(str(error))):
             raise
         raise InputError(
-            f"{out}: no space is left on the disk, so nothing there was changed. Free some, and repeat the command."
+            f"{out}: no space is left on its disk, or on that of the cache in {cache_folder('')}, so nothing there "
+            "was changed. Free some, and repeat the command."
         ) from error
 
 
@@ -144,6 +145,7 @@ class NewFolder:
         shutil.rmtree(result, ignore_errors=True)
         result.mkdir()
         write(result)
+        self._ignore_private_files(result)
         write_record(result)
         usual_mode = result.stat().st_mode & 0o666  # safetensors ignores the umask, which the new folder obeyed.
         for file in result.iterdir():
@@ -154,6 +156,14 @@ class NewFolder:
         _refuse_clashes(self.out, os.listdir(result))
         swap_in(self.work, self.out)
         (self.work / STAMP).unlink(missing_ok=True)
+
+    def _ignore_private_files(self, result: Path) -> None:
+        """git and the Hub's `upload_folder` obey this file. If the user has one of their own, it gains the names."""
+        if matching(result, PRIVATE):
+            file = (self.out if in_the_way(self.out, [_IGNORED]) else result) / _IGNORED
+            content = file.read_bytes() if file.exists() else b"# These tell of your own texts and folders."
+            missing = [name.encode() for name in PRIVATE if name.encode() not in content.splitlines()]
+            file.write_bytes(b"\n".join([content.rstrip(b"\r\n"), *missing, b""]))
 
 
 def _refuse_clashes(out: Path, names: Iterable[str]) -> None:

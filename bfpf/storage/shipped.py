@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from ..messages import InputError
@@ -31,7 +32,7 @@ def base() -> Path:
     """
     try:
         return _unpacked(cache_folder("bases"))
-    except OSError:  # The cache is read-only.
+    except (OSError, SafetensorError):  # The cache is read-only, or full.
         return _unpacked(_temporary_folder())
 
 

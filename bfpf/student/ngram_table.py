@@ -36,8 +36,10 @@ def ngram_counts(table: NgramScores, rows: Sequence[Encoded]) -> sparse.csr_matr
 
 
 def without_rare(counts: sparse.csr_matrix, texts: int) -> sparse.csr_matrix:
-    """Empties the buckets that few of the first `texts` rows have. A text could be pieced together from those."""
-    is_shared = counts[:texts].getnnz(0) >= FEWEST_TEXTS
+    """Empties the buckets that few different texts among the first have. A text could be pieced together from those."""
+    buckets = np.split(counts.indices, counts.indptr[1:-1])[:texts]  # of each row
+    different = {frozenset(own.tolist()): row for row, own in enumerate(buckets)}
+    is_shared = counts[list(different.values())].getnnz(0) >= FEWEST_TEXTS
     return counts @ sparse.diags(is_shared.astype(np.float32))
 
 

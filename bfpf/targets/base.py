@@ -53,6 +53,11 @@ class Sheet(Answered):
     reader: Reader
     records: list[Mapping[str, object]]  # each row's own columns
 
+    @property
+    def hidden_rows(self) -> int:
+        """How many of its rows a workbook does not show. They are read like any other."""
+        return sum(row.row in self.reader.document.hidden_rows for row in self.texts)
+
 
 @dataclass(frozen=True)
 class Target(ABC):
@@ -123,9 +128,17 @@ class Target(ABC):
         """The labels, or the entity types, that an answer has."""
         return list(answer)
 
-    def as_kind(self, kinds: Collection[str]) -> "Target | None":
-        """This target, as it must be to take answers that were given for those kinds. None if it cannot be."""
-        return self if set(kinds) <= {self.kind} else None
+    def as_kind(self, kinds: Collection[str]) -> "Target":
+        """This target, as it opens answers that were given for those kinds."""
+        return self
+
+    def added(self, earlier: Answer, answer: Answer) -> Answer:
+        """What a text has once it is labelled in bulk. Nothing that it had is lost."""
+        return tuple(dict.fromkeys([*earlier, *answer]))
+
+    def is_under(self, name: str, label: str) -> bool:
+        """Whether a name is that label, or one of its sub-labels."""
+        return name == label
 
     def with_labels(self, labels: Iterable[str]) -> Self:
         return replace(self, labels=tuple(labels))

@@ -1,5 +1,6 @@
 """The entities in a text."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..data.entities.mentions import locate
+from ..data.entities.mentions import is_plain, locate
 from ..data.entities.offsets import Mark
 from ..data.entities.reading import (
     Tagged,
@@ -70,12 +71,26 @@ class Entities(Target):
 
     def read_cells(self, reader: Reader, rows: Sequence[Row], headers: Sequence[str]) -> list[Answer | None]:
         """An empty cell is None here. Whether it means that there is no entity depends on the other columns."""
-        return [
-            None if spans is None else tuple(spans) for spans in read_entity_column(reader, rows, headers[0], self.name)
-        ]
+        column = read_entity_column(reader, rows, headers[0], self._plain_type)
+        return [None if spans is None else tuple(spans) for spans in column]
+
+    @property
+    def _plain_type(self) -> str:
+        """That of the strings in a cell that names no type."""
+        return self.name or self.labels[0]
 
     def cell(self, answer: Answer, text: str) -> str:
-        return "、".join(dict.fromkeys(text[start:end] for start, end, _ in answer)) or NONE_OF_THE_LABELS
+        """The plainest of three forms that reads back the same: strings, strings by type, or spans."""
+        marks = list(dict.fromkeys(Mark(label, text[start:end]) for start, end, label in sorted(answer)))
+        if locate(text, marks)[0] != sorted(answer) or len({mark.text for mark in marks}) < len(marks):
+            return json.dumps(self.as_json(answer, text), ensure_ascii=False)
+        by_type: dict[str, list[str]] = {}
+        for mark in marks:
+            by_type.setdefault(mark.label, []).append(mark.text or "")
+        strings = by_type.get(self._plain_type, []) if self.name or len(self.labels) == 1 else []
+        if len(strings) == len(marks) and all(map(is_plain, strings)):
+            return "、".join(strings) or NONE_OF_THE_LABELS
+        return json.dumps(by_type, ensure_ascii=False)
 
     def as_json(self, answer: Answer, text: str) -> Any:
         return [span_as_json(text, span) for span in sorted(answer)]
@@ -111,6 +126,10 @@ class Entities(Target):
             or None
             for label in self.labels
         }
+
+    def added(self, earlier: Answer, answer: Answer) -> Answer:
+        """A string is not marked where a person has marked something else."""
+        return tuple(sorted([*earlier, *(span for span in answer if not any(_overlap(span, own) for own in earlier))]))
 
     def names(self, answer: Answer) -> list[str]:
         return [span.label for span in answer]

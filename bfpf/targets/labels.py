@@ -99,11 +99,12 @@ class OneLabel(LabelTarget):
     metrics: ClassVar[tuple[str, ...]] = ("accuracy", "macro_f1", "calibration_error")
     instruction = "exactly one of these labels"
 
-    def as_kind(self, kinds: Collection[str]) -> Target | None:
+    def as_kind(self, kinds: Collection[str]) -> Target:
         """A sheet that was labelled with several labels a text opens so again, without the option."""
-        return (
-            SeveralLabels().with_labels(self.labels) if not self.name and "several" in kinds else super().as_kind(kinds)
-        )
+        return SeveralLabels().with_labels(self.labels) if not self.name and "several" in kinds else self
+
+    def added(self, earlier: Answer, answer: Answer) -> Answer:
+        return earlier
 
     def as_json(self, answer: Answer, text: str) -> Any:
         return answer[0] if answer else None

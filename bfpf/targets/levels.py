@@ -84,7 +84,7 @@ class Levels(OneLabel):
         """A new path may be typed as `物流>太慢`."""
         name = super().checked_name(name)
         steps = [step.strip() for step in name.replace("＞", ">").replace("》", ">").split(">")]
-        if any(f"{label}{BETWEEN_LEVELS}".startswith(f"{name}{BETWEEN_LEVELS}") for label in self.labels):
+        if any(self.is_under(label, name) for label in self.labels):
             return name
         if not all(steps) or len(steps) > len(self.columns):
             raise InputError(
@@ -114,19 +114,21 @@ class Levels(OneLabel):
         return super().word_for(label.rpartition(BETWEEN_LEVELS)[2], has_examples)
 
     def renamed(self, answer: Answer, names: Mapping[str, str | None]) -> Answer | None:
-        """Renaming a label renames it in each of its paths."""
-        path = answer[0]
-        for cuts in range(path.count(BETWEEN_LEVELS) + 1):
-            if (start := path.rsplit(BETWEEN_LEVELS, cuts)[0]) in names:
-                return None if (new := names[start]) is None else (new + path[len(start) :],)
+        """A label's sub-labels follow it to a new name at its level. They stay if it is deleted or changes level."""
+        if (path := answer[0]) in names:
+            return super().renamed(answer, names)
+        for old, new in names.items():
+            if new and self.is_under(path, old) and new.count(BETWEEN_LEVELS) == old.count(BETWEEN_LEVELS):
+                return (new + path[len(old) :],)
         return answer
+
+    def is_under(self, name: str, label: str) -> bool:
+        return f"{name}{BETWEEN_LEVELS}".startswith(f"{label}{BETWEEN_LEVELS}")
 
     def encode(self, answers: Sequence[Answer | None]) -> np.ndarray:
         """An answer that stops short is spread over the paths that go on from it."""
         starts = {
-            answer: [f"{label}{BETWEEN_LEVELS}".startswith(f"{answer[0]}{BETWEEN_LEVELS}") for label in self.labels]
-            for answer in set(answers)
-            if answer
+            answer: [self.is_under(label, answer[0]) for label in self.labels] for answer in set(answers) if answer
         }
         rows = [starts[answer] if answer else [np.nan] * len(self.labels) for answer in answers]
         encoded = np.array(rows, np.float32).reshape(len(answers), len(self.labels))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..data.checks import as_known, warn_of_disagreement, warn_of_twins
+from ..data.checks import as_known, as_twins, warn_of_disagreement, warn_of_twins
 from ..data.columns import normalised
 from ..data.entities.gaps import refuse_partial_types, without_gaps
 from ..data.options import ReadOptions, Source, Want
@@ -26,6 +26,22 @@ def read_sheet(source: Source, wanted: Wanted, options: ReadOptions, may_be_new:
         texts, answers = sheet.of(target)
         warn_of_twins(sheet.reader.name, target.labels)
         warn_of_disagreement(sheet.reader.name, texts, list(map(frozenset, answers)))
+    return sheet
+
+
+def read_beside(source: Source, targets: Sequence[Target], options: ReadOptions) -> Sheet:
+    """People's answers, to stand beside those of a model with these targets.
+
+    A column that shares no label with the model holds something else, such as the kind of customer, and is not read.
+    """
+    sheet = read_sheet(source, targets, options, may_be_new=True)
+    for target, read in zip(targets, sheet.targets, strict=True):
+        own, theirs = read.columns[0].labels, target.columns[0].labels
+        if own and not target.by_token and set(as_twins(own, theirs).values()).isdisjoint(theirs):
+            header = target.name or sheet.reader.columns.label
+            log.info(f"{sheet.reader.name}: {header!r} has {listed(own)}, which the model lacks, so it is not read.")
+            kept = [other.with_labels(()) if other is read else other for other in sheet.targets]
+            sheet = replace(sheet, answers={**sheet.answers, target.name: [None] * len(sheet)}, targets=kept)
     return sheet
 
 
@@ -82,9 +98,13 @@ def _read_columns(source: Source, wanted: Wanted, options: ReadOptions, may_be_n
         columns = [headers.get(normalised(column.name), column.name) for column in target.columns]
         if missing := [name for name in columns if name not in reader.seen and not may_be_new]:
             raise InputError(f"{reader.name}: no column {missing[0]!r:.40}. Its others are {listed(others, 30)}.")
+        for column in columns:
+            if sum(normalised(name) == normalised(column) for name in others) > 1:
+                raise InputError(f"{reader.name}: two columns are headed {column.strip()!r:.40}. Rename one.")
         reader.used.update(columns)
         answers[target.name] = target.read_cells(reader, rows, columns)
     _read_empty_entity_cells(reader, rows, targets, answers)
+    reader.warn_of_unread_texts()
     reader.warn_of_unread_annotations()
     has_pairs = any(row.pair for row in rows)
     texts = [as_example(row if has_pairs else replace(row, pair=None)) for row in rows]

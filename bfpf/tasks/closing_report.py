@@ -14,7 +14,7 @@ from ..evaluation.outcomes import Outcome, outcomes_of, scores_of
 from ..inference.familiarity import Familiarity
 from ..inference.outputs import Outputs, run_model
 from ..inference.torch_backend import TorchBackend
-from ..storage.folders import ERRORS, Json
+from ..storage.folders import ERRORS, TEACHER, Json
 from ..targets.base import Target
 from ..targets.kinds import label_targets
 from ..teacher.base import Teacher
@@ -95,9 +95,9 @@ def _score_test(
             for level, column in enumerate(target.columns):
                 if rows := scored["child"][level]:
                     columns[column.name] |= {key: scores_of(outcomes[level]) for key, outcomes in scored.items()}
-                    columns[column.name]["ship"] = _which_to_ship(
-                        {key: outcomes[level] for key, outcomes in scored.items()}
-                    )
+                    better = [key for key, outcomes in scored.items() if _is_clearly_better(outcomes[level], rows)]
+                    can_ask = "parent" in better and (folder / TEACHER).exists()
+                    columns[column.name] |= {"ship": "parent" if can_ask else "child", "clearly_better": better}
                     errors.writelines(json_line(_error(outcome)) + "\n" for outcome in rows if not outcome.is_right)
             if not target.name and target.metrics[0] == "accuracy":
                 gold, answers = zip(
@@ -120,16 +120,11 @@ def _outcomes(task: Task, target: Target, outputs: np.ndarray) -> list[list[Outc
     return outcomes_of(target, task.test.texts, task.test.answers[target.name], target.decide(task.test.texts, outputs))
 
 
-def _which_to_ship(outcomes: dict[str, Sequence[Outcome]]) -> str:
-    """The student, unless another is right on more rows than chance explains. TF-IDF is cheaper, so it comes first."""
-    for key in (key for key in ("tfidf_distilled", "tfidf", "parent") if key in outcomes):
-        pairs = [
-            (other.is_right, student.is_right) for other, student in zip(outcomes[key], outcomes["child"], strict=True)
-        ]
-        better, worse = pairs.count((True, False)), pairs.count((False, True))
-        if better > worse and paired_p_value(better, worse) < 0.05:
-            return key
-    return "child"
+def _is_clearly_better(other: Sequence[Outcome], student: Sequence[Outcome]) -> bool:
+    """Whether another is right on more rows than chance explains."""
+    pairs = [(theirs.is_right, own.is_right) for theirs, own in zip(other, student, strict=True)]
+    better, worse = pairs.count((True, False)), pairs.count((False, True))
+    return better > worse and paired_p_value(better, worse) < 0.05
 
 
 def _error(outcome: Outcome) -> Json:

@@ -1,7 +1,11 @@
 """The defaults of training. Budgets are in tokens, so that a run is repeatable."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..data.examples import Example
+from ..messages import InputError
 from ..storage.folders import DEFAULT_BASE, SHIPPED_BASE, read_json
 from ..storage.shipped import PACKED
 from ..student.settings import StudentSettings
@@ -37,6 +41,7 @@ def with_default_base(options: ModelOptions, task: Task, quick: bool = False) ->
 
     A small tagger does better from BERT's own layers.
     """
+    _require_chinese([*task.examples.texts, *task.unlabelled.texts])
     if quick:
         suits = not options.width
     else:
@@ -44,3 +49,12 @@ def with_default_base(options: ModelOptions, task: Task, quick: bool = False) ->
         is_narrow = options.width <= widest if options.width else options.small
         suits = is_narrow and not (task.pairs or entity_targets(task.targets))
     return replace(options, base=SHIPPED_BASE if suits and not options.layers else DEFAULT_BASE)
+
+
+def _require_chinese(texts: Sequence[Example]) -> None:
+    worded = [row.text for row in texts if re.search(r"[^\W\d_]", row.text)]
+    if 5 * (chinese := sum(bool(re.search("[一-鿿]", text)) for text in worded)) < len(worded):
+        raise InputError(
+            f"Only {chinese:,} of the {len(worded):,} texts are in Chinese, which is all that the default base reads. "
+            "Name a BERT of their language, as in --base google-bert/bert-base-uncased."
+        )

@@ -13,19 +13,21 @@ from ..storage.saving import new_file
 from ..targets.base import Answer, Target
 
 COUNTS = "Counts 统计"  # the title of their sheet in a workbook
+UNLABELLED = "unlabelled"  # the source of a row that another model, such as an LLM, gave no label
 _WORDS = {
     "column": "列",
     "label": "类别",
     "rows": "行数",
     "by a person": "人工标注",
     "by the model": "模型标注",
-    "estimate": "估计占比",
+    "share, corrected by the audit": "抽检校正后的占比",
     "95% low": "95% 下限",
     "95% high": "95% 上限",
+    "(The model gave these rows no label.)": "（模型没有标注这些行。）",
     "(No audit holds for these labels, so their accuracy is not known.)": "（这些标签没有抽检，准确率未知。）",
     "(The model's accuracy, from an audit of {} random rows)": "（模型的准确率，来自 {} 行随机抽检）",
 }
-*_, _NO_AUDIT, _ACCURACY = _WORDS
+*_, _NO_LABEL, _NO_AUDIT, _ACCURACY = _WORDS
 
 
 class Final(NamedTuple):
@@ -40,7 +42,7 @@ class FinalColumns:
     def __init__(self, targets: Sequence[Target], as_json: bool, has_scores: bool = False) -> None:
         self._targets, self._as_json, self._keys = targets, as_json, ("source", "score")[: 1 + has_scores]
         self._counts = {column.name: Counter[tuple[str, bool]]() for target in targets for column in target.columns}
-        self._by_model = Counter[str]()
+        self._by_model, self._unlabelled = Counter[str](), Counter[str]()
         self.headers = [
             header
             for target in targets
@@ -57,7 +59,8 @@ class FinalColumns:
         for target, by_column in zip(self._targets, finals, strict=True):
             for column, (answer, source, score) in zip(target.columns, by_column, strict=True):
                 if answer is None:
-                    cells += [None] * (1 + len(self._keys))
+                    self._unlabelled[column.name] += source == UNLABELLED
+                    cells += [None, source if source == UNLABELLED else None, None][: 1 + len(self._keys)]
                     continue
                 self._counts[column.name].update((name, source == "person") for name in set(column.names(answer)))
                 self._by_model[column.name] += source == "model"
@@ -73,7 +76,7 @@ class FinalColumns:
             "rows",
             "by a person",
             "by the model",
-            *(["estimate", "95% low", "95% high"] if estimates else ()),
+            *(["share, corrected by the audit", "95% low", "95% high"] if estimates else ()),
         ]
         is_named = bool(self._targets[0].name)
         rows: list[list[Cell]] = [list(map(say, ["column"] * is_named + header))]
@@ -91,6 +94,8 @@ class FinalColumns:
                         *figures,
                     ]
                 )
+            if self._unlabelled[name]:
+                lines.append([say(_NO_LABEL), self._unlabelled[name]])
             if estimate and (accuracy := estimate["accuracy"]) is not None:
                 figures = [round(value, 4) for value in (accuracy, estimate["low"], estimate["high"])]
                 lines.append([say(_ACCURACY).format(estimate["rows"]), None, None, self._by_model[name], *figures])

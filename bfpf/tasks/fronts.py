@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..answers.reviewed import Reviewed
+from ..answers.reviewed import Reviewed, reviewed_targets, sources_of
 from ..data.options import ReadOptions, Source
 from ..messages import InputError
 from ..storage.folders import DEFAULT_BASE, Name
@@ -31,7 +31,7 @@ def train_model(
     data: Source,
     out: Name,
     *,
-    targets: str | Sequence[str],
+    targets: str | Sequence[str] | None = None,
     base: Name | None = None,
     small: bool = False,
     width: int | None = None,
@@ -64,6 +64,7 @@ def train_model(
         data: The sheet: a path, a list of rows, a dataset or a data frame. A row may answer any of the targets.
         out: The folder to save the model in.
         targets: Each is `COLUMN` for one label a text, `COLUMN:several`, `COLUMN,COLUMN:levels` or `COLUMN:entities`.
+            By default, they are those of the files of answers in `reviewed`.
         base: The checkpoint that the student starts from. `"bfpf"` is the one in the package, and the
             default of `quick` and, with no entities, of `small`. Otherwise the default is `bert-base-chinese`.
         small: Train a narrow student, which is many times faster and smaller. It needs a few thousand texts.
@@ -99,6 +100,7 @@ def train_model(
         unlabeled, eval, teacher
     )
     with open_run(out, "classifier", sources=(options.base, *parents)) as run:
+        targets = targets or reviewed_targets(sources_of(reviewed))
         rows = read_sheet(data, targets, reading, may_be_new=teacher is not None or reviewed is not None)
         pool = read_unlabelled(unlabeled, reading, max_unlabeled)
         given = _open_teacher(teacher, rows.targets, reading, bool(parents or pool.texts))

@@ -105,6 +105,8 @@ def _summarise(sheet: Sheet) -> None:
     about.append(f"header in row {document.header_row}" if document.header_row > 1 else None)
     log.info(f"{sheet.reader.name}: {', '.join(filter(None, about))}.")
     sheet.reader.log_columns()
+    if sheet.hidden_rows:
+        log.info(f"{sheet.hidden_rows:,} of its {len(sheet):,} rows are hidden, as by a filter. They are read too.")
     for target in sheet.targets:
         answers, name = sheet.of(target)[1], f"{target.name}: " * bool(target.name)
         log.info(f"{name}{len(sheet):,} rows: {len(answers):,} labelled and {len(sheet) - len(answers):,} unlabelled.")

@@ -65,8 +65,10 @@ class _SavedTeacher:
 
         try:
             return open_saved(self._file, self._targets)
-        except (zipfile.BadZipFile, KeyError) as error:
-            raise InputError(f"{self._file}: damaged ({error}). Copy the model again.") from error
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, LookupError, TypeError, ValueError, RuntimeError, FileNotFoundError) as error:
+            raise InputError(f"{self._file}: damaged, or not this model's ({error}). Copy the model again.") from error
 
     @property
     def pool_margins(self) -> np.ndarray:

@@ -16,7 +16,7 @@ from ..messages import InputError, log, progress_count, silenced
 from ..storage.folders import Name
 from ..storage.saving import new_file
 from ..targets.base import Target
-from ..targets.reading import is_chinese, read_sheet
+from ..targets.reading import is_chinese, read_beside
 from ..targets.results import Evidence, Part, Prediction
 from .finals import COUNTS, Final, FinalColumns, split_final, write_counts_beside
 from .loading import load_model
@@ -37,6 +37,7 @@ def predict(
     base: Name | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
+    label_column: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Path:
@@ -56,13 +57,14 @@ def predict(
         base: An adapter's backbone, if it has moved.
         text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
         pair_column: The header of the second texts.
+        label_column: With `final`, the header of people's labels.
         encoding: The file's encoding, if it is not detected correctly.
         sheet: The sheet to read, if a workbook has several.
     """
     check_copy(data, Path(out))
     with new_file(out, [data, rules, *sources_of(reviewed)]) as file:
         predictor, as_json = load_model(model, "fill a sheet", base, rules), file.suffix.lower() == ".jsonl"
-        reading = predictor.read_options(ReadOptions(text_column, pair_column, encoding=encoding, sheet=sheet))
+        reading = predictor.read_options(ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet))
         reader = Reader(data, Want.TEXTS, reading, keeps_skipped=True)
         rows, copies = tee(reader)
         texts = list(map(as_example, copies)) if ask_teacher and can_reread(data) else map(as_example, copies)
@@ -106,8 +108,8 @@ class _Finals:
     def __init__(self, model: Model, data: Source, reading: ReadOptions, reviewed: Reviewed, as_json: bool) -> None:
         if not can_reread(data):
             raise InputError("--final is for a file, which it reads twice.")
-        sheet = read_sheet(data, model.targets, reading, may_be_new=True)
-        answers = with_reviewed(sheet, reviewed)
+        sheet = read_beside(data, model.targets, reading)
+        answers = with_reviewed(sheet, reviewed, model.targets)
         self._targets, self.columns = model.targets, FinalColumns(model.targets, as_json)
         self._given, self._places = (
             answers.applied_to(sheet).answers,
@@ -120,8 +122,13 @@ class _Finals:
             return [None] * len(self.columns.headers)
         finals = []
         for target in self._targets:
-            source = "disputed" if self._answers.keys[place] in self._answers.of[target.name].disputed else "model"
-            predicted = [Final(column.answer(column.part(result)), source) for column in target.columns]
+            verdicts = self._answers.of[target.name]
+            source = "disputed" if self._answers.keys[place] in verdicts.disputed else "model"
+            parts = [column.answer(column.part(result)) for column in target.columns]
+            if verdicts.renamings and parts[0]:  # The model's labels take the names that people's have now.
+                guess = verdicts.renamings.of_suggestion(target.joined(parts))
+                parts = [None] * len(parts) if guess is None else target.split(guess)
+            predicted = [Final(part, source) for part in parts]
             finals.append(split_final(target, self._given[target.name][place], predicted))
         return self.columns.cells(row.text, finals)
 

@@ -195,9 +195,9 @@ def _prune(
 
     def write(result: Path) -> None:
         save(narrow, opened.tokenizer, result)
-        copy_training_records(locate(teacher.checkpoint.name), result)
+        copy_training_records(origin := locate(teacher.checkpoint.name), result)
         write_json(result / METRICS, {"pruning": report})
-        cards.write(result, narrow.config, opened.kind, {"pruning": report}, targets)
+        cards.write(result, narrow.config, opened.kind, {"pruning": report}, origin, targets)
 
     run.finish(write)
     return report

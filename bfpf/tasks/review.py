@@ -215,7 +215,8 @@ def _disputes(sheet: Sheet, target: Target, answers: Answers) -> Iterator[dict[s
     for key in verdicts.disputed:
         if text := rows.get(key) or (key in verdicts.texts and Example(*verdicts.texts[key])):
             said = {
-                person: target.as_json(statement.answer, text.text) for person, statement in verdicts.said[key].items()
+                person: target.as_json(statement.answer, text.text)
+                for person, statement in verdicts.standing(key).items()
             }
             yield {**_row(text, "people disagree", target, None), "answers": said}
 

@@ -57,16 +57,16 @@ def label_pool(
         settings = replace(settings, tokens=min(readers * settings.tokens, round(defaults.screened_epochs * usual)))
     else:
         outputs = teacher.label_pool(pool.texts)
-    if not (task.pairs or task.unlabelled.most) and teacher.follows_sentiment():
+    if not task.pairs and teacher.follows_sentiment():
         negation_tokens = readers * defaults.negation_tokens * tokens / usual
         outputs = concatenated([outputs, *_negated_pieces(task, teacher, pool, negation_tokens)])
     return LabelledPool(outputs, len(pool.real), len(outputs) - len(pool.texts), settings)
 
 
 def _negated_pieces(task: Task, teacher: Teacher, pool: Pool, tokens: float) -> list[Outputs]:
-    """They are made from all the unlabelled texts, since a rare complaint needs it most."""
+    """They are made from all the unlabelled texts that the user allows, since a rare complaint needs it most."""
     hidden = {row.text for row in (*pool.real[: len(hold_out(len(pool.real), 0)[1])], *task.test.texts)}
-    sources = [row for row in task.unlabelled.texts if row.text not in hidden]
+    sources = [row for row in (pool.real if task.unlabelled.most else task.unlabelled.texts) if row.text not in hidden]
     taken = hidden | {row.text for row in (*pool.texts, *task.examples.texts)}
     pairs = [pair for pair in islice(negations(sources), _MOST_CLAUSES) if taken.isdisjoint(row.text for row in pair)]
     if not (pairs and tokens):

@@ -129,7 +129,7 @@ def train(
             task, teacher, pool.select(range(real)), held_out, on_test, teacher_seconds, student, folder
         )
         write_json(folder / METRICS, metrics)
-        cards.write(folder, model.config, kind_for(task.targets), metrics, task.targets)
+        cards.write(folder, model.config, kind_for(task.targets), metrics, locate(options.base), task.targets)
 
     return run.finish(write)
 

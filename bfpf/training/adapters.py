@@ -76,7 +76,7 @@ def _backbone_name(base: Name, layers: int | None, out: Path, write: bool) -> st
             for name in (FEATURE_MAP, "README.md"):
                 shutil.copyfile(locate(base) / name, result / name)
         else:
-            cards.write(result, model.config, "cut", {})
+            cards.write(result, model.config, "cut", {}, locate(base))
 
     with new_folder(folder, "model") as target:
         target.save(save_backbone)

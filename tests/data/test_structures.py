@@ -137,7 +137,7 @@ def edited(file, name, change):
     ("part", "old", "new"),
     [
         ("xl/", "schemas.openxmlformats.org/officeDocument/2006/", "purl.oclc.org/ooxml/officeDocument/"),
-        ("styles", "</fills>", "<fill/></fills>"),
+        ("styles", "</fills>", "<fill></fills>"),
     ],
 )
 def test_a_workbook_that_cannot_be_read_says_to_save_it_again(tmp_path, part, old, new):

@@ -71,12 +71,14 @@ class Pairs:
         return len(self.seconds)
 
     def characters(self) -> tuple[Counter[str], Counter[str]]:
-        """How often each character stands in these pairs' segments, and in how many of the segments."""
+        """How often each character stands in these pairs' segments, and in how many different segments."""
         occurrences, having = Counter[str](), Counter[str]()
+        seen = set[int]()
         for part in self.source.table.select(np.union1d(self.seconds - 1, self.seconds)).iter(2000):
             for text in part["text"]:
                 occurrences.update(text)
-                having.update(set(text))
+                having.update(() if hash(text) in seen else set(text))
+                seen.add(hash(text))
         return occurrences, having
 
     def draw(self, number: int, seed: int) -> tuple[int, int, int]:

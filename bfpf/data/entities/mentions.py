@@ -93,6 +93,11 @@ def from_cell(row: Row, label: object, cell: object) -> list[Mark]:
     return [Mark(name, _as_spelled(part, row.text)) for part in parts if part not in _NO_MENTION]
 
 
+def is_plain(string: str) -> bool:
+    """Whether `from_cell` reads it as it is from among others."""
+    return not (string in _NO_MENTION or _BETWEEN_MENTIONS.search(string) or string.startswith(("[", "{", "(")))
+
+
 def _as_spelled(cell: str, text: str) -> str:
     """A spreadsheet turns a date that was copied into a cell into a real date, so its spelling is found again."""
     if cell in text or not (found := _DATE.fullmatch(cell)):

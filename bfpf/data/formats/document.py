@@ -18,6 +18,7 @@ class Document:
     header_row: int = 0  # 0 if the table has no header
     sheet: str | None = None
     sheet_path: str | None = None  # within the workbook's archive
+    hidden_rows: set[int] = field(default_factory=set)  # by a filter, or by hand
 
 
 class Skipped(NamedTuple):

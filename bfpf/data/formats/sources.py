@@ -1,6 +1,7 @@
 """Choosing the reader for a source. The suffix decides wherever it can, and otherwise the first lines do."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,21 +12,10 @@ from .document import Document
 from .textfile import TextFile, open_file
 
 PLAIN_TEXT = "plain text"
-_NOT_READ: tuple[str, ...] = (
-    ".xls",
-    ".xlsb",
-    ".ods",
-    ".et",
-    ".numbers",
-    ".doc",
-    ".docx",
-    ".pdf",
-    ".zip",
-    ".rar",
-    ".7z",
-    ".tar",
+_NOT_READ = re.compile(
+    r"\.(xls|xlsb|ods|et|numbers|docx?|pdf|zip|rar|7z|tar|db|sqlite"
+    r"|ya?ml|toml|xml|html?|rtf|md|markdown|rst|ini|sql|srt|eml|ipynb)"  # The lines of these are no texts.
 )
-_NOT_READ += (".yml", ".yaml", ".toml", ".xml", ".html", ".htm", ".rtf", ".db", ".sqlite")  # Their lines are no texts.
 
 
 @contextmanager
@@ -49,7 +39,7 @@ def _read(file: TextFile, want: Want, options: ReadOptions) -> Document:
         from . import parquet
 
         return parquet.read(file)
-    if file.suffix in _NOT_READ:
+    if _NOT_READ.fullmatch(file.suffix):
         raise InputError(f"{file.name}: {file.suffix} files are not read. Save it as .csv, .xlsx or .jsonl.")
     document = _read_text(file, want, options)
     document.encoding = file.encoding

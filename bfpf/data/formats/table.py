@@ -1,12 +1,14 @@
 """Finding the header of a table, for CSV, TSV and xlsx alike."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from statistics import fmean
 
 from ...messages import InputError, listed, log
-from ..columns import header_score, is_named_by_its_ending, is_sentence
+from ..columns import candidates, header_score, is_named_by_its_ending, is_sentence, usual
 from ..options import ReadOptions
 from .document import Skipped
 
@@ -15,6 +17,10 @@ Cells = tuple[int, list[str]]  # a row's number, and its cells
 _HEADER_WITHIN = 30
 _LONGEST_NAME = 11
 _LONGEST_LABEL = 30  # characters, on average, in a column that is taken for labels without a header to say so
+_TOTAL = re.compile(
+    r"(合计|总计|汇总|小计|总数|合計|總計|(grand |sub)?total)[:：]?|.{1,20} (汇总|小计|计数|total)", re.I
+)
+_FIGURE = re.compile(r"共?\s*[-+¥￥$]?[\d,.]+\s*[%条行个件元]?|[-—/=]?")
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,8 @@ class Header:
     names: list[str]
     row: int  # 0 if the names were inferred
     score: float  # how many known columns it names; inferred names count for less than one
+    text: int = 0  # the place of the text's column
+    captions: int = 0  # the row under it, if that only names the columns again
 
 
 def find_header(top: Sequence[Cells], options: ReadOptions) -> Header | None:
@@ -42,8 +50,48 @@ def find_header(top: Sequence[Cells], options: ReadOptions) -> Header | None:
             _filled(best.names) < _filled(row) or any(not _filled(r) for n, r in top if best.row < n < number)
         )
         if not best or (apart and (score, _filled(row)) > (best.score, _filled(best.names))):
-            best = Header(row, number, score)
-    return best or _infer([row for _, row in rows], options)
+            best = Header(row, number, score, row.index(candidates("text", row, options)[0]))
+    return _with_second_row(best, dict(top), options) if best else _infer([row for _, row in rows], options)
+
+
+def _with_second_row(header: Header, rows: dict[int, list[str]], options: ReadOptions) -> Header:
+    """The next row may hold the names under a merged heading, or captions for names that are a program's."""
+    if not _filled(below := rows.get(header.row + 1, [])):
+        return header
+    pairs = [(name.strip(), cell.strip()) for name, cell in zip_longest(header.names, below, fillvalue="")]
+    if _has_a_label(below, [row for number, row in rows.items() if number > header.row]):
+        return header
+    text, is_short = pairs[header.text][1], all(len(cell) <= _LONGEST_NAME for _, cell in pairs)
+    if not text and is_short and any(cell and not name for name, cell in pairs):
+        names = [cell or name for name, cell in pairs]
+        return Header(names, header.row + 1, header_score(names, options) or header.score, header.text)
+    named = usual("text", [text]) or any(usual("label", [name]) and usual("label", [cell]) for name, cell in pairs)
+    is_translated = "".join(header.names).isascii() != "".join(below).isascii()
+    if named and is_translated and len(pairs) > 1 and is_short and not is_sentence(text):
+        return replace(header, captions=header.row + 1)
+    return header
+
+
+def _is_total(row: list[str], header: Header, is_last: bool) -> bool:
+    """A word such as 合计 among figures. In the text's own column it may be a text, unless the table ends there."""
+    words = [place for place, cell in enumerate(row) if not _FIGURE.fullmatch(cell.strip())]
+    if len(words) != 1 or not _TOTAL.fullmatch(row[words[0]].strip()):
+        return False
+    return words[0] != header.text or (is_last and _filled(row) > 1 and bool(header.row))
+
+
+def _with_totals(cells: Iterable[Cells], header: Header) -> Iterator[tuple[int, list[str], bool]]:
+    """Says of each row whether it is one of totals. Such a row waits until it is known whether any follows it."""
+    waiting: list[Cells] = []
+    for number, row in cells:
+        if waiting and _filled(row):
+            yield from ((held, own, _is_total(own, header, False)) for held, own in waiting)
+            waiting = []
+        if waiting or (any(map(_TOTAL.match, row[: header.text + 3])) and _is_total(row, header, True)):
+            waiting.append((number, row))
+        else:
+            yield number, row, False
+    yield from ((held, own, _is_total(own, header, True)) for held, own in waiting)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -128,13 +176,16 @@ def records(
             f"{name}: no header row, so column {names.index('text') + 1} is read as the text{pair}, and column "
             f"{names.index('label') + 1}, which has few and short values, as the label."
         )
-    for number, row in cells:
+    for number, row, is_total in _with_totals(cells, header):
         if number < header.row:
-            if _filled(row) >= max(2, _filled(names)):
+            if _filled(row) >= max(2, _filled(names)) and not set(row) & known - {""}:
                 log.warning(f"{name}, row {number}: above the header in row {header.row}, so it is not read.")
             yield number, Skipped(row, above_header=True)
         elif number == header.row:
             continue
+        elif is_total or number == header.captions:
+            log.info(f"{name}, row {number}: holds {'totals' if is_total else 'captions'}, so it is not a text.")
+            yield number, Skipped(row)
         elif (
             not "".join(row).strip()
             and not width == len(row) == 1

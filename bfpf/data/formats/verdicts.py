@@ -1,6 +1,6 @@
 """What annotation tools say about a row beside its label: that it was rejected, is in dispute, or is untouched."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ...messages import InputError
 from ..options import ReadOptions
@@ -39,3 +39,13 @@ def empty_means_none(options: ReadOptions, where: str, count: int) -> bool:
             "other commands, `bfpf inspect` with that option prints a file that says so."
         )
     return options.empty_lists == "none"
+
+
+def refuse_verdicts_as_labels(name: str, records: Sequence[Mapping[str, object]], column: str | None) -> None:
+    """Label Sleuth has a row for each text and class, whose `label` only says whether the text is of that class."""
+    marks = {str(record.get(column or "") or "").lower() for record in records}
+    if marks <= {"true", "false", "1", "0", ""} and len({str(record.get("category_name")) for record in records}) > 1:
+        raise InputError(
+            f"{name}: {column!r} only says whether a text is of the class in 'category_name'. Keep the rows where it "
+            "is true, delete that column, and head 'category_name' as `label`."
+        )

@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from typing import IO
+from xml.etree import ElementTree
 
 import openpyxl
 from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 from openpyxl.worksheet.cell_range import CellRange
@@ -26,6 +29,8 @@ from .textfile import TextFile
 _TOP_ROWS, _LONG_GAP = 200, 1000
 _SAVE_AGAIN = "Save it again as an ordinary Excel workbook (.xlsx)."
 _MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
+_HIDDEN = re.compile(rb"""row(?=\s[^>]*\bhidden=["'](?:1|true))\s[^>]*?\br=["'](\d+)["']""")
+_EAST_ASIAN_DATES = dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd")  # openpyxl lacks these built-in ones.
 
 
 def read(file: TextFile, want: Want, options: ReadOptions) -> Document:
@@ -48,11 +53,10 @@ def read(file: TextFile, want: Want, options: ReadOptions) -> Document:
     lengths = {sheet.title: top[-1][0] for sheet, top in zip(sheets, tops, strict=True) if top}
     header, sheet = _best(file.name, headed, lengths)
     with opening(file.name), sheet._get_source() as xml:
-        blocks = [block for block in _merged_blocks(xml) if block.min_row > header.row]
+        merged, hidden = _merged_and_hidden(xml)
+    blocks = [block for block in merged if block.min_row > header.row]
     records = table.records(file.name, _filled_down(book.cells(sheet), blocks), header, allows_notes=True)
-    return Document(
-        "xlsx", records, header=header.names, header_row=header.row, sheet=sheet.title, sheet_path=sheet._worksheet_path
-    )
+    return Document("xlsx", records, None, header.names, header.row, sheet.title, sheet._worksheet_path, hidden)
 
 
 def _best(
@@ -95,8 +99,14 @@ class _Book:
         return self._open(data_only=True)
 
     def _open(self, data_only: bool) -> openpyxl.Workbook:
-        with opening(self.file.name), warnings.catch_warnings(action="ignore"):  # It warns of styles it lacks.
-            book = openpyxl.load_workbook(self.file.binary, read_only=True, data_only=data_only, keep_links=False)
+        """`load_workbook` would also validate the styles and the properties, which exporters often write wrongly."""
+        with opening(self.file.name), warnings.catch_warnings(action="ignore"):  # It warns of what it leaves out.
+            reader = ExcelReader(self.file.binary, read_only=True, data_only=data_only, keep_links=False)
+            for read_part in (reader.read_manifest, reader.read_strings, reader.read_workbook, reader.read_worksheets):
+                read_part()
+            book, self._formats = reader.wb, _number_formats(reader)
+        book._date_formats = {style for style, code in self._formats.items() if is_date_format(code)}
+        book._timedelta_formats = {style for style, code in self._formats.items() if is_timedelta_format(code)}
         if not book.worksheets:
             raise InputError(f"{self.file.name}: no sheet can be read. It may be in Strict Open XML. {_SAVE_AGAIN}")
         for sheet in book.worksheets:
@@ -110,7 +120,7 @@ class _Book:
                 if results is None and any(cell.data_type == "f" for cell in row):
                     results = self.values[sheet.title].iter_rows(min_row=number)
                 stored = row if results is None else next(results)
-                shown = [_shown(cell, result, self._keeps_returns) for cell, result in zip(row, stored, strict=True)]
+                shown = [self._shown(cell, result) for cell, result in zip(row, stored, strict=True)]
                 if number - filled == _LONG_GAP and last is None:
                     with sheet._get_source() as xml:
                         last = _last_row_with_a_value(xml)
@@ -121,14 +131,40 @@ class _Book:
                     yield number, shown
                     filled = number
 
+    def _shown(self, cell: ReadOnlyCell, stored: ReadOnlyCell) -> str:
+        value = stored.value
+        if value is None:
+            return Uncalculated("=") if cell.data_type == "f" and stored.data_type != "str" else ""
+        if isinstance(value, bool):
+            return str(value).upper()
+        if isinstance(value, int | float) and value % 1 == 0:
+            code = self._formats.get(cell._style_id, "")
+            return str(int(value)).zfill(len(code) if re.fullmatch("0+", code) else 0)
+        if not isinstance(value, str):
+            return str(value).removesuffix(" 00:00:00")
+        # Excel keeps the carriage return of a pasted line end and does not show it. An entity's offsets count it.
+        return unescape(value if self._keeps_returns else re.sub("(?<!_x005F)_x000D_\n", "\n", value))
 
-def _merged_blocks(xml: IO[bytes]) -> list[CellRange]:
-    """Those of several rows. openpyxl does not give them for a sheet that it streams."""
-    found, rest = set(), b""
+
+def _number_formats(reader: ExcelReader) -> dict[int, str]:
+    """Each cell style's."""
+    if "xl/styles.xml" not in reader.valid_files:
+        return {}
+    styles = ElementTree.fromstring(reader.archive.read("xl/styles.xml"))
+    own = {int(code.get("numFmtId", 0)): code.get("formatCode", "") for code in styles.iterfind("{*}numFmts/*")}
+    codes = BUILTIN_FORMATS | _EAST_ASIAN_DATES | own
+    return dict(enumerate(codes.get(int(style.get("numFmtId", 0)), "") for style in styles.iterfind("{*}cellXfs/*")))
+
+
+def _merged_and_hidden(xml: IO[bytes]) -> tuple[list[CellRange], set[int]]:
+    """The merged blocks of several rows, and the hidden rows. openpyxl gives neither for a sheet that it streams."""
+    merged, hidden, rest = set[bytes](), set[bytes](), b""
     while chunk := xml.read(1 << 22):
-        found.update(_MERGED.findall(rest + chunk))
-        rest = chunk[-100:]
-    return [block for block in (CellRange(name.decode()) for name in sorted(found)) if block.max_row > block.min_row]
+        merged.update(_MERGED.findall(chunk := rest + chunk))
+        hidden.update(_HIDDEN.findall(chunk) if b"hidden=" in chunk else ())
+        rest = chunk[-500:]
+    blocks = (CellRange(name.decode()) for name in sorted(merged))
+    return [block for block in blocks if block.max_row > block.min_row], set(map(int, hidden))
 
 
 def _filled_down(cells: Iterable[Cells], blocks: list[CellRange]) -> Iterator[Cells]:
@@ -145,20 +181,6 @@ def _filled_down(cells: Iterable[Cells], blocks: list[CellRange]) -> Iterator[Ce
                 row += [""] * (column + 1 - len(row))
                 row[column] = value
         yield number, row
-
-
-def _shown(cell: ReadOnlyCell, stored: ReadOnlyCell, keeps_returns: bool) -> str:
-    value = stored.value
-    if value is None:
-        return Uncalculated("=") if cell.data_type == "f" and stored.data_type != "str" else ""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float) and value % 1 == 0:
-        return str(int(value)).zfill(len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0)
-    if not isinstance(value, str):
-        return str(value)
-    # Excel keeps the carriage return of a pasted line end and does not show it. An entity's offsets still count it.
-    return unescape(value if keeps_returns else re.sub("(?<!_x005F)_x000D_\n", "\n", value))
 
 
 def _last_row_with_a_value(xml: IO[bytes]) -> int | None:

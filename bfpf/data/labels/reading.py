@@ -30,6 +30,8 @@ def read_labelled(source: Source, options: ReadOptions, known: Collection[str] =
     reader = Reader(source, Want.LABELS, options)
     rows = newest_annotations(reader)
     rows = [_as_settled(reader, row) for row in rows]
+    if reader.columns.label and "category_name" in reader.seen:
+        verdicts.refuse_verdicts_as_labels(reader.name, [row.record for row in rows], reader.columns.label)
     flags = flag_columns(reader, rows)
     values: list[Value]
     if flags and options.multi_label:

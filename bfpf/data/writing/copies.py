@@ -12,7 +12,7 @@ from ..formats.table import unique_names
 from ..options import Source
 from ..rows import Reader, Row
 from ..texts import as_example
-from .records import Record, Sheets, check_suffix, spooled, write_records
+from .records import Record, Sheets, as_number, check_suffix, is_number, spooled, write_records
 
 Added = Iterator[tuple[Row, Sequence[object]]]
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -50,10 +50,14 @@ def _add_to_workbook(
     if not document.sheet_path:
         raise InputError(f"{source}: the workbook is empty.")
     check_size(source, document.sheet_path)
-    cells = {row.number: values for row, values in chain([first] if first else [], added) if row.record}
+    rows = chain([first] if first else [], added)
+    cells = {row.number: cast(list[Cell], list(values)) for row, values in rows if row.record}
+    for place, column in enumerate(zip(*cells.values(), strict=True)):
+        for values in cells.values() if all(map(is_number, column)) else ():
+            values[place] = as_number(values[place])
     if document.header_row:
-        cells[document.header_row] = names(document.header)
-    add_columns(source, document, cast(dict[int, list[Cell]], cells), file, sheets)
+        cells[document.header_row] = list(names(document.header))
+    add_columns(source, document, cells, file, sheets)
 
 
 def _write_anew(

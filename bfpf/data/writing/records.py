@@ -1,8 +1,10 @@
 """Writing rows as .xlsx, .csv or .jsonl. Whatever a user typed stays text, and never becomes a formula."""
 
 import csv
+import json
 import math
 import pickle
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,6 +22,9 @@ Item = TypeVar("Item")
 
 _SUFFIXES = (".xlsx", ".csv", ".jsonl")
 _EXCEL_DIGITS = 15
+_PLAIN_NUMBER = re.compile(
+    r"0|-?(?:[1-9]\d{0,8}|(?:0(?!\.0000)|[1-9]\d{0,8})\.\d{0,5}[1-9])", re.A
+)  # It reads back as typed.
 
 
 def check_suffix(out: Path) -> None:
@@ -47,7 +52,7 @@ def write_records(
     else:
         from .workbook import write_workbook
 
-        write_workbook(file, {"Sheet": _table(records, columns, last), **(sheets or {})}, choices)
+        write_workbook(file, {"Sheet": _table(records, columns, last, has_numbers=True), **(sheets or {})}, choices)
 
 
 @contextmanager
@@ -62,15 +67,28 @@ def spooled(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
         yield (pickle.load(spool) for _ in range(count))
 
 
-def _table(records: Iterable[Record | Skipped], columns: Sequence[str], last: Sequence[str]) -> Iterator[list[Cell]]:
+def is_number(cell: object) -> bool:
+    """Whether it can stand in a column of numbers, such as stars. An id such as 007, or a long one, stays text."""
+    return not isinstance(cell, str) or not cell or bool(_PLAIN_NUMBER.fullmatch(cell))
+
+
+def as_number(cell: Cell) -> Cell:
+    return json.loads(cell) if cell and isinstance(cell, str) else cell
+
+
+def _table(
+    records: Iterable[Record | Skipped], columns: Sequence[str], last: Sequence[str], has_numbers: bool = False
+) -> Iterator[list[Cell]]:
     """The header depends on every record, so the records wait in a temporary file."""
-    names = dict.fromkeys(columns)
+    names, worded = dict.fromkeys(columns), set[str]()
 
     def as_cells(record: Record | Skipped) -> dict[str, Cell] | Skipped:
         if isinstance(record, Skipped):
             return record
         names.update(dict.fromkeys(record))
-        return {name: _cell(value) for name, value in record.items()}
+        cells = {name: _cell(value) for name, value in record.items()}
+        worded.update(name for name, cell in cells.items() if not (name in worded or has_numbers and is_number(cell)))
+        return cells
 
     with spooled(map(as_cells, records)) as rows:
         header = [*(name for name in names if name not in last), *last]
@@ -79,7 +97,10 @@ def _table(records: Iterable[Record | Skipped], columns: Sequence[str], last: Se
             if not is_headed and not (isinstance(record, Skipped) and record.above_header):
                 is_headed = True
                 yield list(header)
-            yield list(record.cells) if isinstance(record, Skipped) else [record.get(name) for name in header]
+            if isinstance(record, Skipped):
+                yield list(record.cells)
+            else:
+                yield [record.get(name) if name in worded else as_number(record.get(name)) for name in header]
         if not is_headed:
             yield list(header)
 

@@ -6,6 +6,7 @@ let row, draft = {}, active = 0, entityType = {};
 
 const isAlone = () => state.targets.length === 1;
 const activeTarget = () => state.targets[active] ?? state.targets[0];
+const taggedTarget = () => [activeTarget(), ...state.targets].find((target) => target.kind === "entities");
 const keyOf = (target, name, place) => (isSingle(target) && name === OTHER ? "0" : KEYS[place]);
 const focusCard = () => byId("card").focus({ preventScroll: true });
 
@@ -34,7 +35,7 @@ TABS.label = TABS.audit = {
     fill("choices", [state.targets.map(namesOf), draft, active, entityType, Boolean(row)], () => (row ? state.targets.map(choices) : []));
     const target = activeTarget();
     fill("names", namesOf(target), () => (target.kind === "entities" ? [] : namesOf(target).map((name) => option(name))));
-    byId("typed-help").textContent = say(target.kind === "entities" ? "typeEntity" : "typeLabel") + (isAlone() ? "" : say("switching"));
+    byId("typed-help").textContent = say(target.kind === "entities" ? "typeEntity" : taggedTarget() ? "typeEither" : "typeLabel") + (isAlone() ? "" : say("switching"));
     const isPicked = isAlone() && isSingle(target);
     byId("accept").hidden = !row || (isPicked && !draft[target.name]?.length);
     byId("accept").lastChild.textContent = say(isPicked && row?.answer == null ? "accept" : "confirm");
@@ -86,7 +87,7 @@ function choices(target, place) {
 
 function mention(target, spans) {
   const [{ text, label }] = spans, quiet = (key, onclick) => element("button", { className: "quiet", onclick }, say(key));
-  const remove = () => { draft[target.name] = draft[target.name].filter((span) => !spans.includes(span)); focusCard(); refresh(); };
+  const remove = () => { draft[target.name] = draft[target.name].filter((span) => span.text !== text || span.label !== label); focusCard(); refresh(); };
   const everywhere = () => step({ action: "mark", target: target.name, text, labels: [label] }, ({ count }) => { notice = ["marked", text, count]; focusCard(); });
   return element("span", { className: "mention" }, text, quiet("remove", remove), tab === "label" ? quiet("everywhere", everywhere) : "");
 }
@@ -156,9 +157,11 @@ byId("texts").addEventListener("pointerup", () => setTimeout(() => {
 }));
 
 onSubmit("typed", "typed-label", async (value) => {
-  const target = activeTarget();
   problem = null;
   if (!row) return;
+  // Words of the text are an entity, unless they are a label of the column that is being answered.
+  const isEntity = typedSpans(value).length && !choicesOf(activeTarget()).includes(value);
+  const target = (isEntity && taggedTarget()) || activeTarget();
   if (target.kind === "entities") {
     if (!typedSpans(value).length) problem = new Problem("notInText", value);
     mark(target, typedSpans(value));
@@ -179,7 +182,7 @@ onSubmit("typed", "typed-label", async (value) => {
 const once = (work) => (event) => { if (event.detail < 2) work(); };
 byId("accept").onclick = once(submit);
 byId("skip").onclick = once(() => row && advance({ action: "skip", id: row.id }));
-byId("undo").onclick = () => advance({ action: "undo" });
+byId("undo").onclick = () => advance(undoing());
 byId("like").onclick = () => row && open("find", { like: row.id });
 
 addEventListener("keydown", (event) => {

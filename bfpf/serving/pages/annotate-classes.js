@@ -23,7 +23,11 @@ TABS.find = {
     byId("rename").hidden = !names.length;
     fill("names", names, () => names.map((name) => option(name)));
     fill("old-label", names, () => names.map((name) => option(name)));
-    fill("known", [target.name, target.labels.map(({ name, count }) => [name, count])], () => target.labels.map((label) => classEntry(target, label)));
+    const [old, typed] = [byId("old-label").value, byId("renamed").value.trim()], depth = (name) => name.split(/[>＞》]/).length;
+    const follows = ({ name }) => name === old || (target.kind === "levels" && isUnder(name, old) && depth(typed) === depth(old));
+    const changing = target.labels.filter(follows).reduce((sum, label) => sum + label.answers, 0);
+    byId("renaming").textContent = !typed || typed === old ? "" : say(names.includes(typed) ? "willMerge" : "willRename", changing, typed);
+    fill("known", [target.name, target.labels], () => target.labels.map((label) => classEntry(target, label)));
     byId("searched").textContent = hits ? say("searched", hits.total) + (hits.total > hits.rows.length ? say("firstOf", hits.rows.length) : "") : "";
     fill("found", hits, () => (hits?.rows ?? []).map((hit) => element("li", {}, rowButton(hit))));
     fill("groups", groups, () => groups.map(({ words, share, rows }) =>
@@ -31,12 +35,12 @@ TABS.find = {
   },
 };
 
-function classEntry(target, { name, count, description }) {
+function classEntry(target, { name, count, answers, description }) {
   const about = { target: target.name, labels: [name] };
-  const remove = () => step({ action: "delete", ...about }, () => { notice = ["deleted", name]; });
+  const remove = (event) => event.detail < 2 && step({ action: "delete", ...about }, () => { notice = ["deleted", name]; });
   const line = element("input", { value: description, placeholder: say("describe"), ariaLabel: `${name}: ${say("describe")}` });
   line.onchange = () => step({ action: "describe", ...about, text: line.value });
-  return element("li", {}, element("strong", {}, name), ` (${count})`, element("button", { className: "quiet", onclick: remove }, say("remove")), line);
+  return element("li", {}, element("strong", {}, name), ` (${count})`, element("button", { className: "quiet", onclick: remove }, answers ? say("removeAnswers", answers) : say("remove")), line);
 }
 
 // The row is fetched again when it is opened, since its answer or its suggestion may have changed.
@@ -49,7 +53,7 @@ function rowButton({ id, text, targets }) {
   return element("button", { className: "row", onclick: () => openRow(id) }, text.slice(0, 200), ...answers);
 }
 
-byId("class-target").onchange = refresh;
+byId("class-target").onchange = byId("rename").oninput = refresh;
 onSubmit("add", "new-label", (value) => step({ action: "add", target: classTarget().name, labels: value.split(/[,，、]/).filter((name) => name.trim()) }));
 onSubmit("rename", "renamed", (value) => step({ action: "rename", target: classTarget().name, labels: [byId("old-label").value, value] }));
 onSubmit("search", "word", (word) => search({ word }));

@@ -29,20 +29,23 @@ TABS.report = {
   },
 };
 
-function issue({ words, rows, quotes, ids }) {
+function issue({ words, rows, quotes, ids, answered }) {
   const targets = state.targets.filter((target) => target.kind !== "entities");
   const name = element("input", { value: words[0] ?? "", required: true, ariaLabel: say("oneLabel") });
   const column = element("select", { hidden: targets.length < 2, ariaLabel: say("column") }, ...targets.map((target) => option(target.name)));
   const form = element("form", { hidden: !targets.length }, element("label", {}, name), column, element("button", { className: "primary" }, say("makeClass")));
+  const changes = element("p", { className: "note" }), isSeveral = () => targetNamed(column.value).kind === "several";
+  column.onchange = () => { changes.textContent = answered[column.value] ? say(isSeveral() ? "willGain" : "willChange", answered[column.value]) : ""; };
+  column.onchange();
   form.onsubmit = (event) => {
     event.preventDefault();
-    step({ action: "bulk", tab: "table", ids, answers: { [column.value]: [name.value] } }, ({ count }) => {
-      notice = ["madeClass", name.value, count];
+    step({ action: "bulk", ids, overwrite: !isSeveral(), answers: { [column.value]: [name.value] } }, () => {
+      notice = ["madeClass", name.value, ids.length];
       loadReport();
     });
   };
   return element("li", {}, element("strong", {}, words.join(" · ")), element("p", { className: "note" }, say("newIssue", rows)),
-    ...quotes.slice(0, 3).map((text) => element("p", { className: "text" }, text.slice(0, 120))), form);
+    ...quotes.slice(0, 3).map((text) => element("p", { className: "text" }, text.slice(0, 120))), form, changes);
 }
 
 byId("make-report").onclick = () => !isReporting && loadReport();

@@ -24,7 +24,7 @@ function renderFigures(id, hasShares) {
   })));
 }
 
-const canTrain = () => state.targets.every((target) => target.labels.filter(({ count }) => count).length > (target.kind === "entities" ? 0 : 1));
+const canTrain = () => state.targets.every((target) => target.labels.filter(({ taught }) => taught).length > (target.kind === "entities" ? 0 : 1));
 
 TABS.finish = {
   open() {
@@ -39,8 +39,10 @@ TABS.finish = {
     byId("written").textContent = isWriting ? say("working") : !written ? "" : say(written.version === state.version ? "written" : "outdated", written.file);
     const { training } = state;
     byId("train").ariaDisabled = String(training?.done !== undefined || !canTrain());
-    byId("few").textContent = !canTrain() ? say("fewLabels") : state.texts < ENOUGH_TEXTS ? say("fewTexts", state.texts) : "";
-    fill("training", training, () => (!training ? [] : training.error ? [say("trainingFailed", training.error)]
+    const gaps = state.targets.reduce((sum, target) => sum + target.unlabelled, 0);
+    byId("gaps").textContent = gaps ? say("gaps", gaps) : "";
+    byId("few").textContent = !canTrain() ? say(state.targets.every((target) => target.is_given) ? "needsNoTraining" : "fewLabels") : state.texts < ENOUGH_TEXTS ? say("fewTexts", state.texts) : "";
+    fill("training", training, () => (!training ? [] : training.error ? [say("trainingFailed", training)]
       : training.command ? [say("trained"), element("code", {}, training.command)]
         : [scoreBar(language === "en" && training.stage ? training.stage : say("training"), training.done, true)]));
   },

@@ -11,11 +11,29 @@ const inWords = (answer) => asList(answer).map((item) => item.text ?? item).join
 const namesOf = (target) => target.labels.map(({ name }) => name);
 const targetNamed = (name) => state.targets.find((target) => target.name === name) ?? state.targets[0];
 const isSingle = (target) => target.kind === "label" || target.kind === "levels";
+const isUnder = (name, label) => `${name} > `.startsWith(`${label} > `);
 const titled = (target, words) => (target.name ? `${target.name}: ${words}` : words);
 const option = (value, words = value) => element("option", { value }, words);
 
 // The classes to choose from. A class for all the rest works far better than leaving such texts out.
 const choicesOf = (target) => (isSingle(target) ? [...namesOf(target).filter((name) => name !== OTHER), OTHER] : namesOf(target));
+
+// A closed drop-down changes with each arrow key or letter. That is no choice until Enter is pressed.
+function onChoice(list, use) {
+  let isBrowsing = false, chosen = list.value;
+  const choose = () => { if (list.value !== chosen) use((chosen = list.value)); };
+  list.onkeydown = (event) => {
+    if (event.key === "Enter" && list.value !== chosen) {
+      event.preventDefault();
+      return choose();
+    }
+    isBrowsing = true;
+    setTimeout(() => { isBrowsing = false; });
+  };
+  list.onchange = () => isBrowsing || choose();
+  list.onblur = () => { list.value = chosen; };
+  return list;
+}
 
 // What has not changed is left in place, so that it keeps the focus and a screen reader does not read it again.
 function fill(id, key, make) {
@@ -36,18 +54,23 @@ function render() {
     : state.features_left ? say("reading", percent(state.features / (state.features + state.features_left))) : "";
   byId("progress").textContent = say("counts", state.answered, state.texts, state.audited) + reading;
   renderAdvice();
+  for (const node of document.querySelectorAll(".undo")) node.textContent = state.last_step ? say("undoNamed", nameOf(state.last_step)) : say("undo");
   TABS[tab].render();
 }
 
+// Labelling cannot improve another model's answers, so their columns need only an audit.
 function renderAdvice() {
-  const classes = Math.max(...state.targets.map((target) => target.labels.length)), taught = state.answered - state.audit_rows;
-  const wanted = Math.min(state.texts, Math.max(40, Math.min(300, 10 * classes))), audits = Math.min(AUDIT_ROWS, state.texts - taught);
-  const disputed = state.targets.reduce((sum, target) => sum + target.disputed, 0);
+  const own = state.targets.filter((target) => !target.is_given), sum = (key) => state.targets.reduce((total, target) => total + target[key], 0);
+  const classes = Math.max(0, ...own.map((target) => target.labels.length)), taught = own.length ? Math.min(...own.map((target) => target.taught)) : 0;
+  const left = Math.max(...state.targets.map((target) => state.texts - target.answered));
+  const wanted = own.length ? Math.min(taught + left, Math.max(40, Math.min(300, 10 * classes))) : 0;
+  const audits = Math.min(Math.ceil(AUDIT_ROWS / (state.awaits_parts || !state.audit_rows ? state.parts : 1)), state.audit_rows + left);
   const toAudit = state.audit_owed || Math.max(0, audits - state.audit_rows);
-  byId("meters").replaceChildren(scoreBar(say("labelled"), taught / wanted, true, `${taught} / ${Math.max(taught, wanted)}`),
+  byId("meters").replaceChildren(own.length ? scoreBar(say("labelled"), taught / (wanted || 1), true, `${taught} / ${Math.max(taught, wanted)}`) : "",
     scoreBar(say("audited"), state.audit_rows / (audits || 1), true, `${state.audit_rows} / ${Math.max(state.audit_rows, audits)}`));
-  byId("advice").textContent = state.targets.some((target) => !target.labels.length) ? say("nextClasses") : disputed ? say("nextTeam", disputed)
-    : taught < wanted ? say("nextLabel", wanted - taught) : toAudit ? say("nextAudit", toAudit) : say("nextFinish");
+  byId("advice").textContent = own.some((target) => !target.labels.length) ? say("nextClasses") : sum("disputed") ? say("nextTeam", sum("disputed"))
+    : taught < wanted ? say("nextLabel", wanted - taught) : toAudit ? say("nextAudit", toAudit) : state.awaits_parts ? say("nextParts")
+      : sum("unlabelled") ? say("nextGaps", sum("unlabelled")) : say("nextFinish");
 }
 
 // An answer that comes after another tab was asked for is dropped.
@@ -71,18 +94,20 @@ function step(details, use = () => {}) {
     const answer = await call("step", { tab: from, ...details });
     state = answer.status;
     if (mine !== turn) return;
-    notice = answer.undone ? describeUndone(answer.undone) : null;
+    notice = !answer.undone ? null : answer.undone.step ? ["undid", nameOf(answer.undone)] : ["nothingToUndo"];
     use(answer);
   }).then(() => { isBusy = steps !== done; }));
   return (steps = done);
 }
 
-function describeUndone(events) {
-  const [first] = events, term = events.find((event) => event.event === "term"), texts = new Set(events.map((event) => event.key)).size;
-  if (!first) return ["nothingToUndo"];
-  if (term) return ["undidTerm", term.text];
-  if (first.event === "rename") return first.new === null ? ["undidDelete", first.old] : ["undidRename", first.old, first.new];
-  return first.event === "skip" ? ["undidSkip"] : texts > 1 ? ["undidMany", texts] : ["undidAnswer", (first.text ?? "").slice(0, 30)];
+// The server takes back nothing but the step that the button names.
+const undoing = () => ({ action: "undo", undoes: state?.last_step?.step });
+
+function nameOf({ event, text, texts, label, old, new: renamed, description }) {
+  if (event === "term") return say("stepTerm", text);
+  if (event === "rename") return renamed === null ? say("stepDelete", old) : say("stepRename", old, renamed);
+  if (event === "add") return say(description === null ? "stepAdd" : "stepDescribe", label);
+  return event === "skip" ? say("stepSkip") : texts > 1 ? say("stepMany", texts) : say("stepAnswer", text);
 }
 
 async function open(name, ...details) {
@@ -100,6 +125,7 @@ function onSubmit(id, field, work) {
     if (!value) return;
     await work(value);
     if (!problem && id !== "search") byId(field).value = "";
+    refresh();
   });
 }
 
@@ -119,8 +145,10 @@ function poll() {
 async function start() {
   addEventListener("hashchange", () => location.reload());
   for (const node of document.querySelectorAll("[data-tab]")) node.onclick = () => open(node.dataset.tab);
-  for (const node of document.querySelectorAll("[data-undo]")) node.onclick = () => step({ action: "undo" }, () => TABS[tab].reload?.());
+  for (const node of document.querySelectorAll("[data-undo]")) node.onclick = () => step(undoing(), () => TABS[tab].reload?.());
   setInterval(poll, 1500);
   await open("label");
-  if (turn === 1 && state?.targets.some((target) => !target.labels.length)) open("find");
+  if (turn !== 1 || !state) return;
+  if (state.targets.every((target) => target.is_given)) open("audit");
+  else if (state.targets.some((target) => !target.labels.length)) open("find");
 }

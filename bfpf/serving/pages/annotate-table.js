@@ -1,7 +1,7 @@
 "use strict";
 // The table of all rows. The server filters them, and sends one page at a time.
-const PAGE_ROWS = 50, SOURCES = ["person", "model", "disputed", "skipped"];
-let listing = null, firstRow = 0, selected = new Set(), requests = 0;
+const PAGE_ROWS = 50, SOURCES = ["person", "model", "disputed", "skipped", "unlabelled"];
+let listing = null, firstRow = 0, selected = new Map(), requests = 0;  // `selected` has the cells of each chosen row.
 
 const tableTarget = () => targetNamed(byId("filter-target").value);
 const filters = () => ({
@@ -15,7 +15,8 @@ function loadTable() {
 }
 
 function filterAgain() {
-  [firstRow, selected] = [0, new Set()];
+  [firstRow, selected] = [0, new Map()];
+  byId("overwrite").checked = false;
   refresh();
   return loadTable();
 }
@@ -38,7 +39,13 @@ TABS.table = {
     fill("filter-source", null, () => [option("", say("all")), ...SOURCES.map((name) => option(name, say(name)))]);
     fill("bulk-label", choicesOf(target), () => choicesOf(target).map((name) => option(name)));
     byId("bulk-label").hidden = byId("bulk").hidden = target.kind === "entities" || !total;
-    byId("bulk").textContent = selected.size ? say("labelSelected", selected.size) : say("labelAll", total);
+    const isAnswered = (cells) => ["person", "disputed"].includes(cells[target.name].source);
+    const chosen = selected.size || total, answered = selected.size ? [...selected.values()].filter(isAnswered).length : listing?.answered ?? 0;
+    const adds = target.kind === "several" && !byId("overwrite").checked, changing = adds || byId("overwrite").checked ? chosen : chosen - answered;
+    byId("bulk").textContent = say(adds ? "addToAll" : changing < chosen ? "labelOthers" : selected.size ? "labelSelected" : "labelAll", changing);
+    byId("bulk").disabled = !changing;
+    byId("overwrite-field").hidden = byId("bulk").hidden || !answered;
+    byId("overwrite-help").textContent = say("overwrite", answered);
     byId("matched").textContent = listing ? say("matched", total) + (listing.is_current ? "" : say("stale")) : say("working");
     byId("page-number").textContent = total ? `${firstRow + 1}–${firstRow + rows.length}` : "";
     byId("earlier").disabled = !firstRow;
@@ -51,13 +58,14 @@ TABS.table = {
 
 function tableRow({ id, row: number, rows, text, text_pair: pair, targets }) {
   const box = element("input", { type: "checkbox", checked: selected.has(id), ariaLabel: say("select") });
-  box.onchange = () => { if (!selected.delete(id)) selected.add(id); refresh(); };
+  box.onchange = () => { if (!selected.delete(id)) selected.set(id, targets); refresh(); };
   const words = element("td", { className: "text" }, [text, pair].filter(Boolean).join(" ｜ ").slice(0, 300), rows > 1 ? element("span", { className: "tag" }, `× ${rows}`) : "");
   const cells = state.targets.flatMap((target) => {
-    const { answer, source, score } = targets[target.name];
-    return [editor(id, target, answer), source ? say(source) : "", source === "model" && score != null ? percent(score) : ""];
+    const { answer, source, score } = targets[target.name], named = element("td", {}, editor(id, target, answer));
+    named.dataset.name = target.name;
+    return [named, element("td", {}, source ? say(source) : ""), element("td", {}, source === "model" && score != null ? percent(score) : "")];
   });
-  return element("tr", {}, element("td", {}, box), element("td", {}, String(number)), words, ...cells.map((cell) => element("td", {}, cell)));
+  return element("tr", {}, element("td", {}, box), element("td", {}, String(number)), words, ...cells);
 }
 
 function editor(id, target, answer) {
@@ -67,8 +75,7 @@ function editor(id, target, answer) {
   list.onfocus = list.onpointerdown = () => {
     if (list.length === 1) list.append(...choicesOf(target).filter((name) => name !== answer).map((name) => option(name)));
   };
-  list.onchange = () => { list.blur(); step({ action: "answer", id, answers: { [target.name]: [list.value] } }, loadTable); };
-  return list;
+  return onChoice(list, (name) => { list.blur(); step({ action: "answer", id, answers: { [target.name]: [name] } }, loadTable); });
 }
 
 byId("filters").onsubmit = (event) => { event.preventDefault(); filterAgain(); };
@@ -78,10 +85,11 @@ byId("filters").oninput = (event) => {
 };
 byId("filter-word").addEventListener("compositionend", filterAgain);
 for (const [id, sign] of [["earlier", -1], ["later", 1]]) byId(id).onclick = () => { firstRow += sign * PAGE_ROWS; loadTable(); };
+byId("overwrite").onchange = refresh;
 byId("bulk").onclick = (event) => {
   if (event.detail > 1 || isBusy) return;
-  const rows = selected.size ? { ids: [...selected] } : { filters: filters(), total: listing.total };
-  step({ action: "bulk", ...rows, answers: { [tableTarget().name]: [byId("bulk-label").value] } }, ({ count }) => {
+  const rows = selected.size ? { ids: [...selected.keys()] } : { filters: filters(), total: listing.total };
+  step({ action: "bulk", ...rows, overwrite: byId("overwrite").checked, answers: { [tableTarget().name]: [byId("bulk-label").value] } }, ({ count }) => {
     notice = ["bulkDone", count];
     filterAgain();
   });

@@ -32,7 +32,7 @@ function dispute({ id, text, text_pair: pair, targets }) {
     const settle = (answer) => step({ action: "answer", id, answers: { [target.name]: asList(answer) } }, loadTeam);
     const buttons = Object.entries(targets[target.name].said).map(([person, answer]) =>
       element("button", { onclick: (event) => event.detail < 2 && settle(answer) }, element("small", {}, titled(target, personName(person))), inWords(answer)));
-    const other = element("select", { ariaLabel: say("oneLabel"), onchange: () => settle(other.value) }, option("", "…"), ...choicesOf(target).map((name) => option(name)));
+    const other = onChoice(element("select", { ariaLabel: say("oneLabel") }, option("", "…"), ...choicesOf(target).map((name) => option(name))), settle);
     return element("div", { className: "buttons" }, ...buttons, isSingle(target) ? other : "");
   });
   return element("li", {}, element("p", { className: "text" }, [text, pair].filter(Boolean).join(" ｜ ")), ...sides);

@@ -26,8 +26,11 @@ let problem = null;
 
 // Each page defines WORDS for itself. {0} and {1} stand for the values.
 function say(key, ...values) {
-  return (WORDS[language][key] ?? SHARED_WORDS[language][key]).replace(/\{(\d)\}/g, (_, place) => values[place]);
+  return (WORDS[language][key] ?? SHARED_WORDS[language][key]).replace(/\{(\d)\}/g, (_, place) => inLanguage(values[place]));
 }
+
+// An error from the server may come in both languages.
+const inLanguage = (value) => (value?.error ? (language === "zh" && value.chinese) || value.error : value);
 
 // It is put into words when it is shown, so that it follows a change of language.
 class Problem extends Error {
@@ -80,7 +83,7 @@ async function send(path, body, headers = {}, seconds = TIMEOUT_SECONDS, signal 
     const answer = await response.json().catch((error) => { if (response.ok) throw error; });
     if (response.ok) return { answer, headers: response.headers };
     if (response.status in WORDS.en) throw Object.assign(new Problem(String(response.status)), { headers: response.headers });
-    throw new Problem("failed", (language === "zh" && answer?.chinese) || (answer?.error ?? `HTTP ${response.status}`));
+    throw new Problem("failed", answer?.error ? answer : `HTTP ${response.status}`);
   } catch (error) {
     throw error instanceof Problem ? error : new Problem(stop.signal.aborted ? "timeout" : "offline");
   } finally {

@@ -1,11 +1,14 @@
 """Asking an OpenAI-compatible server, and never paying twice for an answer."""
 
 import hashlib
+import ipaddress
 import json
 import os
 import re
+import socket
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -28,6 +31,7 @@ _MOST_FAILURES, _FILTERED_WEIGHT = 6, 0.125  # in a row. A content filter may we
 # The codes of DashScope, Zhipu, Moonshot and Azure.
 _NO_CREDIT = {"Arrearage", "1113", "exceeded_current_quota_error"}
 _FILTERED = {"data_inspection_failed", "DataInspectionFailed", "1301", "content_filter"}
+_FILTERED_WORDS = re.compile("content exists risk|inappropriate content|content.?(filter|policy)|敏感内容", re.I)
 _UNFINISHED = re.compile("length|max_tokens|insufficient|filter|sensitive|error|abort|cancel|timeout|repetition", re.I)
 _LIMITS = {"max_tokens", "max_completion_tokens"}
 _MOST_UNCLEAR = 20  # replies in a row
@@ -58,6 +62,8 @@ class Client:
             max_retries=_RETRIES,
             timeout=_TIMEOUT_SECONDS,
             default_headers=_without_openais(self._key or "none") if self._key_name == KEY_VARIABLE else None,
+            # No proxy may see what is sent to this machine.
+            http_client=openai.DefaultHttpxClient(trust_env=False) if _is_local(base_url or _OPENAI) else None,
         )
         parts = urlsplit(str(self._api.base_url))
         self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
@@ -97,7 +103,7 @@ class Client:
             if error.status_code in (401, 404, 429) or self._has_no_credit(error) or _wants_no_thinking(error):
                 raise self._explained(error) from None
             cause = " ".join(["status", str(error.status_code), *sorted(_codes(error))])
-            weight = _FILTERED_WEIGHT if _codes(error) & _FILTERED or error.status_code == 451 else 1
+            weight = _FILTERED_WEIGHT if _is_filtered(error) else 1
             return self._failed(messages, self._without_key(cause), self._explained(error), weight)
         except openai.APIError as error:
             if not (self.requests or isinstance(error, openai.APITimeoutError)):
@@ -157,7 +163,7 @@ class Client:
             try:
                 completion = self._with_patience(messages, options)
             except _REFUSED_OPTIONS as error:
-                if _codes(error) & (_FILTERED | _NO_CREDIT) or _wants_no_thinking(error):
+                if _is_filtered(error) or _codes(error) & _NO_CREDIT or _wants_no_thinking(error):
                     raise
                 continue
             self._options = [options]
@@ -221,6 +227,21 @@ def _key_name(base_url: str | None) -> str:
     return "OPENAI_API_KEY" if is_own and (os.environ.get("OPENAI_API_KEY") or address == _OPENAI) else KEY_VARIABLE
 
 
+def _is_local(address: str) -> bool:
+    host = (urlsplit(address).hostname or "").rstrip(".")
+    with suppress(OSError):
+        host = socket.inet_ntoa(socket.inet_aton(host))  # 127.1 is an address too.
+    with suppress(ValueError):
+        number = ipaddress.ip_address(host.removeprefix("::ffff:"))
+        return number.is_loopback or number.is_unspecified
+    return host.rpartition(".")[2] == "localhost" or host == socket.gethostname().lower()
+
+
+def _is_filtered(error: openai.APIStatusError) -> bool:
+    """DeepSeek says so in its message alone."""
+    return bool(_codes(error) & _FILTERED or error.status_code == 451 or _FILTERED_WORDS.search(str(error)))
+
+
 def _without_openais(key: str) -> dict[str, Any]:
     """Headers that cancel those which the client takes from OpenAI's other variables."""
     custom = re.findall(r"^\s*([^:\n]+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
@@ -234,13 +255,13 @@ def _wants_no_thinking(error: Exception) -> bool:
 
 
 def _was_cut(messages: list[Message], prompt_tokens: int) -> bool:
-    """Whether the server counted fewer tokens than any tokenizer would, or just as many as a context holds.
+    """Whether the server counted just as many tokens as a context holds, and fewer than the question has.
 
-    A count that is too small for a context says nothing, since some servers leave out what they had cached.
+    Any other small count says nothing, since some servers leave out what they had cached.
     """
     units = size(" ".join(message["content"] for message in messages))
     is_full = any(-1 <= prompt_tokens - 2**power <= 2 for power in range(11, 18))
-    return prompt_tokens >= 128 and prompt_tokens < units * (0.85 if is_full else 0.45)
+    return is_full and prompt_tokens < 0.85 * units
 
 
 def _codes(error: openai.APIStatusError) -> set[str]:

@@ -1,0 +1,144 @@
+"""The changes since an earlier sheet. Shapes: N texts of a sheet, C labels.
+
+A change must show in the rows, in the different texts, and in whichever texts the model reads alike in both sheets.
+Its p-value is the largest of the three, so repeated rows, a model's memory of its examples or a form cannot make one.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TypedDict
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import hypergeom, ttest_ind
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from ..data.texts import text_hash
+from ..evaluation.labelled import Column
+from ..teacher.ngrams import Ngrams
+from .counting import mentions, unanswered
+from .grouping import OTHERS, Grouping
+from .labelled import LabelledSheet
+
+_COMPARED_ENTITIES, _MOST_FITTED, _FOLDS = 50, 3000, 5
+_FALSE_ALARMS = 0.05  # the chance that a report on two like sheets lists any change
+
+
+class Change(TypedDict):
+    column: str
+    label: str  # or an entity
+    group: str | None  # such as `地区: 华东`, or None for the whole sheet
+    old: float
+    new: float
+    p_value: float
+    basis: str  # whose labels were compared in both sheets: "people" or "model"
+
+
+def changes_since(
+    old: LabelledSheet, new: LabelledSheet, groupings: Sequence[tuple[Grouping, Grouping]], is_new_issue: np.ndarray
+) -> list[Change] | None:
+    """By Fisher's exact test, under Holm's correction. The clearest come first. None if no label could be compared.
+
+    The rows of new issues are left out, since the model would put them in some old class, which would seem to grow.
+    """
+    parts: list[tuple[str | None, np.ndarray, np.ndarray]] = [(None, np.ones(len(old.owners), bool), ~is_new_issue)]
+    for before, after in groupings:
+        old_cells, new_cells = np.array(before.cells), np.array(after.cells)
+        parts += [
+            (f"{after.column}: {group}", old_cells == group, (new_cells == group) & ~is_new_issue)
+            for group in after.order
+            if group != OTHERS
+        ]
+    comparisons = (_Comparison(old, new, *columns) for columns in zip(old.columns, new.columns, strict=True))
+    tests = [change for comparison in comparisons for part in parts for change in comparison.tested(*part)]
+    tests.sort(key=lambda change: change["p_value"])
+    passed = np.cumprod([change["p_value"] <= _FALSE_ALARMS / (len(tests) - rank) for rank, change in enumerate(tests)])
+    return tests[: int(passed.sum())] if tests else None
+
+
+class _Comparison:
+    """Of one column. People's labels are compared only if they gave every row of both sheets one of the same set."""
+
+    def __init__(self, old: LabelledSheet, new: LabelledSheet, old_column: Column, new_column: Column) -> None:
+        self._sheets, self._columns, self._target = (old, new), (old_column, new_column), new_column.target
+        sides = list(zip(self._sheets, self._columns, strict=True))
+        used = [
+            {name for number in set(sheet.owners.tolist()) for name in self._target.names(column.given.get(number, ()))}
+            for sheet, column in sides
+        ]
+        self._by_people = used[0] == used[1] and not any(unanswered(*side) for side in sides)
+        names = [self._names(*side) for side in sides]
+        counts = Counter(name for side in names for own in side for name in own)
+        self._labels = [name for name, _ in counts.most_common(_COMPARED_ENTITIES if self._target.by_token else None)]
+        encoder, kept = MultiLabelBinarizer(classes=self._labels, sparse_output=True), set(self._labels)
+        self._marks = [encoder.fit_transform([kept.intersection(own) for own in side]) for side in names]  # (N, C)
+        # A model knows its examples better than other texts, and markup sways it.
+        self._is_swayed = [
+            sheet.is_trained_on | [row.text != plain.text for row, plain in zip(sheet.texts, sheet.plain, strict=True)]
+            for sheet in self._sheets
+        ]
+
+    def _names(self, sheet: LabelledSheet, column: Column) -> list[list[str]]:
+        """Each text's labels, or its entities."""
+        names: list[list[str]] = [[] for _ in sheet.texts]
+        for number in np.unique(sheet.owners).tolist() if self._by_people or column.predicted else ():
+            answer = column.given[number] if self._by_people else (column.predicted or ())[number]
+            names[number] = mentions(sheet, number, answer) if self._target.by_token else self._target.names(answer)
+        return names
+
+    def tested(self, group: str | None, old_rows: np.ndarray, new_rows: np.ndarray) -> Iterator[Change]:
+        repeats = [sheet.repeats(rows) for sheet, rows in zip(self._sheets, (old_rows, new_rows), strict=True)]
+        for own, column in zip(repeats, self._columns, strict=True):
+            own[[] if self._by_people else column.gaps] = 0
+        if not (self._labels and all(own.any() for own in repeats)):
+            return
+        was, now = (own @ marks / own.sum() for own, marks in zip(repeats, self._marks, strict=True))
+        grew, different = now > was, list(map(_one_of_each_wording, self._sheets, repeats))
+        tails = [self._fisher(repeats, grew), self._fisher(different, grew)]
+        if not self._by_people:
+            unswayed = [own & ~is_swayed for own, is_swayed in zip(different, self._is_swayed, strict=True)]
+            is_enough = all(2 * part.sum() >= whole.sum() for part, whole in zip(unswayed, different, strict=True))
+            tails.append(self._fisher(unswayed, grew) if is_enough else self._t_test(different, grew))
+        p_values, basis = (2 * np.max(tails, 0)).clip(max=1), "people" if self._by_people else "model"
+        for label, old, new, p_value in zip(self._labels, was.tolist(), now.tolist(), p_values.tolist(), strict=True):
+            if old or new:
+                yield Change(
+                    column=self._target.name, label=label, group=group, old=old, new=new, p_value=p_value, basis=basis
+                )
+
+    def _fisher(self, weights: Sequence[np.ndarray], grew: np.ndarray) -> np.ndarray:
+        """(C,): the tail in the direction of each label's change."""
+        old, new = (own.astype(int) @ marks for own, marks in zip(weights, self._marks, strict=True))
+        drawn = weights[0].sum() + weights[1].sum(), old + new, weights[1].sum()
+        return np.where(grew, hypergeom.sf(new - 1, *drawn), hypergeom.cdf(new, *drawn))
+
+    def _t_test(self, chosen: Sequence[np.ndarray], grew: np.ndarray) -> np.ndarray:
+        """(C,): as `_fisher`, on scores that no text's own label or markup has a part in."""
+        if min(own.sum() for own in chosen) < 2 * _FOLDS:
+            return np.ones(len(grew))
+        old, new = (scores[own] * np.where(grew, 1, -1) for scores, own in zip(self._scores, chosen, strict=True))
+        return np.nan_to_num(ttest_ind(new, old, equal_var=False, alternative="greater").pvalue, nan=1.0)
+
+    @cached_property
+    def _scores(self) -> list[np.ndarray]:
+        """(N, C) for each sheet: a ridge regression on the plain texts' n-grams, cross-validated over both sheets."""
+        texts, marks = [row for sheet in self._sheets for row in sheet.plain], sparse.vstack(self._marks, "csr")
+        hashes = np.array([int.from_bytes(text_hash(row)[:7]) for row in texts])
+        rows = np.flatnonzero(np.concatenate([sheet.repeats() for sheet in self._sheets]))
+        fitted = rows[np.unique(hashes[rows], return_index=True)[1][:_MOST_FITTED]]
+        ngrams, scores = Ngrams.fit([texts[row] for row in fitted])(texts), np.zeros(marks.shape, np.float32)
+        for is_held_out in (hashes % _FOLDS == fold for fold in range(_FOLDS)):
+            if is_held_out.any() and len(examples := fitted[~is_held_out[fitted]]):
+                wanted = marks[examples].toarray() - np.asarray(marks[fitted].mean(0))
+                ridge = Ridge(fit_intercept=False, solver="cholesky").fit(ngrams[examples], wanted)
+                scores[is_held_out] = ridge.predict(ngrams[is_held_out]).reshape(-1, len(self._labels))
+        return np.split(scores, [len(self._sheets[0].texts)])
+
+
+def _one_of_each_wording(sheet: LabelledSheet, repeats: np.ndarray) -> np.ndarray:
+    """(N,): marks one text among the near copies that have rows."""
+    numbers, is_first = np.flatnonzero(repeats), np.zeros(len(repeats), bool)
+    is_first[numbers[np.unique(sheet.wordings[numbers], return_index=True)[1]]] = True
+    return is_first
