@@ -44,12 +44,12 @@ class Workspace:
         self.sheet, self.earlier, self.lock = sheet, earlier, threading.RLock()
         for target in sheet.rows.targets:
             require_few_labels(target.labels)
-        imported = list(reviewed_events(sheet.rows, reviewed))
+        log = Log(file, file and journal_folder(file))
+        imported = list(reviewed_events(sheet.rows, reviewed, log.events))
         if earlier:
             require_another(earlier, sheet.rows)
             sheet.add({key_of(row): row for row in earlier.texts})
             imported += earlier_events(sheet.rows, earlier)
-        log = Log(file, file and journal_folder(file))
         self.answers = Answers(sheet.rows, log, person, as_changes(imported, log.events), labels)
         self._add_other_texts()
         self.vectors = Vectors(sheet.texts, sheet.keys, base, parents, max_length or length_for(sheet.texts))
@@ -95,7 +95,8 @@ class Workspace:
             if name == target.name or (not name and len(targets) == 1):
                 return target
         raise InputError(
-            f"Give `target` as one of {', '.join(repr(target.name) for target in targets)}, not {name!r:.40}."
+            f"Give `target` as one of {', '.join(repr(target.name) for target in targets)}, not {name!r:.40}.",
+            chinese="页面上的列和服务器的不一致，请刷新页面。",
         )
 
     def numbered(self, answers: Mapping[str, Answer]) -> dict[int, Answer]:

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from pathlib import Path
 
 from ..data.checks import as_twins, disagreeing
@@ -45,14 +46,27 @@ def with_reviewed(sheet: Sheet, reviewed: Reviewed, model_targets: Sequence[Targ
     return answers
 
 
-def reviewed_events(sheet: Sheet, reviewed: Reviewed) -> Iterator[Event]:
-    """Where a file names no person, the file itself stands for one."""
+def reviewed_events(sheet: Sheet, reviewed: Reviewed, known: Mapping[str, Event] | None = None) -> Iterator[Event]:
+    """Where a file names no person, the file itself stands for one. `known` are the events that it will join."""
     sources = sources_of(reviewed)
     names = [Path(source_name(source)).name for source in sources]
     for source, name in zip(sources, names, strict=True):
         person = name if names.count(name) == 1 else source_name(source)
-        events = _from_log(sheet, Path(str(source))) if is_answers_file(source) else _from_sheet(sheet, source, person)
-        yield from ({**event, "person": event["person"] or person} for event in events)
+        if is_answers_file(source):
+            events = _from_log(sheet, Path(str(source)))
+            person = _owner(person, events, known or {})
+            yield from ({**event, "person": event["person"] or person} for event in events)
+        else:
+            yield from _from_sheet(sheet, source, person)
+
+
+def _owner(name: str, events: Sequence[Event], known: Mapping[str, Event]) -> str:
+    """Everyone's file has the same name by default. It is one that was taken in before only if it has its events."""
+    earlier = (known[event["id"]]["person"] for event in events if not event["person"] and event["id"] in known)
+    if owner := next(filter(None, earlier), None):
+        return owner
+    taken = {event["person"] for event in known.values()}
+    return next(own for own in chain([name], (f"{name} ({number})" for number in count(2))) if own not in taken)
 
 
 def reviewed_targets(sources: Sequence[Source | None]) -> list[str]:
@@ -180,7 +194,11 @@ def _final_answers(reader: Reader, rows: list[Row], targets: Sequence[Target]) -
         if all(sources) and all(sources.values()):
             # Each level has its own source, since a model may go on from a person's label.
             records = (
-                {name: row.record.get(name) for name in sources if name and row.record.get(sources[name] or "") == "person"}
+                {
+                    name: row.record.get(name)
+                    for name in sources
+                    if name and row.record.get(sources[name] or "") == "person"
+                }
                 for row in rows
             )
             by_people = [replace(row, record=record) for row, record in zip(rows, records, strict=True)]

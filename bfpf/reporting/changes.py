@@ -16,7 +16,6 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from ..data.texts import text_hash
-from ..evaluation.labelled import Column
 from ..teacher.ngrams import Ngrams
 from .counting import mentions, unanswered
 from .grouping import OTHERS, Grouping
@@ -51,7 +50,7 @@ def changes_since(
             for group in after.order
             if group != OTHERS
         ]
-    comparisons = (_Comparison(old, new, *columns) for columns in zip(old.columns, new.columns, strict=True))
+    comparisons = (_Comparison(old, new, place) for place in range(len(new.columns)))
     tests = [change for comparison in comparisons for part in parts for change in comparison.tested(*part)]
     tests.sort(key=lambda change: change["p_value"])
     passed = np.cumprod([change["p_value"] <= _FALSE_ALARMS / (len(tests) - rank) for rank, change in enumerate(tests)])
@@ -61,37 +60,37 @@ def changes_since(
 class _Comparison:
     """Of one column. People's labels are compared only if they gave every row of both sheets one of the same set."""
 
-    def __init__(self, old: LabelledSheet, new: LabelledSheet, old_column: Column, new_column: Column) -> None:
-        self._sheets, self._columns, self._target = (old, new), (old_column, new_column), new_column.target
-        sides = list(zip(self._sheets, self._columns, strict=True))
-        used = [
-            {name for number in set(sheet.owners.tolist()) for name in self._target.names(column.given.get(number, ()))}
-            for sheet, column in sides
-        ]
-        self._by_people = used[0] == used[1] and not any(unanswered(*side) for side in sides)
-        names = [self._names(*side) for side in sides]
+    def __init__(self, old: LabelledSheet, new: LabelledSheet, place: int) -> None:
+        self._sheets, self._place, self._target = (old, new), place, new.columns[place].target
+        is_answered = not any(unanswered(sheet, sheet.columns[place]) for sheet in self._sheets)
+        self._by_people = is_answered and self._peoples_labels(old) == self._peoples_labels(new)
+        names = list(map(self._names, self._sheets))
         counts = Counter(name for side in names for own in side for name in own)
         self._labels = [name for name, _ in counts.most_common(_COMPARED_ENTITIES if self._target.by_token else None)]
         encoder, kept = MultiLabelBinarizer(classes=self._labels, sparse_output=True), set(self._labels)
         self._marks = [encoder.fit_transform([kept.intersection(own) for own in side]) for side in names]  # (N, C)
-        # A model knows its examples better than other texts, and markup sways it.
-        self._is_swayed = [
-            sheet.is_trained_on | [row.text != plain.text for row, plain in zip(sheet.texts, sheet.plain, strict=True)]
-            for sheet in self._sheets
-        ]
+        self._is_swayed = list(map(_is_swayed, self._sheets))
 
-    def _names(self, sheet: LabelledSheet, column: Column) -> list[list[str]]:
+    def _peoples_labels(self, sheet: LabelledSheet) -> set[str]:
+        given = sheet.columns[self._place].given
+        return {name for number in set(sheet.owners.tolist()) for name in self._target.names(given[number])}
+
+    def _names(self, sheet: LabelledSheet) -> list[list[str]]:
         """Each text's labels, or its entities."""
-        names: list[list[str]] = [[] for _ in sheet.texts]
-        for number in np.unique(sheet.owners).tolist() if self._by_people or column.predicted else ():
-            answer = column.given[number] if self._by_people else (column.predicted or ())[number]
-            names[number] = mentions(sheet, number, answer) if self._target.by_token else self._target.names(answer)
+        texts, column = sheet.texts, sheet.columns[self._place]
+        if sheet.plain_columns and not self._by_people:
+            texts, column = sheet.plain, sheet.plain_columns[self._place]
+        answers = column.given if self._by_people else dict(enumerate(column.predicted or ()))
+        names: list[list[str]] = [[] for _ in texts]
+        for number in np.unique(sheet.owners).tolist():
+            answer = answers.get(number, ())
+            names[number] = mentions(texts[number], answer) if self._target.by_token else self._target.names(answer)
         return names
 
     def tested(self, group: str | None, old_rows: np.ndarray, new_rows: np.ndarray) -> Iterator[Change]:
         repeats = [sheet.repeats(rows) for sheet, rows in zip(self._sheets, (old_rows, new_rows), strict=True)]
-        for own, column in zip(repeats, self._columns, strict=True):
-            own[[] if self._by_people else column.gaps] = 0
+        for own, sheet in zip(repeats, self._sheets, strict=True):
+            own[[] if self._by_people else sheet.columns[self._place].gaps] = 0
         if not (self._labels and all(own.any() for own in repeats)):
             return
         was, now = (own @ marks / own.sum() for own, marks in zip(repeats, self._marks, strict=True))
@@ -135,6 +134,12 @@ class _Comparison:
                 ridge = Ridge(fit_intercept=False, solver="cholesky").fit(ngrams[examples], wanted)
                 scores[is_held_out] = ridge.predict(ngrams[is_held_out]).reshape(-1, len(self._labels))
         return np.split(scores, [len(self._sheets[0].texts)])
+
+
+def _is_swayed(sheet: LabelledSheet) -> np.ndarray:
+    """(N,): a model knows its examples better than other texts, and markup sways it unless that was taken off."""
+    has_markup = [not sheet.plain_columns and row != plain for row, plain in zip(sheet.texts, sheet.plain, strict=True)]
+    return sheet.is_trained_on | has_markup
 
 
 def _one_of_each_wording(sheet: LabelledSheet, repeats: np.ndarray) -> np.ndarray:

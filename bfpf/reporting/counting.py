@@ -6,6 +6,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from ..data.examples import Example
 from ..evaluation.labelled import Column
 from ..targets.base import Answer
 from .labelled import LabelledSheet
@@ -52,12 +53,12 @@ def unanswered(labelled: LabelledSheet, column: Column) -> int:
 
 
 def entities_of(labelled: LabelledSheet, column: Column, rows: np.ndarray) -> list[Mention]:
-    counts = _counts(labelled.repeats(rows), lambda number: mentions(labelled, number, column.final(number)))
+    counts = _counts(labelled.repeats(rows), lambda number: mentions(labelled.texts[number], column.final(number)))
     return [Mention(text=text, rows=count) for text, count in counts.most_common(_MOST_ENTITIES)]
 
 
-def mentions(labelled: LabelledSheet, number: int, answer: Answer) -> list[str]:
-    return [labelled.texts[number].text[start:end] for start, end, _ in answer]
+def mentions(row: Example, answer: Answer) -> list[str]:
+    return [row.text[start:end] for start, end, _ in answer]
 
 
 def _counts(repeats: np.ndarray, names_of: Callable[[int], Iterable[str]]) -> Counter[str]:

@@ -1,6 +1,6 @@
 """A sheet with people's answers and a model's, which is what a report describes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from ..inference.predictor import chunks
 from ..messages import advance, progress
 from ..storage.trained import example_hash
 from ..targets.base import Answer, Sheet
-from .markup import without_markup, wording_of
+from .markup import wording_of
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class LabelledSheet:
     owners: np.ndarray  # the number of each row's text
     columns: list[Column]
     is_trained_on: np.ndarray  # for each text, whether the model may have had it as an example
-    plain: Sequence[Example] = ()  # The texts without their markup, once the sheet is compared with another.
+    plain: Sequence[Example]  # the texts without their markup, if the sheet is to be compared with another
+    plain_columns: list[Column] | None = None  # with the model's labels for those, if it could be asked
 
     def repeats(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many of these rows each text has."""
@@ -41,28 +42,20 @@ class LabelledSheet:
         return np.array([numbers.setdefault(wording_of(row), len(numbers)) for row in self.plain])
 
 
-def with_plain_texts(*sheets: LabelledSheet) -> list[LabelledSheet]:
-    plain = without_markup(*(own.sheet.texts for own in sheets))
-    return [
-        replace(own, plain=[Example(plain.get(row.text, row.text), row.pair) for row in own.texts]) for own in sheets
-    ]
+def plain_texts(texts: Sequence[Example], plain: Mapping[str, str]) -> list[Example]:
+    return [row if (text := plain.get(row.text, row.text)) == row.text else Example(text, row.pair) for row in texts]
 
 
-def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed) -> LabelledSheet:
+def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed, plain: Mapping[str, str]) -> LabelledSheet:
+    """`plain` has the texts without their markup, which the model labels too."""
     answers, numbers, texts = with_reviewed(sheet, reviewed, model.targets), dict[str, int](), list[Example]()
     for key, row in zip(answers.keys, sheet.texts, strict=True):
         texts += [row] * (numbers.setdefault(key, len(texts)) == len(texts))
-    owners, keys = np.array([numbers[key] for key in answers.keys]), list(numbers)
-    predicted: dict[str, list[Answer]] = {target.name: [] for target in model.targets}
-    confidences: dict[str, list[float]] = {target.name: [] for target in model.targets}
-    with progress(f"Labelling {sheet.reader.name}", len(texts)):
-        for rows in chunks(texts):
-            outputs = model.outputs(rows)
-            for target in model.targets:
-                predicted[target.name] += model.answers(target, outputs)
-                confidences[target.name] += target.confidences(outputs.by_target[target.name]).tolist()
-            advance(len(rows))
-    columns, repeats = [], np.bincount(owners)
+    owners, keys, stripped = np.array([numbers[key] for key in answers.keys]), list(numbers), plain_texts(texts, plain)
+    places = {row: place for place, row in enumerate(dict.fromkeys([*texts, *stripped]))}
+    with progress(f"Labelling {sheet.reader.name}", len(places)):
+        predicted, confidences = _predictions(model, list(places))
+    columns, plain_columns, repeats = [], [], np.bincount(owners)
     is_trained_on = np.array([example_hash(row) in (model.trained_on or ()) for row in texts])
     for target in model.targets:
         verdicts = answers.of[target.name]
@@ -72,7 +65,22 @@ def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed) -> LabelledSheet
         given = {numbers[key]: answer for key, answer in verdicts.answered.items() if key in numbers}
         renamed = list(map(verdicts.renamings.of_suggestion, predicted[target.name]))
         labels = dict.fromkeys(filter(None, [*map(verdicts.renamings.of_label, target.labels), *verdicts.labels]))
-        columns += split_columns(target.with_labels(labels), given, renamed, np.array(confidences[target.name]), audit)
+        target, sureness = target.with_labels(labels), np.array(confidences[target.name][: len(texts)])
+        columns += split_columns(target, given, renamed[: len(texts)], sureness, audit)
+        plain_columns += split_columns(target, {}, [renamed[places[row]] for row in stripped], sureness, audit)
     if model.trained_on is None:  # As for a model from the Hub. Any text that a person answered may be an example.
         is_trained_on[[number for column in columns for number in column.given]] = True
-    return LabelledSheet(sheet, texts, owners, columns, is_trained_on)
+    return LabelledSheet(sheet, texts, owners, columns, is_trained_on, stripped, plain_columns)
+
+
+def _predictions(model: Model, texts: Sequence[Example]) -> tuple[dict[str, list[Answer]], dict[str, list[float]]]:
+    """Each target's answers, and their confidences."""
+    predicted: dict[str, list[Answer]] = {target.name: [] for target in model.targets}
+    confidences: dict[str, list[float]] = {target.name: [] for target in model.targets}
+    for rows in chunks(texts):
+        outputs = model.outputs(rows)
+        for target in model.targets:
+            predicted[target.name] += model.answers(target, outputs)
+            confidences[target.name] += target.confidences(outputs.by_target[target.name]).tolist()
+        advance(len(rows))
+    return predicted, confidences

@@ -14,7 +14,8 @@ from ..targets.reading import is_chinese, read_beside, require_another
 from ..tasks.loading import load_model
 from .contents import Report, contents, find_issues
 from .grouping import group_rows
-from .labelled import label_sheet, with_plain_texts
+from .labelled import label_sheet
+from .markup import without_markup
 from .page import basis, notes, report_page
 from .wording import wording
 from .workbook import write_tables
@@ -72,10 +73,11 @@ def report(
             raise InputError(f"{rows.reader.name}: no texts to report on.")
         groupings = [group_rows(rows, option) for option in ([by] if isinstance(by, str) else by or ())]
         if since is None:
-            result = contents(label_sheet(predictor, rows, reviewed), groupings)
+            result = contents(label_sheet(predictor, rows, reviewed, {}), groupings)
         else:
             require_another(earlier := read_beside(since, predictor.targets, reading.for_other_file()), rows)
-            old, new = with_plain_texts(*(label_sheet(predictor, own, reviewed) for own in (earlier, rows)))
+            plain = without_markup(earlier.texts, rows.texts)
+            old, new = (label_sheet(predictor, own, reviewed, plain) for own in (earlier, rows))
             result = contents(new, groupings, old, find_issues(old, new))
         chinese = language == "zh" if language else is_chinese(rows.reader, predictor.targets)
         if page:

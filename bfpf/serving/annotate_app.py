@@ -1,5 +1,6 @@
 """The routes of the labelling page. Each is a thin call of `Annotation`."""
 
+import re
 import secrets
 import shlex
 import threading
@@ -68,6 +69,16 @@ class Writing(BaseModel):
     by: list[str] = []
 
 
+def _in_both_languages(error: Exception) -> dict[str, object]:
+    """Where there is no translation, as for a fault in the sheet's own rows, the terminal has the details."""
+    if not (chinese := getattr(error, "chinese", None)):
+        log.warning(str(error))
+        row = re.search(r", row (\d+)", str(error))
+        cause = f"表格第 {row[1]} 行有问题" if row else "文件无法读写" if isinstance(error, OSError) else "操作没有完成"
+        chinese = f"{cause}，标注没有丢失。详细原因见命令行窗口。"
+    return {"error": str(error), "chinese": chinese}
+
+
 class _Training:
     def __init__(self, work: Annotation, out: Path) -> None:
         self._work, self._out = work, out
@@ -88,8 +99,7 @@ class _Training:
                 export(self._out, model := model.with_name(f"{model.name}-int8"))
             self._ending = {"command": f"bfpf serve {shlex.quote(str(model))}"}
         except Exception as error:  # It is shown on the page, and the answers are unharmed.
-            log.warning(f"Training failed: {error}")
-            self._ending = {"error": str(error), "chinese": getattr(error, "chinese", None)}
+            self._ending = _in_both_languages(error)
 
     def status(self) -> dict[str, object] | None:
         if not self._thread:
@@ -122,8 +132,9 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
         return await call(request)
 
     @app.exception_handler(InputError)
-    async def explain(request: Request, error: InputError) -> Response:
-        return JSONResponse({"error": str(error), "chinese": error.chinese}, 422)
+    @app.exception_handler(OSError)
+    async def explain(request: Request, error: Exception) -> Response:
+        return JSONResponse(_in_both_languages(error), 422)
 
     @app.get("/status")
     def status() -> dict[str, object]:

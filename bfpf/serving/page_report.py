@@ -12,7 +12,8 @@ from ..answers.store import key_of
 from ..evaluation.labelled import Column
 from ..reporting.contents import contents, find_issues
 from ..reporting.grouping import group_rows
-from ..reporting.labelled import LabelledSheet, with_plain_texts
+from ..reporting.labelled import LabelledSheet, plain_texts
+from ..reporting.markup import without_markup
 from ..reporting.page import report_page
 
 
@@ -30,12 +31,12 @@ class PageReport:
             columns = [own for target in result.targets for own in result.columns(target, annotation.audit_of(target))]
             answered = {target.name: set(work.tally(target).everywhere) for target in result.targets}
         is_trained_on = np.isin(np.arange(len(texts)), [number for own in answered.values() for number in own])
-        new = LabelledSheet(rows, texts, np.array(owners), columns, is_trained_on)
+        plain = plain_texts(texts, without_markup(work.earlier.texts, rows.texts) if work.earlier else {})
+        new = LabelledSheet(rows, texts, np.array(owners), columns, is_trained_on, plain)
         groupings = [group_rows(rows, column) for column in by]
         if not (earlier := work.earlier):
             return {"html": report_page(contents(new, groupings), is_chinese), "groups": []}
         old = replace(new, sheet=earlier, owners=np.array([work.sheet.numbers[key_of(row)] for row in earlier.texts]))
-        old, new = with_plain_texts(old, new)
         with self._lock:
             if self._searched != owners:
                 self._searched, self._issues = owners, find_issues(old, new)

@@ -61,7 +61,10 @@ def locked(out: Path) -> Iterator[Path]:
         try:
             lock = FileLock(work / _LOCK).acquire(blocking=False)
         except Timeout:
-            raise InputError(f"{out}: another run is writing there. Wait for it, or choose another --out.") from None
+            raise InputError(
+                f"{out}: another run is writing there. Wait for it, or choose another --out.",
+                chinese=f"另一个程序正在写入 {out}，请稍后再试。",
+            ) from None
         keep = True
         try:
             with lock:
@@ -105,7 +108,8 @@ def _reporting_a_full_disk(out: Path) -> Iterator[None]:
             raise
         raise InputError(
             f"{out}: no space is left on its disk, or on that of the cache in {cache_folder('')}, so nothing there "
-            "was changed. Free some, and repeat the command."
+            "was changed. Free some, and repeat the command.",
+            chinese=f"磁盘已满，{out} 没有改动。请腾出空间后再试。",
         ) from error
 
 
@@ -170,7 +174,8 @@ def _refuse_clashes(out: Path, names: Iterable[str]) -> None:
     if clashes := in_the_way(out, names):
         raise InputError(
             f"{out}: saving would replace or hide {listed(clashes)}, so this is not a BFPF model folder as it was "
-            "saved. Move or rename those files, or choose another --out."
+            "saved. Move or rename those files, or choose another --out.",
+            chinese=f"{out} 里有别的文件（{listed(clashes)}），保存会覆盖它们。请先移走它们。",
         )
 
 
@@ -198,7 +203,8 @@ def new_file(out: Name, inputs: Iterable[object] = ()) -> Iterator[Path]:
     def refuse_a_foreign_file() -> None:
         if path.exists() and not (path.is_file() and (not path.stat().st_size or _receipt(path).exists())):
             raise InputError(
-                f"{out}: BFPF did not write this file, or it was edited since. Move it, or choose another --out."
+                f"{out}: BFPF did not write this file, or it was edited since. Move it, or choose another --out.",
+                chinese=f"{out} 不是 BFPF 写出的，或写出后被修改过，所以没有覆盖。请先移走它。",
             )
 
     with locked(path) as work:

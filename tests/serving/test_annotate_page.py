@@ -1,12 +1,13 @@
 """The labelling page, in a real browser at a phone's width."""
 
+import ast
 import threading
 from contextlib import ExitStack
 
 import httpx2 as httpx
 import openpyxl
 import pytest
-from helpers import REVIEWS, keyword_texts, write_rows
+from helpers import REVIEWS, ROOT, keyword_texts, write_rows
 from playwright.sync_api import expect
 
 import bfpf
@@ -219,3 +220,162 @@ def test_a_disagreement_is_shown_side_by_side_and_settled(page, opened, bert, tm
     page.locator("#disputes button").first.click()
     expect(page.locator("#disputes li")).to_have_count(0)
     assert work.rows([4])[0]["answer"] == "甲"
+
+
+TEXTS = [f"第{number}单的耳机{'很好' if number % 2 else '很差'}" for number in range(60)]
+
+
+def answered(page, count):
+    expect(page.locator("#progress")).to_contain_text(f"{count} of")
+
+
+def test_two_quick_clicks_give_one_answer(page, opened):
+    work = opened(TEXTS, "甲,乙")
+    expect(page.locator("#texts p")).to_have_count(1)
+    # The second click's time is given, so that the test does not depend on how soon the next text comes.
+    click = """(time) => document.querySelector("#choices button").dispatchEvent(
+        Object.defineProperty(new MouseEvent("click", { detail: 1 }), "timeStamp", { value: time }))"""
+    for time, count in ((1000, 1), (1200, 1), (2000, 2)):
+        page.evaluate(click, time)
+        page.evaluate("steps")
+        assert work.status()["answered"] == count
+
+
+def test_undo_takes_back_the_last_step_of_any_tab_and_names_it(page, opened):
+    work = opened(TEXTS, "甲,乙")
+    expect(page.locator("#texts p")).to_have_count(1)
+    page.keyboard.press("1")
+    answered(page, 1)
+    page.click("[data-tab=find]")
+    page.fill("#new-label", "丙")
+    page.keyboard.press("Enter")
+    page.fill("#renamed", "乙")
+    expect(page.locator("#renaming")).to_have_text("1 answers will be merged into “乙”.")
+    page.keyboard.press("Enter")
+    page.click("[data-tab=label]")
+    for name, labels in (("renaming “甲” to “乙”", ["甲", "乙", "丙"]), ("adding “丙”", ["甲", "乙"])):
+        expect(page.locator("#undo")).to_contain_text(name)
+        page.click("#undo")
+        expect(page.locator("#notice")).to_contain_text(name)
+        assert work.labels == labels and work.status()["answered"] == 1
+    page.route("**/status", lambda route: route.abort())
+    work.answer(59, "乙")  # as in another window
+    page.click("#undo")
+    expect(page.locator("#error")).to_contain_text("another window")
+    assert work.status()["answered"] == 2
+
+
+def test_label_all_leaves_peoples_answers_unless_asked(page, opened):
+    work = opened(TEXTS, "甲,乙")
+    work.answer(0, "乙")
+    page.click("[data-tab=table]")
+    expect(page.locator("#bulk")).to_have_text("Label the 59 that nobody has answered")
+    page.press("#bulk", "Enter")
+    answered(page, 60)
+    assert work.rows([0])[0]["answer"] == "乙"
+    page.get_by_label("Also overwrite the 60 that people answered").check()
+    page.press("#bulk", "Enter")
+    expect(page.locator("#notice")).to_contain_text("1 texts")
+    assert work.rows([0])[0]["answer"] == "甲"
+
+
+def test_arrow_keys_in_a_drop_down_choose_nothing(page, opened, bert, tmp_path):
+    for person in "甲乙":
+        with bfpf.Annotation(TEXTS, person=person, answers=tmp_path / person, base=bert) as theirs:
+            theirs.answer(1, person)
+    work = opened(TEXTS, reviewed=[tmp_path / "甲", tmp_path / "乙"])
+    for tab, count in (("table", 0), ("team", 1)):
+        page.click(f"[data-tab={tab}]")
+        for last in ("Tab", "Enter"):
+            page.locator("#table-rows select" if tab == "table" else "#disputes select").first.focus()
+            for key in ("ArrowDown", "ArrowDown", last):
+                page.keyboard.press(key)
+            page.evaluate("steps")
+            assert work.status()["answered"] == count + (last == "Enter")
+    assert [row["answer"] for row in work.rows([0, 1])] == ["乙", "乙"]
+
+
+def test_the_key_for_the_rest_saves_what_its_button_says(page, opened):
+    work = opened(TEXTS, "甲,其他")
+    work.rename("其他", "杂项")
+    expect(page.locator("#choices")).to_contain_text("杂项")
+    page.keyboard.press("0")
+    answered(page, 1)
+    assert {label["name"]: label["count"] for label in work.status()["labels"]} == {"甲": 0, "杂项": 0, "其他": 1}
+
+
+def test_typed_words_are_marked_from_any_column_and_can_be_removed(page, opened):
+    work = opened(TEXTS, targets=["情感", "产品:entities"])
+    work.add_label("好评", target="情感")
+    page.click("[data-tab=label]")
+    expect(page.locator("#texts p")).to_have_count(1)
+    for _ in range(2):
+        page.keyboard.press("/")
+        page.keyboard.insert_text("耳机")
+        page.keyboard.press("Enter")
+        expect(page.locator("#texts mark")).to_have_text(["耳机"])
+    page.locator(".mention").get_by_text("Remove").click()
+    expect(page.locator("#texts mark")).to_have_count(0)
+    assert work.labels == ["好评"]
+
+
+def test_another_models_labels_get_advice_that_applies(page, opened):
+    opened(TEXTS, predictions=[{"text": text, "label": "甲"} for text in TEXTS[1:]])
+    expect(page.locator("[data-tab=audit]")).to_have_attribute("aria-current", "true")
+    expect(page.locator("#advice")).to_contain_text("audit about 60 more rows")
+    page.click("[data-tab=finish]")
+    expect(page.locator("#gaps")).to_contain_text("left 1 texts unlabelled")
+    expect(page.locator("#few")).to_contain_text("nothing needs training")
+
+
+def test_last_months_answers_are_enough_to_train_on(page, opened, monkeypatch):
+    given = []
+    monkeypatch.setattr("bfpf.annotation.training.train_classifier", lambda rows, *args, **_: given.extend(rows))
+    opened(TEXTS[:30], since=[{"text": text, "label": text[-1]} for text in TEXTS[30:]])
+    page.click("[data-tab=finish]")
+    expect(page.locator("#train")).to_have_attribute("aria-disabled", "false")
+    page.click("#train")
+    expect(page.locator("#training")).to_contain_text("failed")  # since nothing was really trained
+    assert {row["text"]: row["label"] for row in given} == {
+        text: None if text in TEXTS[:30] else text[-1] for text in TEXTS
+    }
+
+
+def test_every_tab_fits_a_phone_and_errors_are_in_chinese(page, opened):
+    work = opened(TEXTS, targets=["很长很长的情感列名", "大类,小类:levels", "方面:several", "产品:entities"])
+    for number, text in enumerate(TEXTS[:4]):
+        answers = [text[-1] * 30, f"{'物流' * 9} > {text[-1] * 9}", ["价格" * 9], ["耳机"]]
+        work.answer(number, dict(zip(work.work.answers.of, answers, strict=True)))
+    page.click("#language")
+    too_wide = """() => [...document.querySelectorAll("main *, aside *")]
+        .filter((node) => node.getBoundingClientRect().right > innerWidth).map((node) => node.id || node.tagName)"""
+    for tab in ("find", "label", "table", "team", "audit", "finish", "report"):
+        page.evaluate("(name) => open(name)", tab)
+        assert page.evaluate(too_wide) == [], tab
+    page.goto(page.url.replace("#token", "#wrong"))
+    expect(page.locator("#error")).to_contain_text("完整地址")
+
+
+def test_each_error_that_the_page_can_show_is_in_chinese_too():
+    """Those of the options are raised before it opens."""
+    before_it_opens = {"__init__", "parse_part", "read_answers", "model_answers"}
+    files = [*(ROOT / "bfpf/annotation").glob("*.py"), ROOT / "bfpf/serving/annotate_app.py"]
+    files += [ROOT / "bfpf/reporting" / name for name in ("grouping.py", "dates.py")]
+    in_english = [
+        f"{file.name}:{call.lineno}"
+        for file in files
+        for function in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(function, ast.FunctionDef) and function.name not in before_it_opens
+        for call in ast.walk(function)
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "InputError" and not call.keywords
+    ]
+    assert in_english == []
+
+
+def test_a_sheet_that_cannot_be_written_is_explained_in_chinese(page, opened, tmp_path):
+    opened(TEXTS, "甲,乙")
+    (tmp_path / "out.xlsx").write_text("someone's own")
+    page.click("#language")
+    page.click("[data-tab=finish]")
+    page.click("#write")
+    expect(page.locator("#error")).to_contain_text("不是 BFPF 写出的")

@@ -73,7 +73,7 @@ function choices(target, place) {
     const title = target.labels.find((label) => label.name === name)?.description ?? "";
     const made = element("button", { value: name, title, ariaPressed: String(isPressed) }, ...(isActive && key ? [element("kbd", {}, key)] : []), words);
     made.onmousedown = (event) => event.preventDefault();  // The words that are selected stay so.
-    made.onclick = (event) => { if (event.detail < 2) pick(place, name); };  // The second click of two would land on the next text.
+    made.onclick = once(() => pick(place, name));
     return made;
   }
   const buttons = choicesOf(target).map((name, number) =>
@@ -179,7 +179,6 @@ onSubmit("typed", "typed-label", async (value) => {
   refresh();
 });
 
-const once = (work) => (event) => { if (event.detail < 2) work(); };
 byId("accept").onclick = once(submit);
 byId("skip").onclick = once(() => row && advance({ action: "skip", id: row.id }));
 byId("undo").onclick = () => advance(undoing());

@@ -37,7 +37,7 @@ TABS.find = {
 
 function classEntry(target, { name, count, answers, description }) {
   const about = { target: target.name, labels: [name] };
-  const remove = (event) => event.detail < 2 && step({ action: "delete", ...about }, () => { notice = ["deleted", name]; });
+  const remove = once(() => step({ action: "delete", ...about }, () => { notice = ["deleted", name]; }));
   const line = element("input", { value: description, placeholder: say("describe"), ariaLabel: `${name}: ${say("describe")}` });
   line.onchange = () => step({ action: "describe", ...about, text: line.value });
   return element("li", {}, element("strong", {}, name), ` (${count})`, element("button", { className: "quiet", onclick: remove }, answers ? say("removeAnswers", answers) : say("remove")), line);

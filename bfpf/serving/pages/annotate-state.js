@@ -1,6 +1,6 @@
 "use strict";
 // What every tab shares: the server's status, the open tab, and the steps that change the answers.
-const LONG_SECONDS = 1800, OTHER = "其他", AUDIT_ROWS = 100;
+const LONG_SECONDS = 1800, OTHER = "其他", AUDIT_ROWS = 100, DOUBLE_CLICK_MS = 400;
 const TABS = {};  // Each tab's file adds its `open`, which loads what it shows, and its `render`.
 let state = null, tab = "label", notice = null, isBusy = false, turn = 0;
 
@@ -17,6 +17,14 @@ const option = (value, words = value) => element("option", { value }, words);
 
 // The classes to choose from. A class for all the rest works far better than leaving such texts out.
 const choicesOf = (target) => (isSingle(target) ? [...namesOf(target).filter((name) => name !== OTHER), OTHER] : namesOf(target));
+
+// The second click of two would land on the next text. A browser does not always count it as the second.
+let lastClick = null;
+const once = (work) => (event) => {
+  const isAgain = lastClick && event.timeStamp - lastClick.timeStamp < DOUBLE_CLICK_MS && Math.hypot(event.x - lastClick.x, event.y - lastClick.y) < 10;
+  if (event.detail) lastClick = event;  // A key's click has none.
+  if (!event.detail || (event.detail < 2 && !isAgain)) work();
+};
 
 // A closed drop-down changes with each arrow key or letter. That is no choice until Enter is pressed.
 function onChoice(list, use) {

@@ -86,11 +86,11 @@ byId("filters").oninput = (event) => {
 byId("filter-word").addEventListener("compositionend", filterAgain);
 for (const [id, sign] of [["earlier", -1], ["later", 1]]) byId(id).onclick = () => { firstRow += sign * PAGE_ROWS; loadTable(); };
 byId("overwrite").onchange = refresh;
-byId("bulk").onclick = (event) => {
-  if (event.detail > 1 || isBusy) return;
+byId("bulk").onclick = once(() => {
+  if (isBusy) return;
   const rows = selected.size ? { ids: [...selected.keys()] } : { filters: filters(), total: listing.total };
   step({ action: "bulk", ...rows, overwrite: byId("overwrite").checked, answers: { [tableTarget().name]: [byId("bulk-label").value] } }, ({ count }) => {
     notice = ["bulkDone", count];
     filterAgain();
   });
-};
+});

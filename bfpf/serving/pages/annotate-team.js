@@ -31,7 +31,7 @@ function dispute({ id, text, text_pair: pair, targets }) {
   const sides = state.targets.filter(({ name }) => Object.keys(targets[name].said).length).map((target) => {
     const settle = (answer) => step({ action: "answer", id, answers: { [target.name]: asList(answer) } }, loadTeam);
     const buttons = Object.entries(targets[target.name].said).map(([person, answer]) =>
-      element("button", { onclick: (event) => event.detail < 2 && settle(answer) }, element("small", {}, titled(target, personName(person))), inWords(answer)));
+      element("button", { onclick: once(() => settle(answer)) }, element("small", {}, titled(target, personName(person))), inWords(answer)));
     const other = onChoice(element("select", { ariaLabel: say("oneLabel") }, option("", "…"), ...choicesOf(target).map((name) => option(name))), settle);
     return element("div", { className: "buttons" }, ...buttons, isSingle(target) ? other : "");
   });
