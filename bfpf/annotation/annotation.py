@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypedDict
 
 from ..answers.agreement import TeamAgreement, team_agreement
-from ..answers.reviewed import Reviewed, reviewed_targets, sources_of
+from ..answers.reviewed import Reviewed, as_answered, sources_of
 from ..data.labels.words import split_names
 from ..data.options import ReadOptions, Source, is_path
 from ..data.writing.copies import check_copy
@@ -99,8 +99,10 @@ class Annotation:
             raise InputError("--target names the columns and their kinds. Leave out --multi-label and --label-column.")
         reading = ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet, required=("text", "pair"))
         file = Path(answers) if answers else Path(f"{data}.answers.db") if is_path(data) else None
-        if not (targets or multi_label or label_column):
-            targets = _saved_targets(file, reviewed)
+        saved, reading = as_answered([*sources_of(reviewed), file], reading)
+        is_plain = len(saved) < 2 and not any(option.endswith((":levels", ":entities")) for option in saved)
+        if not (targets or multi_label or label_column or is_plain):  # One plain column could not show them all.
+            targets = saved
         opened = OpenSheet(data, targets or [SeveralLabels() if multi_label else OneLabel()], reading)
         earlier = (
             None if since is None else read_sheet(since, opened.rows.targets, reading.for_other_file(), may_be_new=True)
@@ -401,9 +403,3 @@ class Annotation:
                 chinese="找不到这一行，请刷新页面。",
             )
         return int(id)
-
-
-def _saved_targets(file: Path | None, reviewed: Reviewed) -> list[str]:
-    """Those of the files of answers, unless one plain column of labels can show all that they hold."""
-    options = reviewed_targets([*sources_of(reviewed), file])
-    return options if len(options) > 1 or any(option.endswith((":levels", ":entities")) for option in options) else []

@@ -64,16 +64,21 @@ class Recorder:
         work, queue, step = self._work, self._queue, Step()
         key, draw = work.sheet.keys[number], queue.drawn.get(number) if how in (None, "audit") else None
         is_offered = not draw and how in (None, "label") and number in queue.offered
-        for target, answer in self.parsed(value, work.sheet.texts[number].text):
+        for target, answer in (answers := self.parsed(value, work.sheet.texts[number].text)):
             verdicts, own_draw = work.answers.of[target.name], draw if draw and target.name in draw.targets else None
             audited = verdicts.audited(key) if not own_draw or own_draw.round == verdicts.round else None
             settles = key in verdicts.disputed and how != "label"
+            is_unchanged = key in verdicts.answered and set(answer) == set(verdicts.answered[key])
             details = self._replacing(target, number) if settles else {}
             if own_draw and not settles and (audited or key not in verdicts.answered):
                 given_as, details = "audit", self._drawn(target, own_draw)
                 step += self._naming(target)
-            elif draw and key in verdicts.answered and set(answer) == set(verdicts.answered[key]):
+            elif draw and is_unchanged:
                 continue  # The audit showed the row for another target.
+            elif len(answers) > 1 and is_unchanged and key not in verdicts.deciding:
+                # The card showed the sheet's own cell. Other rows with this text keep theirs.
+                step.append((target, {"event": "skip", "key": key, "how": "label"}))
+                continue
             elif audited and (settles or key in verdicts.answered and not is_offered):  # A correction stays in it.
                 given_as = "audit"
                 details |= {name: getattr(audited, name) for name in ("round", "draw", "given", "parts")}

@@ -26,6 +26,9 @@ def status_of(work: Workspace, queue: Queue, given: Given) -> dict[str, Any]:
         for key in tally.verdicts.drawn.keys() & tally.verdicts.deciding.keys()
         if tally.verdicts.deciding[key].how == "audit" and (number := work.sheet.numbers.get(key)) in tally.in_sheet
     }
+    sizes = [len(audit.answers) * (audit.reason != "picked rows") for audit in audits]
+    # A column that people have filled, such as one of stars, needs no audit.
+    needed = [size for size, tally in zip(sizes, tallies, strict=True) if len(tally.in_sheet) < len(work.sheet.records)]
     (read, unread), level = work.vectors.progress(DEEP), work.vectors.widest(choosing.GROUPED)[0]
     return {
         "texts": len(work.sheet.records),
@@ -34,7 +37,7 @@ def status_of(work: Workspace, queue: Queue, given: Given) -> dict[str, Any]:
         "labels": targets[0]["labels"],
         "multi_label": targets[0]["kind"] == "several",
         "targets": targets,
-        "audit_rows": min(len(audit.answers) * (audit.reason != "picked rows") for audit in audits),
+        "audit_rows": min(needed or sizes),
         "audit_owed": max(len(audit.owed) for audit in audits),
         "awaits_parts": any(audit.reason == "other parts" for audit in audits),
         "person": work.answers.person,
@@ -91,6 +94,6 @@ def described(step: Sequence[Event]) -> dict[str, Any] | None:
     about = {name: main.get(name) for name in ("step", "tab", "event", "label", "old", "new", "description")}
     return {
         **about,
-        "text": main.get("text", "")[:30],
+        "text": main.get("text", "")[:20],
         "texts": len({event["key"] for event in step if "answer" in event}),
     }

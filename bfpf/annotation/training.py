@@ -13,6 +13,10 @@ def train_on_answers(work: Workspace, out: Name, options: dict[str, Any]) -> Pat
     """The other texts are the pool. The audit's answers are held out, so that they can measure the model."""
     with work.lock:
         training, columns = work.snapshot(), work.sheet.rows.reader.remembered_columns()
+        held_out = work.answers.held_out()
+        for target, answers in training:
+            for key in held_out[target.name]:
+                answers.pop(work.sheet.numbers[key], None)
         text, pair = columns.get("text", "text"), columns.get("pair", "text_pair")  # The model remembers these.
         rows = []
         for number, row in enumerate(work.sheet.texts):

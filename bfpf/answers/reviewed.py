@@ -69,10 +69,13 @@ def _owner(name: str, events: Sequence[Event], known: Mapping[str, Event]) -> st
     return next(own for own in chain([name], (f"{name} ({number})" for number in count(2))) if own not in taken)
 
 
-def reviewed_targets(sources: Sequence[Source | None]) -> list[str]:
-    """The `--target` options of the named columns that the files of answers among these have."""
+def as_answered(sources: Sequence[Source | None], reading: ReadOptions) -> tuple[list[str], ReadOptions]:
+    """The `--target` options under which the files of answers among these were made, and their text's columns."""
     files = (Path(str(source)) for source in sources if is_answers_file(source))
-    return saved_options([event for file in files for event in in_order(read_events(file)[0]) if event["target"]])
+    events = [event for file in files for event in in_order(read_events(file)[0])]
+    if column := next((event["text_column"] for event in reversed(events) if "text_column" in event), None):
+        reading = reading.with_remembered({"text": column})
+    return saved_options([event for event in events if event["target"]]), reading
 
 
 def _from_log(sheet: Sheet, file: Path) -> list[Event]:
@@ -212,13 +215,12 @@ def training_rows(sheet: Sheet, answers: Answers, others: Sequence[Example] = ()
 
     The audit of this sheet is held out. A file of version 3 holds no texts, so those are looked for among the `others`.
     """
-    applied, own_keys, held_out = answers.applied_to(sheet), set(answers.keys), set[str]()
+    applied, own_keys, held_out = answers.applied_to(sheet), set(answers.keys), answers.held_out()
     known = {key_of(row): (row.text, row.pair) for row in others}
     for verdicts in answers.of.values():
         known |= verdicts.texts
-        held_out |= {key for key in own_keys & verdicts.deciding.keys() if verdicts.audited(key)}
-    if held_out:
-        log.info(f"The audit's {len(held_out):,} answers are not trained on, so that they can measure this model.")
+    if audited := len(set().union(*held_out.values())):
+        log.info(f"The audit's {audited:,} answers are not trained on, so that they can measure this model.")
     further = [
         key
         for key in known
@@ -227,7 +229,7 @@ def training_rows(sheet: Sheet, answers: Answers, others: Sequence[Example] = ()
     columns = {
         name: [
             *(
-                None if key in held_out and verdicts.audited(key) else answer
+                None if key in held_out[name] else answer
                 for key, answer in zip(answers.keys, applied.answers[name], strict=True)
             ),
             *map(verdicts.answered.get, further),

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from ..data.columns import listed_names, normalised, text_option
 from ..data.examples import Example
 from ..data.texts import text_hash
 from ..messages import InputError, listed
@@ -49,6 +50,8 @@ class Answers:
         self._adoption: list[Event] = []  # It is saved with the first step, so merely looking changes nothing.
         new = {event["id"]: event for event in imported}
         self._match_columns(sheet, in_order((new | log.events).values()), set(labels))
+        self._text_column = sheet.reader.remembered_columns().get("text", "text")
+        self._match_texts(sheet, (new | log.events).values())
         self._match_kinds(in_order([*(new | log.events).values(), *self._adoption]))
         log.append(new.values())
         self.read_cells(sheet)
@@ -83,6 +86,16 @@ class Answers:
         for target in fitting:  # Of levels, they are the first.
             column = target.columns[0].name or self._columns[target.name]
             self._adoption = self._step([(target, {"event": "adopt", "target": column, "kind": "label"})])
+
+    def _match_texts(self, sheet: Sheet, events: Iterable[Event]) -> None:
+        """An answer is kept under its text, so it would be lost from sight if other columns were read as that."""
+        headers, own = set(map(normalised, sheet.reader.seen)), listed_names(self._text_column)
+        for other in {event["text_column"] for event in events if "text_column" in event}:
+            if listed_names(other) != own and headers.issuperset(listed_names(other)):
+                raise InputError(
+                    f"{self._name}: its answers are for the texts in {other!r}, and not in {self._text_column!r}. "
+                    f"Pass --text-column {text_option([other])}, or name another file of answers."
+                )
 
     def _match_kinds(self, events: list[Event]) -> None:
         for place, target in enumerate(self.targets):
@@ -153,7 +166,7 @@ class Answers:
     ) -> tuple[Target, Event]:
         """For `record`. It holds the text, so that it can teach a later month's model too."""
         cells = self._cells[target.name].get(key := key_of(row), [])
-        texts = {"text": row.text} | ({} if row.pair is None else {"pair": row.pair})
+        texts = {"text_column": self._text_column, "text": row.text} | ({} if row.pair is None else {"pair": row.pair})
         return target, {"event": "answer", "key": key, **texts, "answer": answer, "how": how, "cells": cells, **details}
 
     @property
@@ -177,6 +190,20 @@ class Answers:
             {"id": f"{step}-{number:06}", **shared, "target": self._columns[target.name], "kind": target.kind, **event}
             for number, (target, event) in enumerate(details)
         ]
+
+    def held_out(self) -> dict[str, set[str]]:
+        """For each target, the texts that no model may train on, so that this sheet's audit can measure it.
+
+        A text that is audited in one column is held out of the others too, unless one has few other answers.
+        """
+        own_keys = set(self.keys)
+        audited = {
+            name: {key for key in own_keys.intersection(verdicts.drawn, verdicts.deciding) if verdicts.audited(key)}
+            for name, verdicts in self.of.items()
+        }
+        every = set[str]().union(*audited.values())
+        is_spared = {name: 2 * len(every & own.answered.keys()) <= len(own.answered) for name, own in self.of.items()}
+        return {name: every if is_spared[name] else own for name, own in audited.items()}
 
     def applied_to(self, sheet: Sheet) -> Sheet:
         """The sheet with each row's winning answers, and with the labels that those have."""

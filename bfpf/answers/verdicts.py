@@ -53,8 +53,10 @@ class Verdicts:
     def __init__(self, target: Target, cells: Mapping[str, Sequence[Answer]], events: Iterable[Event] = ()) -> None:
         """`cells` has each text's answers in the sheet, of which there are several if rows repeat it."""
         self.target, self.cells = target, cells
-        names = (name for answers in cells.values() for answer in answers for name in target.names(answer))
-        self.labels = dict.fromkeys(names, "")  # with their descriptions
+        names = [name for answers in cells.values() for answer in answers for name in target.names(answer)]
+        self.labels = dict.fromkeys(
+            sorted(names, key=int) if all(map(str.isdecimal, names)) else names, ""
+        )  # with their descriptions
         self.said: dict[str, dict[str, Statement]] = {}  # by text, and then by person
         self.settled: dict[str, dict[str, Statement]] = {}  # what people had said before someone settled it
         self.answered = {key: answers[-1] for key, answers in cells.items()}  # in the order of answering

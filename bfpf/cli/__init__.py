@@ -1,5 +1,6 @@
 """The `bfpf` command. Each subcommand parses its arguments, calls its Python twin with the same names, and prints."""
 
+import logging
 import sqlite3
 import sys
 from functools import partial
@@ -9,8 +10,9 @@ from typing import Annotated
 import typer
 from safetensors import SafetensorError
 
-from ..messages import InputError, listed, printable
+from ..messages import InputError, listed, log, printable
 from . import commands, distilling, training
+from .advice import followable
 
 _ONCE_ONLY: tuple[str, ...] = (
     "--text-column",
@@ -74,7 +76,13 @@ def _refuse_repeats(words: list[str]) -> None:
             raise InputError(f"{name} is given more than once, as {listed(values)}. {remedy}.")
 
 
+def _advise(record: logging.LogRecord) -> bool:
+    record.msg = followable(record.msg, app, sys.argv[1:])
+    return True
+
+
 def main() -> None:
+    log.addFilter(_advise)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         _refuse_repeats(sys.argv[1:])
@@ -84,5 +92,7 @@ def main() -> None:
         print(f"error: this needs the package {error.name}, which is not installed. {advice}", file=sys.stderr)
         sys.exit(2)
     except (InputError, OSError, SafetensorError, sqlite3.OperationalError) as error:  # Those of a disk name the cause.
-        print(printable(f"error: {error}"), file=sys.stderr)
+        print(printable(f"error: {followable(str(error), app, sys.argv[1:])}"), file=sys.stderr)
         sys.exit(2)
+    finally:
+        log.removeFilter(_advise)

@@ -119,8 +119,8 @@ class Model(Predictor):
         if not self.teacher:
             raise InputError(
                 f"{self.name}: no teacher is saved with it, so --ask-teacher cannot be used. Give the folder that "
-                "`bfpf train` wrote. An export, a pushed model, and one from --quick or from a file of labels "
-                "alone have none."
+                "`bfpf train` wrote. An export, a pushed model, and one from `bfpf train --quick` or from a file of "
+                "labels alone have none."
             )
         return self.teacher
 

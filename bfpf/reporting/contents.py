@@ -14,7 +14,6 @@ from .changes import Change, changes_since
 from .counting import CountedShare, Mention, entities_of, shares_of, unanswered
 from .grouping import Grouping, like_groupings
 from .labelled import LabelledSheet
-from .novelty import new_groups
 from .quotes import quotes_of, typical
 
 _COMPARED_TEXTS = 2000
@@ -59,20 +58,15 @@ class Report(TypedDict):
     searched: bool  # whether both sheets had enough texts to look for new issues
 
 
-def find_issues(old: LabelledSheet, new: LabelledSheet) -> list[list[int]] | None:
-    """The numbers of the texts of each new issue, or None if there are too few to search."""
-    groups = new_groups(old.plain_rows(), new.plain_rows())
-    return groups and [list(dict.fromkeys(new.owners[rows].tolist())) for rows in groups]
-
-
 def contents(
     new: LabelledSheet,
     groupings: Sequence[Grouping],
     old: LabelledSheet | None = None,
     issues: Sequence[Sequence[int]] | None = None,
 ) -> Report:
+    """`issues` are the places of each new issue's rows, or None if there were too few texts to search."""
     is_novel = np.zeros(len(new.texts), bool)
-    is_novel[[number for members in issues or () for number in members]] = True
+    is_novel[new.numbers_of([row for rows in issues or () for row in rows])] = True
     columns = {
         column.target.name or column.target.key: _column(new, column, groupings, is_novel) for column in new.columns
     }
@@ -89,7 +83,7 @@ def contents(
         "zones": {by.column: by.zone for by in groupings if by.zone},
         "changes": changes or [],
         "compared": changes is not None,
-        "new_groups": [_described(new, old, members) for members in issues or ()] if old else [],
+        "new_groups": [_described(new, old, new.numbers_of(rows)) for rows in issues or ()] if old else [],
         "searched": issues is not None,
     }
 
@@ -126,7 +120,7 @@ def _described(new: LabelledSheet, old: LabelledSheet, members: Sequence[int]) -
     }
     return NewGroup(
         words=words,
-        texts=[row.text for row in texts],
+        texts=list(dict.fromkeys(row.text for row in texts)),
         rows=len(rows),
         row_numbers=[new.sheet.texts[row].row for row in rows],
         quotes=[central[text] for text in typical(list(map(Example, central)), 6)],

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import starmap
 
 import numpy as np
 
 from ..answers.reviewed import Reviewed, with_reviewed
+from ..answers.store import Answers
 from ..data.examples import Example
 from ..evaluation.audit import Audit, draws_of
 from ..evaluation.labelled import Column, split_columns
@@ -31,6 +33,10 @@ class LabelledSheet:
     def repeats(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How many of these rows each text has."""
         return np.bincount(self.owners[rows], minlength=len(self.texts))
+
+    def numbers_of(self, rows: Sequence[int]) -> list[int]:
+        """The texts of some rows, in their order."""
+        return list(dict.fromkeys(self.owners[list(rows)].tolist()))
 
     def plain_rows(self) -> list[Example]:
         return [self.plain[number] for number in self.owners.tolist()]
@@ -70,7 +76,7 @@ def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed, plain: Mapping[s
         plain_columns += split_columns(target, {}, [renamed[places[row]] for row in stripped], sureness, audit)
     if model.trained_on is None:  # As for a model from the Hub. Any text that a person answered may be an example.
         is_trained_on[[number for column in columns for number in column.given]] = True
-    return LabelledSheet(sheet, texts, owners, columns, is_trained_on, stripped, plain_columns)
+    return with_own_cells(LabelledSheet(sheet, texts, owners, columns, is_trained_on, stripped, plain_columns), answers)
 
 
 def _predictions(model: Model, texts: Sequence[Example]) -> tuple[dict[str, list[Answer]], dict[str, list[float]]]:
@@ -84,3 +90,39 @@ def _predictions(model: Model, texts: Sequence[Example]) -> tuple[dict[str, list
             confidences[target.name] += target.confidences(outputs.by_target[target.name]).tolist()
         advance(len(rows))
     return predicted, confidences
+
+
+def with_own_cells(labelled: LabelledSheet, answers: Answers) -> LabelledSheet:
+    """Rows with one text may differ in their cells, as 很好 does in its stars. Each kind then counts as a text."""
+    by_row = [
+        [answer and target.split(answer)[level] for answer in cells]
+        for target, cells in zip(answers.targets, answers.applied_to(labelled.sheet).answers.values(), strict=True)
+        for level in range(len(target.columns))
+    ]
+    owners, added = labelled.owners.copy(), dict[tuple[int, tuple[Answer | None, ...]], int]()
+    for row, (number, parts) in enumerate(zip(owners.tolist(), zip(*by_row, strict=True), strict=True)):
+        usual = tuple(column.given.get(number) for column in labelled.columns)
+        if (own := tuple(other if part is None else part for part, other in zip(parts, usual, strict=True))) != usual:
+            owners[row] = added.setdefault((number, own), len(labelled.texts) + len(added))
+    if not added:
+        return labelled
+    sources = [*range(len(labelled.texts)), *(number for number, _ in added)]
+
+    def extended(place: int, column: Column) -> Column:
+        given = {new: part for (_, own), new in added.items() if (part := own[place]) is not None}
+        return column._replace(
+            given=column.given | given,
+            predicted=column.predicted and [column.predicted[number] for number in sources],
+            confidences=column.confidences[sources],
+            audit=replace(column.audit, weights=column.audit.weights[sources]),
+        )
+
+    return LabelledSheet(
+        labelled.sheet,
+        [labelled.texts[number] for number in sources],
+        owners,
+        list(starmap(extended, enumerate(labelled.columns))),
+        labelled.is_trained_on[sources],
+        [labelled.plain[number] for number in sources],
+        labelled.plain_columns and list(starmap(extended, enumerate(labelled.plain_columns))),
+    )

@@ -12,10 +12,11 @@ from ..storage.folders import Name
 from ..storage.saving import new_file
 from ..targets.reading import is_chinese, read_beside, require_another
 from ..tasks.loading import load_model
-from .contents import Report, contents, find_issues
+from .contents import Report, contents
 from .grouping import group_rows
 from .labelled import label_sheet
 from .markup import without_markup
+from .novelty import new_groups
 from .page import basis, notes, report_page
 from .wording import wording
 from .workbook import write_tables
@@ -78,14 +79,16 @@ def report(
             require_another(earlier := read_beside(since, predictor.targets, reading.for_other_file()), rows)
             plain = without_markup(earlier.texts, rows.texts)
             old, new = (label_sheet(predictor, own, reviewed, plain) for own in (earlier, rows))
-            result = contents(new, groupings, old, find_issues(old, new))
+            result = contents(new, groupings, old, new_groups(old.plain_rows(), new.plain_rows()))
         chinese = language == "zh" if language else is_chinese(rows.reader, predictor.targets)
         if page:
             page.write_text(report_page(result, chinese), encoding="utf-8")
         if tables:
             write_tables(result, chinese, tables)
     say = wording(False)
-    for note in dict.fromkeys([*notes(result, say), *(basis(own, say)[1] for own in result["columns"].values())]):
+    bases = {name: basis(column, say)[1] for name, column in result["columns"].items()}
+    are_alike = len(set(bases.values())) == 1
+    for note in [*notes(result, say), *(set(bases.values()) if are_alike else map(": ".join, bases.items()))]:
         log.info(note)
     for file in filter(None, (html, out)):
         log.info(f"Saved to {file}")

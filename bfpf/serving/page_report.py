@@ -10,10 +10,11 @@ import numpy as np
 from ..annotation.annotation import Annotation
 from ..answers.store import key_of
 from ..evaluation.labelled import Column
-from ..reporting.contents import contents, find_issues
+from ..reporting.contents import contents
 from ..reporting.grouping import group_rows
-from ..reporting.labelled import LabelledSheet, plain_texts
+from ..reporting.labelled import LabelledSheet, plain_texts, with_own_cells
 from ..reporting.markup import without_markup
+from ..reporting.novelty import new_groups
 from ..reporting.page import report_page
 
 
@@ -30,21 +31,22 @@ class PageReport:
             rows, owners, texts = work.sheet.rows, work.sheet.owners, list(work.sheet.texts)
             columns = [own for target in result.targets for own in result.columns(target, annotation.audit_of(target))]
             answered = {target.name: set(work.tally(target).everywhere) for target in result.targets}
-        is_trained_on = np.isin(np.arange(len(texts)), [number for own in answered.values() for number in own])
-        plain = plain_texts(texts, without_markup(work.earlier.texts, rows.texts) if work.earlier else {})
-        new = LabelledSheet(rows, texts, np.array(owners), columns, is_trained_on, plain)
+            is_trained_on = np.isin(np.arange(len(texts)), [number for own in answered.values() for number in own])
+            plain = plain_texts(texts, without_markup(work.earlier.texts, rows.texts) if work.earlier else {})
+            by_text = LabelledSheet(rows, texts, np.array(owners), columns, is_trained_on, plain)
+            new = with_own_cells(by_text, work.answers)
         groupings = [group_rows(rows, column) for column in by]
         if not (earlier := work.earlier):
             return {"html": report_page(contents(new, groupings), is_chinese), "groups": []}
         old = replace(new, sheet=earlier, owners=np.array([work.sheet.numbers[key_of(row)] for row in earlier.texts]))
         with self._lock:
             if self._searched != owners:
-                self._searched, self._issues = owners, find_issues(old, new)
+                self._searched, self._issues = owners, new_groups(old.plain_rows(), new.plain_rows())
             issues = self._issues
         report = contents(new, groupings, old, issues)
         offered = [
             {**about, "texts": [], "ids": ids, "answered": {name: len(own & {*ids}) for name, own in answered.items()}}
-            for about, ids in zip(report["new_groups"], issues or (), strict=True)
+            for about, ids in zip(report["new_groups"], map(by_text.numbers_of, issues or ()), strict=True)
             if not any(_is_a_class(column, ids, old) for column in columns if not column.target.by_token)
         ]
         return {"html": report_page(report, is_chinese), "groups": offered}

@@ -51,4 +51,4 @@ def copy_familiarity(source: Path, target: Path) -> None:
     if (source / FAMILIARITY).exists() and read_json(source / FAMILIARITY).get("format_version") != 1:
         shutil.copyfile(source / FAMILIARITY, target / FAMILIARITY)
     elif (source / FAMILIARITY).exists():
-        log.info(f"{FAMILIARITY} could quote a training text, so it is left out. Train again for --flag-unfamiliar.")
+        log.info(f"{FAMILIARITY} could quote a training text, so it is left out. Train again to have one.")

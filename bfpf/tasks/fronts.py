@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..answers.reviewed import Reviewed, reviewed_targets, sources_of
+from ..answers.reviewed import Reviewed, as_answered, sources_of
 from ..data.options import ReadOptions, Source
 from ..messages import InputError
 from ..storage.folders import DEFAULT_BASE, Name
@@ -100,8 +100,8 @@ def train_model(
         unlabeled, eval, teacher
     )
     with open_run(out, "classifier", sources=(options.base, *parents)) as run:
-        targets = targets or reviewed_targets(sources_of(reviewed))
-        rows = read_sheet(data, targets, reading, may_be_new=teacher is not None or reviewed is not None)
+        saved, reading = as_answered(sources_of(reviewed), reading)
+        rows = read_sheet(data, targets or saved, reading, may_be_new=teacher is not None or reviewed is not None)
         pool = read_unlabelled(unlabeled, reading, max_unlabeled)
         given = _open_teacher(teacher, rows.targets, reading, bool(parents or pool.texts))
         task = make_task(rows, pool, eval, reading, teacher=given, reviewed=reviewed, max_length=max_length)
@@ -198,6 +198,7 @@ def train_classifier(
         text_column, pair_column, label_column, encoding, multi_label=multi_label, sheet=sheet, empty_lists=empty_lists
     ).beside(unlabeled, eval, teacher)
     with open_run(out, "classifier", adapter, sources=(options.base, *parents)) as run:
+        _, reading = as_answered(sources_of(reviewed), reading)
         targets: list[Target] = [SeveralLabels() if multi_label else OneLabel()]
         pool = read_unlabelled(unlabeled, reading, max_unlabeled)
         given = _open_teacher(teacher, targets, reading, bool(parents or pool.texts))

@@ -291,3 +291,38 @@ def test_training_takes_its_targets_from_the_answers(opened, base, run, tmp_path
     options = ["--base", base, "--quick", "--max-steps", 1, "--out", tmp_path / "model"]
     assert run("train", "model", sheet, "--reviewed", tmp_path / "answers", *options)[0] == 0
     assert [target.name for target in bfpf.load(tmp_path / "model").targets] == ["情感", "大类,小类"]
+
+
+def test_a_column_that_is_full_needs_no_audit_and_spoils_none(opened, base, tmp_path):
+    sheet = [{"text": text, "星级": 1 + number % 2} for number, text in enumerate(TEXTS[:30])]
+    options = {"base": base, "quick": True, "max_steps": 1}
+    with opened(sheet, targets=["类别", "星级"]) as work:
+        give(work, *({"类别": label} for label in "甲乙甲乙"))
+        for row in work.audit(5):
+            work.answer(row["id"], {"类别": "甲"})
+        assert work.status()["audit_rows"] == 5
+        models = [work.train(tmp_path / "page", small=False, **options)]
+    models.append(
+        bfpf.train_model(
+            sheet, tmp_path / "command", reviewed=tmp_path / "answers", targets=["类别", "星级"], **options
+        )
+    )
+    for model in models:
+        assert bfpf.report(model, sheet, reviewed=tmp_path / "answers")["columns"]["类别"]["accuracy"]["reason"] is None
+
+
+def test_answers_remember_the_columns_of_their_texts(opened, classifier, tmp_path):
+    sheet = [{"标题": text[:2], "内容": text} for text in TEXTS[:8]]
+    with opened(sheet, text_column="标题,内容") as work:
+        give(work, "好评")
+    with opened(sheet) as work:
+        assert answers_of(work, 1) == ["好评"]
+    with pytest.raises(bfpf.InputError, match="Pass --text-column 标题,内容"):
+        bfpf.report(classifier, sheet, reviewed=tmp_path / "answers")
+
+
+def test_confirming_a_card_leaves_the_cells_of_other_rows_with_its_text(opened, tmp_path):
+    with opened([{"text": "还行", "星级": stars} for stars in (5, 1)], targets=["类别", "星级"]) as work:
+        work.answer(0, {"类别": "甲", "星级": work.rows([0])[0]["targets"]["星级"]["answer"]})
+        rows = map(json.loads, work.write(tmp_path / "a.jsonl").read_text(encoding="utf-8").splitlines())
+    assert [(row["final_类别"], row["final_星级"]) for row in rows] == [("甲", "5"), ("甲", "1")]

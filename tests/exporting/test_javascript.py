@@ -104,6 +104,12 @@ def test_the_example_page_gets_a_replaced_export_and_says_what_is_wrong(page, cl
                 os.utime(file, (1e9 + 100 * later,) * 2)
             shown("ms)")
             assert len(page.evaluate("model.predict('好')")["scores"]) == labels
+        page.evaluate(
+            "calls = 0; predict = model.predict.bind(model); model.predict = (text) => (calls++, predict(text)); 0"
+        )
+        page.evaluate("for (const _ of Array(9)) { text.value += '好'.repeat(99); dispatchEvent(new Event('input')); }")
+        expect(page.locator("#answer")).to_contain_text("only its start was read")
+        assert page.evaluate("calls") == 1
         server.shutdown()
     (tmp_path / "model/model.onnx").write_bytes(b"another export's")
     assert "belongs to another export" in in_node(tmp_path / "model", []).stderr

@@ -71,7 +71,7 @@ def biased(model, examples=()):
 
 @pytest.fixture
 def changes(monkeypatch):
-    monkeypatch.setattr("bfpf.reporting.contents.new_groups", lambda old, new: [])
+    monkeypatch.setattr("bfpf.reporting.report.new_groups", lambda old, new: [])
 
     def changed(model, old, new, **options):
         listed = bfpf.report(model, new, since=old, **options)["changes"]
@@ -92,7 +92,7 @@ def test_peoples_labels_are_not_compared_with_the_models(model, changes, is_trai
 
 
 def test_peoples_labels_are_compared_when_both_sheets_have_them(model, monkeypatch):
-    monkeypatch.setattr("bfpf.reporting.contents.new_groups", lambda old, new: [])
+    monkeypatch.setattr("bfpf.reporting.report.new_groups", lambda old, new: [])
     old, new = drawn(0), drawn(1, share=0.8)
     change = next(own for own in bfpf.report(biased(model), new, since=old)["changes"] if own["label"] == "质量")
     shares = [np.mean([row["类别"] == "质量" for row in rows]) for rows in (old, new)]
@@ -289,3 +289,11 @@ def test_only_what_people_wrote_is_left():
         assert list(without_markup(map(Example, texts)).values()) == written
     plain = [*written, "用C#写的，第#3号", "优点：快（真的）", "#好礼#"]
     assert list(without_markup(map(Example, plain)).values()) == plain
+
+
+def test_rows_with_one_text_are_counted_by_their_own_cells(model):
+    rows = [{"text": "还行", "类别": label} for label in ["质量"] * 3 + ["物流"]]
+    assert {label: share["rows"] for label, share in bfpf.report(model, rows)["shares"].items() if share["rows"]} == {
+        "质量": 3,
+        "物流": 1,
+    }

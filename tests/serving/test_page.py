@@ -1,5 +1,7 @@
 """The page, in a real browser at a phone's width, by keyboard alone."""
 
+import csv
+
 import pytest
 from helpers import ENTITIES, TOPICS
 from playwright.sync_api import expect
@@ -178,3 +180,20 @@ def test_each_of_several_labels_has_its_own_rule(page, serve, base, tmp_path):
         *("The rule “退货” decided on “乙”.", "Evidence for “乙”: 退货"),
         *("The rule “太贵” decided on “甲”.", "Evidence for “甲”: 太贵"),
     }
+
+
+@pytest.mark.parametrize("kind", ["classifier", "tagger"])
+def test_results_outlive_a_failure_and_are_downloaded_as_predict_writes_them(page, serve, request, tmp_path, kind):
+    model, texts = bfpf.load(request.getfixturevalue(kind)), [ENTITIES[0]["text"], '=1+1,"好"', "物流很快"]
+    page.goto(serve(model))
+    ask(page, "\n".join(texts))
+    expect(page.locator("#results li")).to_have_count(3)
+    page.route("**/", lambda route: route.fulfill(status=500))
+    ask(page, "另一条")
+    expect(page.get_by_role("alert")).to_contain_text("500")
+    expect(page.locator("#results li")).to_have_count(3)
+    with page.expect_download() as download:
+        page.press("#download", "Enter")
+    files = download.value.path(), bfpf.predict(model, texts, tmp_path / "a.csv")
+    downloaded, written = (list(csv.reader(file.read_text(encoding="utf-8").splitlines())) for file in files)
+    assert downloaded[1:] == written[1:] and downloaded[0][1:] == written[0][1:] and downloaded[2][0][0] == "'"

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 
 import pytest
 from helpers import DATA, REVIEWS, keyword_texts, python
@@ -11,7 +12,7 @@ from safetensors.numpy import load_file
 import bfpf
 from bfpf.data.examples import Example
 from bfpf.inference.batching import encode
-from bfpf.student.ngram_table import ngram_counts
+from bfpf.student.ngram_table import ngram_counts, without_rare
 
 SECRET = "体检"
 
@@ -50,7 +51,8 @@ def test_elsewhere_an_export_does_not_claim_that_no_row_was_trained_on(classifie
 
 def test_a_new_vocabulary_is_of_the_training_documents_and_shows_no_rare_character(tmp_path):
     documents = (DATA / "corpus.txt").read_text(encoding="utf-8").strip().split("\n\n")
-    documents = ["龘很好。" * 200, "犇很好。真好。", *documents, *["淼很好。真好。"] * 8]  # The first is held out.
+    shared = [f"淼很{'好' * number}。真好。" for number in range(8)]
+    documents = ["龘很好。" * 200, *["犇很好。真好。"] * 8, *documents, *shared]  # The first is held out.
     folder = bfpf.pretrain(documents, tmp_path, from_scratch=True, hidden_size=32, max_steps=1)
     vocabulary = bfpf.load(folder).tokenizer.get_vocab()
     assert [character in vocabulary for character in "龘犇淼啊"] == [False, False, True, True]
@@ -70,3 +72,25 @@ def test_a_mistyped_folder_is_not_looked_up_on_the_hub(monkeypatch):
     monkeypatch.setattr("bfpf.storage.download._download", None)
     with pytest.raises(bfpf.InputError, match="nope: no such model folder"):
         bfpf.load("nope")
+
+
+def test_one_text_in_many_rows_is_still_one_text(tmp_path):
+    rows = [*REVIEWS, *[{"text": SECRET, "label": "好评"}] * 9]
+    backend = bfpf.load(folder := bfpf.train_classifier(rows, tmp_path, quick=True, max_steps=1)).backend
+    assert not set(SECRET) & set((folder / "familiarity.json").read_text(encoding="utf-8"))
+    counts = ngram_counts(backend.model.prompt.ngrams, encode(backend.tokenizer, [Example(SECRET)] * 9, 99))
+    assert counts.nnz and not without_rare(counts, 9).nnz
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize("own", [None, "notes.txt"])
+def test_git_leaves_out_what_tells_of_the_texts(base, tmp_path, own):
+    if own:
+        (tmp_path / ".gitignore").write_text(own)
+    for _ in range(2):
+        bfpf.train_classifier(REVIEWS, tmp_path, base=base, eval=DATA / "reviews_test.jsonl", max_steps=1)
+    subprocess.run("git init --quiet && git add --all", shell=True, cwd=tmp_path, check=True)
+    added = subprocess.run(["git", "ls-files"], cwd=tmp_path, capture_output=True, text=True).stdout.split()
+    assert set(os.listdir(tmp_path)) - {*added, ".git", ".parent"} == {"errors.jsonl", "trained-on.json", "teacher.zip"}
+    lines = (tmp_path / ".gitignore").read_text().splitlines()
+    assert len(lines) == len(set(lines)) and (own in lines or not own)

@@ -66,7 +66,7 @@ def test_what_is_made_from_it_opens_without_it(tmp_path, monkeypatch):
     monkeypatch.setattr(shipped, "base", None)
     assert np.array_equal(list(map(scores, made)), before) and bfpf.load(tagger).labels
     assert [bfpf.load(folder).backend.model.config.hidden_size for folder in made] == [256, 256, 128, 256]
-    assert bfpf.export(made[0], tmp_path / "export")["agreement"] > 0.9
+    assert bfpf.export(made[0], tmp_path / "export", eval=DATA / "unlabeled.txt")["agreement"] > 0.9
 
 
 @pytest.mark.parametrize("base", [{}, {"base": "bfpf"}])
@@ -88,3 +88,11 @@ def test_a_sheet_is_labelled_by_its_features_where_bert_cannot_be_had(base, monk
 def test_the_sample_sheet_is_labelled(run, tmp_path):
     assert run("train", "classifier", DATA / "feedback.xlsx", "--quick", "--out", tmp_path)[0] == 0
     assert run("predict", tmp_path, "-", stdin="快递太慢了".encode())[1][0]["label"] == "物流"
+
+
+def test_the_bases_licence_and_credits_follow_it(tmp_path):
+    model = bfpf.train_classifier(REVIEWS, tmp_path / "model", quick=True, max_steps=1)
+    assert bfpf.export(model, tmp_path / "export")["agreement"] is None
+    for folder in (model, tmp_path / "export"):
+        card = (folder / "README.md").read_text(encoding="utf-8")
+        assert "\nlicense: apache-2.0\n" in card and card.count("tatoeba.org") == 1 and "CC BY-SA" in card

@@ -395,3 +395,27 @@ def test_all_the_targets_are_asked_in_one_request_and_the_file_teaches(llm, base
     assert (first["情感"], first["小类"], [entity["text"] for entity in first["产品"]]) == ("好评", "耐用", ["件"])
     model = bfpf.train_model(examples, tmp_path / "model", targets=targets, teacher=file, base=base, max_steps=2)
     assert list(bfpf.load(model).predict("好")["targets"]) == ["情感", "大类", "小类", "产品"]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_nothing_for_this_machine_goes_to_a_proxy(ask, llm, monkeypatch, host):
+    with Llm() as proxy:
+        proxy.answer = by_keyword
+        for name in ("HTTP_PROXY", "ALL_PROXY", "NO_PROXY"):
+            for spelling in (name, name.lower()):
+                monkeypatch.setenv(spelling, "" if name == "NO_PROXY" else proxy.url.removesuffix("/v1"))
+        ask(TEXTS[:2], base_url=llm.url.replace("127.0.0.1", host))
+        proxy.shutdown()
+    assert (len(llm.requests), proxy.requests) == (2, [])
+
+
+def test_a_reply_is_kept_when_the_server_counts_only_what_it_had_not_cached(ask, llm):
+    llm.usage = {"prompt_tokens": 300}
+    assert ask(["好" * 3000])[0][0]["label"] == "好评"
+
+
+def test_deepseeks_content_filter_skips_its_texts(ask, llm):
+    refusal = 400, {}, {"message": "Content Exists Risk", "code": "invalid_request_error"}
+    llm.answer = lambda request: refusal if "差" in last_text(request) else "好评"
+    texts = sorted(TEXTS, key=lambda text: "好" in text)
+    assert ask(texts, concurrency=1)[1]["labelled"] == 10 and len(llm.requests) == 20

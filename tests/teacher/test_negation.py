@@ -4,9 +4,13 @@ import re
 
 import numpy as np
 import pytest
+from helpers import DATA, REVIEWS
 
+import bfpf
 from bfpf.data.examples import Example
 from bfpf.inference.outputs import Outputs
+from bfpf.tasks import train
+from bfpf.teacher.linear import LinearTeacher
 from bfpf.teacher.negation import contrasts, negations
 
 
@@ -36,3 +40,11 @@ def test_a_contrast_means_what_its_second_clause_does():
     joined = contrasts(pieces)
     assert [row.text[-2:] for row in joined.texts] == ["很好", "太差", "一般"]
     assert all("，" in row.text for row in joined.texts) and joined.by_target is pieces.by_target
+
+
+def test_a_limited_pool_is_still_negated(base, tmp_path, monkeypatch):
+    monkeypatch.setattr(LinearTeacher, "follows_sentiment", lambda self: True)
+    pools, label_pool = [], train.label_pool
+    monkeypatch.setattr(train, "label_pool", lambda *args: pools.append(label_pool(*args)) or pools[0])
+    bfpf.train_classifier(REVIEWS, tmp_path, base=base, unlabeled=DATA / "unlabeled.txt", max_unlabeled=9, max_steps=1)
+    assert pools[0].real == 9 and pools[0].negated

@@ -150,7 +150,7 @@ def no_header_error(name: str, top: Sequence[Cells]) -> InputError:
     number, row = max(top[:_HEADER_WITHIN], key=lambda found: _filled(found[1]))
     return InputError(
         f"{name}, row {number}: no text column among {listed(row)}. "
-        "Add a header row such as `text,label`, or name the columns with --text-column and --label-column."
+        "Add a header row such as `text,label`, or name the column with --text-column."
     )
 
 

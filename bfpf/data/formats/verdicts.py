@@ -35,8 +35,7 @@ def empty_means_none(options: ReadOptions, where: str, count: int) -> bool:
     if options.empty_lists is None:
         raise InputError(
             f"{where}: doccano writes [] both for a text that has none of the labels and for one that nobody has "
-            f"annotated ({count:,} such rows). Say which with --empty-lists none or --empty-lists unlabelled. For "
-            "other commands, `bfpf inspect` with that option prints a file that says so."
+            f"annotated ({count:,} such rows). Say which with --empty-lists none or --empty-lists unlabelled."
         )
     return options.empty_lists == "none"
 

@@ -3,9 +3,11 @@
 const CLEAR_GAIN = 0.02, ENOUGH_TEXTS = 1000;
 let estimate = null, estimates = 0, written = null, isWriting = false;
 
+// One is asked for at a time. A browser has few connections, and an answer must not wait behind slow estimates.
+let estimating = Promise.resolve();
 function loadEstimate() {
-  const mine = ++estimates;
-  return load("estimate", null, (answer) => { if (mine === estimates) estimate = answer; });
+  const mine = ++estimates, use = (answer) => { if (mine === estimates) estimate = answer; };
+  return (estimating = estimating.then(() => mine === estimates && load("estimate", null, use)));
 }
 
 // The labels' shares could sway an audit's answers, so they wait for the last tab.
