@@ -21,7 +21,8 @@ h1 { margin-bottom: 0; } h2 { margin-top: 2.4rem; border-bottom: 2px solid #1659
 h4 { margin: .8rem 0 .2rem; } svg { width: 100%; height: auto; } .note, small { color: #566070; }
 table { width: 100%; margin: .6rem 0; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem .5rem; border-bottom: 1px solid #d0d5dd; text-align: left; vertical-align: top; }
-td + td, td small { white-space: nowrap; } td:first-child { min-width: 6.5em; } td span { display: block; min-width: 3em; white-space: normal; }
+td + td, td small { white-space: nowrap; } td:first-child { min-width: 6.5em; }
+td span { display: block; min-width: 3em; white-space: normal; }
 .table { overflow-x: auto; } @media (max-width: 40rem) { body { padding: .5rem .8rem 2rem; } }
 th { background: #f2f4f7; } td small { display: block; } tr, svg, li, .issue { break-inside: avoid; }
 .warning, .audited, .issue { padding: .6rem .9rem; border-left: 4px solid #b54708; background: #fffaeb; }
