@@ -23,7 +23,7 @@ from bfpf.data.examples import Example
 from bfpf.inference.model import Model
 from bfpf.inference.outputs import Outputs
 from bfpf.messages import silenced
-from bfpf.reporting.novelty import base_reader
+from bfpf.reporting.novelty import base_reader, new_groups
 from bfpf.storage.trained import example_hash
 
 ROWS, EXAMPLES, ISSUE_ROWS, CHANGED_ROWS = 500, 100, 30, 100
@@ -137,14 +137,21 @@ def main() -> None:
     parser.add_argument("--planted", type=int, default=50, help="draws with a planted issue, and with a change")
     parser.add_argument("--only", nargs="+", choices=list(DISTORTIONS), default=list(DISTORTIONS))
     args = parser.parse_args()
-    read = remembering(base_reader())
+    read, found = remembering(base_reader()), dict[int, list[list[int]] | None]()
+
+    def search(old: list[Example], new: list[Example]) -> list[list[int]] | None:
+        """Several distortions leave the same plain texts, which are searched once."""
+        if (key := hash((tuple(old), tuple(new)))) not in found:
+            found[key] = new_groups(old, new, read)
+        return found[key]
+
     for task in args.tasks:
         rows = [{"text": text, "gold": label} for text, label in labelled(args.data, task, False).items()]
         random.Random(0).shuffle(rows)
         if not (folder := args.out / f"false-alarms-{task}").exists():
             bfpf.train_classifier(answered(rows[:EXAMPLES]), folder, quick=True)
         reporter = Reporter(bfpf.load(folder))
-        with silenced(), mock.patch("bfpf.reporting.novelty.base_reader", lambda: read):
+        with silenced(), mock.patch("bfpf.reporting.report.new_groups", search):
             for name in args.only:
                 report(task=task, distortion=name, **measure(name, rows[EXAMPLES:], reporter, args.draws, args.planted))
 

@@ -48,6 +48,28 @@ if release >= 3:
         work.rename("丙", "乙")
         for row in work.audit(3):
             work.answer(row["id"], "甲")
+columns = ["情感", "方面:several", "大类,小类:levels", "产品:entities"]
+team = {"targets": columns, "base": bert}
+if release >= 4:
+    for person, feelings in (("二组", "甲乙乙丁"), ("一组", "甲甲甲丁丙")):
+        others = {"reviewed": out / "二组.answers"} if person == "一组" else {}
+        with bfpf.Annotation(pool, person=person, answers=out / f"{person}.answers", **others, **team) as work:
+            for number, feeling in enumerate(feelings):
+                work.answer(
+                    number,
+                    {
+                        "情感": feeling,
+                        "方面": [feeling, "价"],
+                        "大类,小类": f"{feeling} > 子",
+                        "产品": [(0, 2, "产品")],
+                    },
+                )
+            if others:
+                work.answer(1, {"情感": "乙"})
+                work.delete_label("丁", target="情感")
+                work.delete_label("丁", target="方面")
+                work.rename("甲", "戊", target="大类,小类")
+                work.answer_many([4, 5], {"情感": "甲"})
 
 answers, scores = {}, {}
 for folder in sorted(path for path in out.iterdir() if path.is_dir()):
@@ -55,10 +77,14 @@ for folder in sorted(path for path in out.iterdir() if path.is_dir()):
     answers[folder.name] = [model.predict(texts[0]), *model.predict(texts), *model.stream(pool, threshold=0.0)]
     first = answers[folder.name][0]
     gold = corpus if "masks" in first else test if "scores" in first else entities
-    scores[folder.name] = model.evaluate(gold) if release else bfpf.evaluate(model, gold)
+    scores[folder.name] = model.evaluate(gold) if 0 < release < 4 else bfpf.evaluate(model, gold)
 if (out / "answers.db").exists():
     with bfpf.Annotation(pool, answers=out / "answers.db", base=bert) as work:
         written = map(json.loads, work.write(Path.cwd() / "written.jsonl").read_text("utf-8").splitlines())
         answers["people"] = {row["text"]: row["final_label"] for row in written if row["final_source"] == "person"}
         answers["status"] = [work.labels, work.status()["audited"], sorted(row["id"] for row in work.next(99))]
+if (out / "一组.answers").exists():
+    with bfpf.Annotation(pool, answers=out / "一组.answers", **team) as work:
+        parts = ((part["answer"], part["said"]) for row in work.rows(range(7)) for part in row["targets"].values())
+        answers["team"] = list(map(json.dumps, parts))
 print(json.dumps({"code": bfpf.__file__, "answers": answers, "scores": scores}))

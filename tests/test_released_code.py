@@ -8,7 +8,7 @@ from llm_server import Llm
 
 import bfpf
 
-RELEASES = ["a5308f8", "e6bc023", "9eef3ad"]
+RELEASES = ["a5308f8", "e6bc023", "9eef3ad", "5b1e091"]
 PROGRAM = (ROOT / "tests/released_program.py").read_text(encoding="utf-8")
 
 
@@ -19,7 +19,7 @@ def test_what_a_release_saved_gives_the_same_answers(commit, released_code, bert
     expected = json.loads(python(PROGRAM, bert, DATA, models, number, cwd=tmp_path, **environment))
     assert expected["code"] == str(code / "bfpf/__init__.py") and expected["answers"]["tagger"][3]["entities"]
     (today := tmp_path / "today").mkdir()
-    opened = json.loads(python(PROGRAM, bert, DATA, models, cwd=today))
+    opened = json.loads(python(PROGRAM, bert, DATA, models, cwd=today, HF_ASSETS_CACHE=str(tmp_path / "cache")))
     assert not opened["code"].startswith(str(code))
     for part in ("answers", "scores"):
         ours, theirs = leaves(opened[part]), leaves(expected[part])

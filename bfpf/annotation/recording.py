@@ -103,7 +103,7 @@ class Recorder:
         for target in answers.targets:
             step += self._naming(target) if answers.of[target.name].seed is not None else []
             if self._noted is not answers.of:
-                step += [(target, event) for event in answers.of[target.name].edits()]
+                step += [(target, event) for event in answers.of[target.name].edits(answers.sheet_of(target))]
         self._save(step, None)
         self._noted = answers.of
 
@@ -139,11 +139,11 @@ class Recorder:
             for target, answer in answers:
                 verdicts = work.answers.of[target.name]
                 earlier = verdicts.answered.get(key)
-                if not overwrite and key in verdicts.disputed:
+                if not overwrite and verdicts.is_divided(key):
                     continue
                 if not overwrite and earlier is not None:
                     answer = target.added(earlier, answer)
-                if earlier is None or set(answer) != set(earlier):
+                if earlier is None or set(answer) != set(earlier) or verdicts.is_divided(key):
                     step += self._statement(target, number, answer, "bulk", **self._replacing(target, number))
         self._save(step, tab)
         return len({event["key"] for _, event in step if "key" in event})
@@ -163,7 +163,7 @@ class Recorder:
         for number, (row, key) in enumerate(zip(work.sheet.texts, work.sheet.keys, strict=True)):
             if work.sheet.repeats[number] and text in row.text and (spans := locate(row.text, [mark])[0]):
                 count, earlier = count + 1, verdicts.answered.get(key)
-                if earlier is None or verdicts.audited(key):
+                if earlier is None or verdicts.audited(key) or verdicts.is_divided(key):
                     continue
                 if (answer := target.added(earlier, tuple(spans))) != earlier:
                     step += self._statement(target, number, answer, "bulk", **self._replacing(target, number))

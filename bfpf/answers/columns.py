@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from ..data.columns import normalised
+from ..data.labels.cells import label_cell
 from ..targets.base import Answer, Target
 from ..targets.kinds import KINDS
 from ..targets.levels import BETWEEN_LEVELS
@@ -53,6 +54,16 @@ def events_for(
     if all(columns_of(event) == own and event["kind"] == target.kind for event in shared):
         return shared
     return _Translation(target, own, cells).of(events)
+
+
+def without_upper_level(target: Target, events: Sequence[Event], cells: Mapping[str, Sequence[Answer]]) -> int:
+    """How many texts were given a sub-label alone, which no path of this target's can hold."""
+    own = columns_in(target.name, target.kind)
+    if not any(columns_of(event)[0] in own[1:] for event in events):
+        return 0
+    translation = _Translation(target, own, cells)
+    list(translation.of(event for event in events if not KINDS[event["kind"]].by_token))
+    return translation.without_upper_level()
 
 
 def _by_column(answer: Answer | None, columns: Columns) -> dict[str, Answer]:
@@ -106,6 +117,12 @@ class _Translation:
             elif is_shared and (event.get("how") != "audit" or self._is_whole(event)):
                 yield event
 
+    def without_upper_level(self) -> int:
+        def is_cut_off(said: _Said, key: str) -> bool:
+            return not said.parts.keys() & self._own <= _by_column(self._answer(said, key), self._own).keys()
+
+        return sum(any(is_cut_off(said, key) for said in everyone.values()) for key, everyone in self._said.items())
+
     def _is_whole(self, event: Event) -> bool:
         """Whether the person was asked all that the target asks. Otherwise their answer cannot audit it."""
         is_limited = self._target.kind == "several" != event["kind"]
@@ -130,6 +147,8 @@ class _Translation:
         is_of_first_level = new is not None and columns[0] == self._own[0] and BETWEEN_LEVELS not in old + new
         if applies_as_it_is := columns == self._own or is_of_first_level:
             yield event
+        elif new is not None:
+            self._take_over_cells(event, columns)
         seen = set(event["answers"]) if "answers" in event else None
         for key, said in ((key, said) for key, everyone in self._said.items() for said in everyone.values()):
             if (answer := _joined(said.parts, columns)) and (seen is None or said.ids & seen):
@@ -138,6 +157,16 @@ class _Translation:
                 if said.event and not applies_as_it_is and self._answer(said, key) != before:
                     restated = self._restated(said, said.event)
                     yield {**restated, "replaces": []}
+
+    def _take_over_cells(self, event: Event, columns: Columns) -> None:
+        """The sheet's own cells that a renaming changed become the answers of whoever renamed them."""
+        for key, cells in event.get("cells", {}).items():
+            if len(cells) == len(own := self._cells.get(key, ())) == 1 and not self._said[key]:
+                said = self._said[key][event["person"]]
+                said.put(self._own, own[0])
+                said.put(columns, tuple(cells[0]), is_renaming=True)
+                said.event = {**event, "event": "answer", "key": key, "how": "label", "cells": cells}
+                said.ids.add(event["id"])
 
     def _answer(self, said: _Said, key: str) -> Answer | None:
         """A sub-label that was given alone goes under the label that someone else, or the sheet, gave the text."""
@@ -152,13 +181,16 @@ class _Translation:
         if not self._is_whole(event):
             restated = {name: value for name, value in restated.items() if name not in _OF_AN_AUDIT}
             restated["how"] = "label" if event["how"] == "audit" else event["how"]
-        if "cells" in event and columns != self._own:
-            # The person saw a cell of the target if they saw its parts in the columns that the two have in common.
-            seen = [{}, *(_by_column(tuple(cell), columns) for cell in event["cells"])]
-            common = set(columns) & set(self._own)
+        if "cells" in event and (columns != self._own or event["kind"] != self._target.kind):
+            common = [name for name in self._own if name in columns]
+
+            def as_typed(cell: Answer | None, of: Columns) -> list[str | None]:
+                parts = _by_column(cell, of)
+                return [label_cell(parts[name]) if name in parts else None for name in common]
+
+            # The person saw a cell of the target if they saw what it has in the columns that the two have in common.
+            seen = [as_typed(cell, columns) for cell in (None, *map(tuple, event["cells"]))]
             restated["cells"] = [
-                cell
-                for cell in self._cells.get(event["key"], ())
-                if any(all(_by_column(cell, self._own).get(name) == old.get(name) for name in common) for old in seen)
+                cell for cell in self._cells.get(event["key"], ()) if as_typed(cell, self._own) in seen
             ]
         return restated

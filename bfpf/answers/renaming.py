@@ -13,6 +13,8 @@ class Renaming:
     old: str
     new: str | None  # None if the label was deleted
     cells: dict[str, Cells] | None  # those that had the label then, by their texts, if that is known
+    id: str  # of its event
+    sheet: str  # whose cells those were
     is_current: bool = True  # until the old name is a label again
 
     @property

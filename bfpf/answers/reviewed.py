@@ -73,8 +73,9 @@ def as_answered(sources: Sequence[Source | None], reading: ReadOptions) -> tuple
     """The `--target` options under which the files of answers among these were made, and their text's columns."""
     files = (Path(str(source)) for source in sources if is_answers_file(source))
     events = [event for file in files for event in in_order(read_events(file)[0])]
-    if column := next((event["text_column"] for event in reversed(events) if "text_column" in event), None):
-        reading = reading.with_remembered({"text": column})
+    if not reading.text and (last := next((event for event in reversed(events) if "text_column" in event), None)):
+        reading = reading.with_remembered({"text": last["text_column"]})
+        reading = replace(reading, is_text_remembered=not last["text_chosen"])
     return saved_options([event for event in events if event["target"]]), reading
 
 

@@ -1,11 +1,14 @@
 """A sheet's answers for all of its targets: its own cells, and the events of any number of people."""
 
+import json
 import time
 import uuid
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 
 from ..data.columns import listed_names, normalised, text_option
 from ..data.examples import Example
@@ -13,7 +16,7 @@ from ..data.texts import text_hash
 from ..messages import InputError, listed
 from ..targets.base import Answer, Sheet, Target
 from ..targets.levels import BETWEEN_LEVELS
-from .columns import columns_in, columns_of, events_for, suits
+from .columns import columns_in, columns_of, events_for, suits, without_upper_level
 from .log import Event, Log
 from .verdicts import Verdicts
 
@@ -49,12 +52,16 @@ class Answers:
         self._time = 0
         self._adoption: list[Event] = []  # It is saved with the first step, so merely looking changes nothing.
         new = {event["id"]: event for event in imported}
-        self._match_columns(sheet, in_order((new | log.events).values()), set(labels))
         self._text_column = sheet.reader.remembered_columns().get("text", "text")
+        self._is_text_chosen = bool(sheet.reader.options.text) and not sheet.reader.options.is_text_remembered
+        self._place = [Path(sheet.reader.name).resolve().as_posix(), sheet.reader.document.sheet, person]
         self._match_texts(sheet, (new | log.events).values())
+        self._match_columns(sheet, in_order((new | log.events).values()), set(labels))
         self._match_kinds(in_order([*(new | log.events).values(), *self._adoption]))
+        self._take_cells(sheet)
+        self._require_upper_levels(in_order([*(new | log.events).values(), *self._adoption]))
         log.append(new.values())
-        self.read_cells(sheet)
+        self._replay()
 
     def _match_columns(self, sheet: Sheet, events: list[Event], further_labels: set[str]) -> None:
         """Answers that were given for no named column go to the one target that can be theirs."""
@@ -87,10 +94,19 @@ class Answers:
             column = target.columns[0].name or self._columns[target.name]
             self._adoption = self._step([(target, {"event": "adopt", "target": column, "kind": "label"})])
 
-    def _match_texts(self, sheet: Sheet, events: Iterable[Event]) -> None:
+    def _match_texts(self, sheet: Sheet, events: Collection[Event]) -> None:
         """An answer is kept under its text, so it would be lost from sight if other columns were read as that."""
         headers, own = set(map(normalised, sheet.reader.seen)), listed_names(self._text_column)
-        for other in {event["text_column"] for event in events if "text_column" in event}:
+        columns = {event["text_column"] for event in events if "text_column" in event}
+        if len(joined := sheet.reader.columns.texts) > 1:  # Events that name no column are known by their texts.
+            unplaced = {
+                event["text"]
+                for event in events
+                if "cells" in event and "answer" in event and "text_column" not in event
+            }
+            unplaced -= {row.text for row in sheet.texts}
+            columns |= {name for name in joined if any(str(record.get(name)) in unplaced for record in sheet.records)}
+        for other in sorted(columns):
             if listed_names(other) != own and headers.issuperset(listed_names(other)):
                 raise InputError(
                     f"{self._name}: its answers are for the texts in {other!r}, and not in {self._text_column!r}. "
@@ -108,19 +124,35 @@ class Answers:
                     f"{other['target'] or 'COLUMN'}:{other['kind']}`, or name another file of answers."
                 )
 
+    def _require_upper_levels(self, events: list[Event]) -> None:
+        for target in self.targets:
+            if count := without_upper_level(target, events, self._cells[target.name]):
+                apart = " ".join(f"--target {text_option([column.name])}" for column in target.columns)
+                raise InputError(
+                    f"{self._name}: {count:,} texts have a sub-label and no label above it. Fill those in with `bfpf "
+                    f"annotate {apart}`."
+                )
+
+    def sheet_of(self, target: Target) -> str:
+        """What stands in events for this person's copy of the sheet, as this target reads it."""
+        return f"{zlib.crc32(json.dumps([*self._place, target.name, target.kind]).encode()):08x}"
+
     @property
     def _name(self) -> object:
         return self.log.file or "--reviewed"
 
     def read_cells(self, sheet: Sheet) -> None:
         """Takes the sheet's own answers as they now are."""
+        self._take_cells(sheet)
+        self._replay()
+
+    def _take_cells(self, sheet: Sheet) -> None:
         self.keys = list(map(key_of, sheet.texts))
         self._cells: dict[str, dict[str, list[Answer]]] = {target.name: {} for target in self.targets}
         for name, cells in self._cells.items():
             for key, answer in zip(self.keys, sheet.answers[name], strict=True):
                 if answer is not None and answer not in cells.get(key, ()):
                     cells.setdefault(key, []).append(answer)
-        self._replay()
 
     def _replay(self) -> None:
         events = in_order([*self.log.events.values(), *self._adoption])
@@ -166,7 +198,9 @@ class Answers:
     ) -> tuple[Target, Event]:
         """For `record`. It holds the text, so that it can teach a later month's model too."""
         cells = self._cells[target.name].get(key := key_of(row), [])
-        texts = {"text_column": self._text_column, "text": row.text} | ({} if row.pair is None else {"pair": row.pair})
+        texts = {"text_column": self._text_column, "text_chosen": self._is_text_chosen, "text": row.text} | (
+            {} if row.pair is None else {"pair": row.pair}
+        )
         return target, {"event": "answer", "key": key, **texts, "answer": answer, "how": how, "cells": cells, **details}
 
     @property
@@ -186,8 +220,12 @@ class Answers:
         """A step comes after every event that is known here, even if another machine's clock is ahead."""
         step, self._time = uuid.uuid4().hex[:20], max(time.time_ns() // 1000, self._time + 1)
         shared = {"step": step, "time": self._time, "person": self.person}
+        about = {
+            target.name: {"target": self._columns[target.name], "kind": target.kind, "sheet": self.sheet_of(target)}
+            for target in self.targets
+        }
         return [
-            {"id": f"{step}-{number:06}", **shared, "target": self._columns[target.name], "kind": target.kind, **event}
+            {"id": f"{step}-{number:06}", **shared, **about[target.name], **event}
             for number, (target, event) in enumerate(details)
         ]
 

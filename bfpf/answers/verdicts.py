@@ -23,6 +23,7 @@ class Statement:
     how: str  # "label" for a row that was offered, "picked", "bulk", "audit" or "settle"
     time: int
     cells: Cells | None  # what the sheet itself then said of the text, if that is known
+    sheet: str  # which sheet that was, and how it was read
     # For an audit's:
     round: int
     draw: float  # The audit has the texts whose draws are lowest.
@@ -36,7 +37,8 @@ class Statement:
     def of(cls, event: Event, answer: Answer) -> "Statement":
         cells = _as_cells(event["cells"]) if "cells" in event else None
         round, draw, given = (event.get(name, -1) for name in ("round", "draw", "given"))
-        return cls(event["id"], answer, event["how"], event["time"], cells, round, draw, given, event.get("parts", 1))
+        sheet, parts = event.get("sheet", ""), event.get("parts", 1)
+        return cls(event["id"], answer, event["how"], event["time"], cells, sheet, round, draw, given, parts)
 
 
 def as_answer(saved: Iterable[object]) -> Answer:
@@ -100,7 +102,7 @@ class Verdicts:
             self.said[key] = {person: replace(said, how="label", time=event["time"]) for person, said in statements}
             self._decide(key)
         elif kind == "edit":
-            self._edit(key, _as_cells(event["cells"]))
+            self._edit(key, event["overtakes"])
 
     def _answer(self, key: str, event: Event) -> None:
         earlier = self.said.get(key, {})
@@ -131,18 +133,18 @@ class Verdicts:
             self.skipped[key] = Statement.of(event, ())
             self.changed.append(key)
 
-    def _edit(self, key: str, cells: Cells) -> None:
-        """The text's cell has changed, so it stays newer than what came before, even if it is changed back."""
+    def _edit(self, key: str, overtaken: Sequence[str]) -> None:
+        """The text's cell has changed, so it stays newer than those events, even if it is changed back."""
         for renaming in self.renamings:
-            if renaming.cells and key in renaming.cells:
-                renaming.cells[key] &= cells
+            if renaming.cells and renaming.id in overtaken:
+                renaming.cells.pop(key, None)
         for person, said in self.said.get(key, {}).items():
-            if not said.saw(cells):
+            if said.id in overtaken:
                 self.said[key][person] = replace(said, cells=frozenset())
         self._decide(key)
 
     def _add(self, name: str, time: int) -> None:
-        if name not in self.labels and self.renamings.reuse(name):
+        if self.renamings.reuse(name):
             for key in self.cells:
                 self._decide(key)
         self.labels.setdefault(name, "")
@@ -159,10 +161,10 @@ class Verdicts:
         self.labels = labels
         self.named = {name for label in self.named for name in target.renamed_label(label, names)}
         self.terms = {text: name for text, label in self.terms.items() for name in target.renamed_label(label, names)}
-        if event["new"] is not None:
-            self.renamings.reuse(event["new"])
+        for name in filter(None, [event["new"], *self.labels]):
+            self.renamings.reuse(name)
         cells = {key: _as_cells(saved) for key, saved in event["cells"].items()} if "cells" in event else None
-        self.renamings.append(Renaming(event["old"], event["new"], cells))
+        self.renamings.append(Renaming(event["old"], event["new"], cells, event.get("id", ""), event.get("sheet", "")))
         seen = set(event["answers"]) if "answers" in event else None
         for state in (self.said, self.settled):
             for key, statements in state.items():
@@ -210,6 +212,10 @@ class Verdicts:
             return self.answered.get(key) if key in self.deciding else None
         return self.renamings.of_cell(key, cell)
 
+    def is_divided(self, key: str) -> bool:
+        """Whether people, or the cells of its rows, give the text different answers."""
+        return key in self.disputed or len({self.of_row(key, cell) for cell in self.cells.get(key, ())}) > 1
+
     def audited(self, key: str) -> Statement | None:
         """The answer or the skip that the text was given in this round of auditing."""
         if key not in self.drawn:
@@ -234,12 +240,15 @@ class Verdicts:
         deleted = {"answers": [said.id for said in statements if changes(said.answer)]} if new is None else {}
         return {"event": "rename", "old": old, "new": new, "cells": cells, **deleted}
 
-    def edits(self) -> list[Event]:
-        """An event for each text whose cells are no longer those that were overruled, renamed or deleted."""
+    def edits(self, sheet: str) -> list[Event]:
+        """An event for each text whose cell is no longer the one that was overruled, renamed or deleted.
+
+        Only what was done on this very sheet counts. Another month's, or a colleague's copy, has cells of its own.
+        """
         events = []
         for key, own in self.cells.items():
-            cells = frozenset(map(frozenset, own))
-            was_overruled = any(said.cells and not said.saw(cells) for said in self.said.get(key, {}).values())
-            if was_overruled or any(not (one.cells or {}).get(key, cells) <= cells for one in self.renamings):
-                events.append({"event": "edit", "key": key, "cells": own})
+            seen = [(said.id, said.cells) for said in self.said.get(key, {}).values() if said.sheet == sheet]
+            seen += [(one.id, (one.cells or {}).get(key)) for one in self.renamings if one.sheet == sheet]
+            if overtaken := [name for name, cells in seen if cells and cells.isdisjoint(map(frozenset, own))]:
+                events.append({"event": "edit", "key": key, "overtakes": overtaken})
         return events

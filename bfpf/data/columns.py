@@ -41,6 +41,7 @@ _SENTENCE = re.compile("[,。!?]|^(?=.{7}).*[未没无不很太]")  # such as th
 _PARTNERS = {"query": "title", "premise": "hypothesis"}  # These are a second text only beside their first.
 PREDICTED = ("predicted_", "预测")  # how the columns that `predict --out` adds begin
 _ADDED = (*PREDICTED, "final_", "(")  # The last is for the input's other columns in a review sheet.
+_OF_A_PRODUCT = re.compile("(商品|产品|宝贝|店铺|product|item|sku).?(标题|名|描述|title|name|desc)")
 _FURTHER_TEXT = re.compile("追评|追評|追加|补充|標題|标题|描述|title|subject")
 
 
@@ -95,7 +96,9 @@ def is_further_label(name: str) -> bool:
 
 def may_hold_text(name: str, cell: object) -> bool:
     """Whether a cell of a column that is not read looks like what a person wrote, by its header or by itself."""
-    if not isinstance(cell, str) or not re.search(r"[^\W\d]", cell) or normalised(name).startswith(_ADDED):
+    if not isinstance(cell, str) or not re.search(r"[^\W\d]", cell):
+        return False
+    if normalised(name).startswith(_ADDED) or _OF_A_PRODUCT.search(normalised(name)):
         return False
     is_written = len(cell) >= 5 and is_sentence(cell) and re.search("[一-鿿]{2}|[a-z]+ [a-z]+ [a-z]+", cell)
     return bool(usual("text", [name]) or _FURTHER_TEXT.search(normalised(name)) or is_written)

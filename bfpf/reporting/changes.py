@@ -22,7 +22,7 @@ from .grouping import OTHERS, Grouping
 from .labelled import LabelledSheet
 
 _COMPARED_ENTITIES, _MOST_FITTED, _FOLDS = 50, 3000, 5
-_FALSE_ALARMS = 0.05  # the chance that a report on two like sheets lists any change
+_FALSE_ALARMS = 0.025  # the chance that a report on two like sheets lists any change: half of the 1 in 20 promised
 
 
 class Change(TypedDict):

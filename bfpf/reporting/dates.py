@@ -11,7 +11,7 @@ from dateutil import parser
 
 from ..messages import InputError
 
-DATE_HEADER = re.compile("日期|時間|时间|月份|date|time|_at$", re.I)
+DATE_HEADER = re.compile("日期|[時时][間间](?!段)|月份|(?<!up)date|time|_at$", re.I)
 RELATIVE = re.compile(r"刚刚|剛剛|[今昨前]\s*[天日]|[^\d\s]前$|^(?:星期|周)|\bago$|today|yesterday|just now", re.I)
 _RESPELLED = (
     (r"\(?(?:星期|周)[一二三四五六日天]\)?|[上下中]午|早上|晚上|凌晨|\([^()]*\)$|\d\d?\s*[时点].*", " "),
@@ -22,11 +22,11 @@ _RESPELLED = (
     (r"(?:GMT|UTC)\s*(?=[+-]\d)", " "),  # dateutil would read GMT+8 as eight hours behind.
 )
 _LIKE_A_DATE = re.compile(
-    r"\d+[-/.]\d+[-/.]\d|\d\d?[-/]\d\d?(?:\s|$)|(?:19|20)\d{6}(?:\d{6})?(?:[\sT]|$)"
+    r"\d+[-/]\d+[-/]\d|\d{4}\.\d+\.\d|\d+\.\d+\.\d{4}|\d\d?[-/]\d\d?\s+\d\d?:|(?:19|20)\d{6}(?:\d{6})?(?:[\sT]|$)"
     r"|(?=.*\d{4}|.*\d\W+\w+\W+\d).*(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
     re.I,
 )
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](?:\d{4}|\d\d)(?!\d)")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)(?:[-/.]\d{4}|[-/]\d\d)(?!\d)")
 _NO_YEAR = 4  # a leap year that no sheet has
 _FARTHEST = timedelta(100)  # A date with no year is at most this far from the row beside it.
 
@@ -40,6 +40,8 @@ def read_days(header: str, cells: Sequence[str], file: str) -> Days:
     plain = {cell: unicodedata.normalize("NFKC", cell) for cell in cells if 0 < len(cell) <= 60}
     day_first, is_dated = _is_day_first(header, list(plain.values()), file), bool(DATE_HEADER.search(header))
     moments = {cell: moment for cell, text in plain.items() if (moment := _moment(text, day_first, is_dated))}
+    # Programs write 0001-01-01 or 9999-12-31 where there is no date.
+    moments = {cell: moment for cell, moment in moments.items() if moment.year == _NO_YEAR or 1900 < moment.year < 2200}
     zoned = {cell: moment for cell, moment in moments.items() if moment.tzinfo and moment.year > 1970}
     # Times that all name one zone were written for people there. UTC is how a program stores anyone's.
     if len(offsets := {moment.utcoffset() for moment in zoned.values()}) > 1 or not all(offsets):
@@ -80,9 +82,12 @@ def _moment(cell: str, day_first: bool, is_dated: bool) -> datetime | None:
             and not is_dated
         ):
             return None
+        is_month_and_day = re.match(
+            r"\d\d?\s*月\s*\d|0\d[-/]\d\d$|1[0-2][-/][0-3]\d$", cell
+        )  # Others, such as 1-3日, are ranges.
         for pattern, replacement in _RESPELLED:
             cell = re.sub(pattern, replacement, cell).strip()
-        if _LIKE_A_DATE.match(cell):
+        if is_month_and_day or _LIKE_A_DATE.match(cell):
             day_first = day_first and bool(_YEAR_LAST.match(cell))  # It would swap those after a year too.
             return parser.parse(cell, default=datetime(_NO_YEAR, 1, 1), dayfirst=day_first, tzinfos=_zone)
     return None

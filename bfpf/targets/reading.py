@@ -33,12 +33,19 @@ def read_beside(source: Source, targets: Sequence[Target], options: ReadOptions)
     """People's answers, to stand beside those of a model with these targets.
 
     A column that shares no label with the model holds something else, such as the kind of customer, and is not read.
+    It is read if the user names it, or if it has the model's own header and people have only begun to fill it.
     """
     sheet = read_sheet(source, targets, options, may_be_new=True)
     for target, read in zip(targets, sheet.targets, strict=True):
         own, theirs = read.columns[0].labels, target.columns[0].labels
-        if own and not target.by_token and set(as_twins(own, theirs).values()).isdisjoint(theirs):
-            header = target.name or sheet.reader.columns.label
+        header = target.name or sheet.reader.columns.label
+        is_named = not target.name and options.label and "label" in options.required
+        is_begun = header in (target.name, options.label) and 2 * len(sheet.of(target)[0]) < len(sheet)
+        if (
+            own
+            and set(as_twins(own, theirs).values()).isdisjoint(theirs)
+            and not (target.by_token or is_named or is_begun)
+        ):
             log.info(f"{sheet.reader.name}: {header!r} has {listed(own)}, which the model lacks, so it is not read.")
             kept = [other.with_labels(()) if other is read else other for other in sheet.targets]
             sheet = replace(sheet, answers={**sheet.answers, target.name: [None] * len(sheet)}, targets=kept)

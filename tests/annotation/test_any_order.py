@@ -96,8 +96,7 @@ class Labelling(RuleBasedStateMachine):
                 writer.writerow([text, one, several, *path.partition(" > ")[::2]])
 
     def verdict(self, target, text):
-        by_person = what_was_said(self.history)[0][target, text]
-        return verdict({person: own for person, own in by_person.items() if text in self.rows or person != CELL})
+        return verdict(what_was_said(self.history)[0][target, text])
 
     def labels(self, target):
         return [label["name"] for label in self.work.status()["targets"][TARGETS.index(target)]["labels"]]
@@ -197,8 +196,15 @@ class Labelling(RuleBasedStateMachine):
 
     @rule(data=data)
     def sort_add_and_repeat_rows(self, data):
-        self.rows = data.draw(st.permutations([*dict.fromkeys(self.rows), data.draw(texts)]))
+        self.rows = list(data.draw(st.permutations([*dict.fromkeys(self.rows), data.draw(texts)])))
         self.save()
+
+    @rule(data=data)
+    def remove_a_row(self, data):
+        """Its text may come back, and must then have its answers. One with cells would take those along."""
+        if len(bare := [text for text in self.rows if not any(own == text for _, own in self.cells)]) > 1:
+            self.rows.remove(data.draw(st.sampled_from(bare)))
+            self.save()
 
     @rule(name=targets, is_clock_behind=st.booleans(), data=data)
     def take_in_a_colleagues_file(self, name, is_clock_behind, data):

@@ -326,3 +326,57 @@ def test_confirming_a_card_leaves_the_cells_of_other_rows_with_its_text(opened, 
         work.answer(0, {"类别": "甲", "星级": work.rows([0])[0]["targets"]["星级"]["answer"]})
         rows = map(json.loads, work.write(tmp_path / "a.jsonl").read_text(encoding="utf-8").splitlines())
     assert [(row["final_类别"], row["final_星级"]) for row in rows] == [("甲", "5"), ("甲", "1")]
+
+
+def test_looking_at_another_sheet_changes_no_answer(opened, tmp_path):
+    mine, theirs = (write_rows(tmp_path / f"{label}.jsonl", [{"text": "好", "类别": label}]) for label in "无乙")
+    with opened(mine, targets="类别") as work:
+        work.answer(0, "丙")
+    opened(theirs, targets="类别").close()
+    opened(theirs, "theirs", targets="类别", reviewed=tmp_path / "answers").close()
+    with opened(mine, targets="类别:several") as work:
+        assert answers_of(work, 1) == [["丙"]]
+    with opened(mine, targets="类别", reviewed=tmp_path / "theirs") as work:
+        assert answers_of(work, 1) == ["丙"]
+
+
+def test_answers_for_one_column_are_not_hidden_by_joining_another(opened, tmp_path):
+    sheet = [{"评论": "很好", "追评": "坏了"}, {"评论": "", "追评": "太慢"}]
+    with opened(sheet, text_column="评论") as work:
+        give(work, "甲")
+    opened(sheet).close()
+    events = map(json.loads, (tmp_path / "answers").read_text(encoding="utf-8").splitlines())
+    write_rows(
+        tmp_path / "answers", [{name: own for name, own in event.items() if "text_" not in name} for event in events]
+    )
+    with pytest.raises(bfpf.InputError, match="Pass --text-column 评论,"):
+        opened(sheet, text_column="评论,追评")
+
+
+def test_a_path_that_a_merge_brings_back_means_itself(opened):
+    with opened(targets=LEVELS) as work:
+        give(work, "物流 > 慢", "快递 > 慢")
+        work.rename("物流 > 慢", "物流 > 太慢")
+        work.rename("快递", "物流")
+        work.answer(2, "物流 > 慢")
+        assert answers_of(work, 3) == ["物流 > 太慢", "物流 > 慢", "物流 > 慢"]
+
+
+def test_adding_in_bulk_leaves_rows_of_one_text_whose_cells_differ(opened):
+    with opened([{"text": "好", "方面": label} for label in ("价格", "质量")], targets="方面:several") as work:
+        assert work.answer_many([0], "物流") == 0
+
+
+def test_a_sub_label_alone_is_not_lost_among_levels(opened):
+    with opened(targets="小类") as work:
+        give(work, "太慢")
+    with pytest.raises(bfpf.InputError, match="1 texts have a sub-label and no label"):
+        opened(targets=LEVELS)
+
+
+def test_renamed_cells_keep_their_new_name_under_other_targets(opened):
+    sheet = [{"text": "好", "大类": "物流", "小类": "慢"}]
+    with opened(sheet, targets=LEVELS) as work:
+        work.rename("物流 > 慢", "物流 > 太慢")
+    with opened(sheet, targets=["大类", "小类"]) as work:
+        assert answers_of(work, 1, "大类") + answers_of(work, 1, "小类") == ["物流", "太慢"]

@@ -77,6 +77,7 @@ def test_totals_and_second_headers_in_a_csv(tmp_path, content):
 
 def test_a_text_may_be_the_word_for_a_total(tmp_path):
     assert len(bfpf.inspect(saved(tmp_path, "text,label\n合计,1\n很差,0\n总计,\n"))) == 3
+    assert len(bfpf.inspect(saved(tmp_path, "text,label\nfine,1\nI lost $40 in total,0\n"))) == 2
 
 
 @pytest.mark.parametrize(("name", "cause"), [("yes-no-verdicts.csv", "category_name"), ("intents.md", "not read")])
@@ -105,3 +106,14 @@ def test_stars_are_numbers_in_a_workbook_and_ids_are_not(bert, tmp_path):
         with bfpf.Annotation(sheet, targets="星级", base=bert) as work:
             _, *rows = openpyxl.load_workbook(sheet := work.write(out)).active.values
         assert [(row[0], row[2], row[-3]) for row in rows[:2]] == [("007", 5, 5), ("008", 1, 1)] and rows[2][0] == "9"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",评论,类别\n0,,其他\n1,很好,甲\n2,很差,乙\n",
+        "商品标题,评论,类别\n蓝牙耳机，黑色,,\n台灯,很好,甲\n台灯,很差,乙\n",
+    ],
+)
+def test_an_empty_first_text_is_only_that(tmp_path, content):
+    assert [row["label"] for row in bfpf.inspect(saved(tmp_path, content))] == ["甲", "乙"]

@@ -297,3 +297,24 @@ def test_rows_with_one_text_are_counted_by_their_own_cells(model):
         "质量": 3,
         "物流": 1,
     }
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("配送时间", ["1-3日", "3-5日"]), ("时间段", ["10-12", "14-18"]), ("update_version", ["8.1.10", "8.2.11"])],
+)
+def test_ranges_and_versions_are_groups(model, header, cells):
+    report = bfpf.report(model, [{"text": "很好", header: cell} for cell in cells], by=header)
+    assert list(report["columns"]["label"]["by"][header]) == cells
+
+
+def test_a_placeholder_is_no_date(model):
+    cells = ["2026-11-03"] * 20 + ["0001-01-01 00:00:00", "9999-12-31"]
+    report = bfpf.report(model, [{"text": "很好", "日期": cell} for cell in cells], by="日期")
+    assert list(report["columns"]["label"]["by"]["日期"]) == ["2026-11-03", "?"]
+
+
+def test_a_new_class_in_the_models_own_column_is_an_answer(model):
+    rows = [{"text": "发票开不了", "类别": "发票"}, *bare(drawn(0, count=5))]
+    assert bfpf.report(model, rows)["shares"]["发票"]["rows"] == 1
+    assert "新客" in bfpf.report(model, CASES / "foreign-label.csv", label_column="标签")["shares"]

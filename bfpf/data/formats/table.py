@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from statistics import fmean
 
 from ...messages import InputError, listed, log
@@ -18,7 +18,7 @@ _HEADER_WITHIN = 30
 _LONGEST_NAME = 11
 _LONGEST_LABEL = 30  # characters, on average, in a column that is taken for labels without a header to say so
 _TOTAL = re.compile(
-    r"(合计|总计|汇总|小计|总数|合計|總計|(grand |sub)?total)[:：]?|.{1,20} (汇总|小计|计数|total)", re.I
+    r"(合计|总计|汇总|小计|总数|合計|總計|(grand |sub)?total)[:：]?|(?P<of>.{1,20}) (汇总|小计|计数|total)", re.I
 )
 _FIGURE = re.compile(r"共?\s*[-+¥￥$]?[\d,.]+\s*[%条行个件元]?|[-—/=]?")
 
@@ -62,7 +62,9 @@ def _with_second_row(header: Header, rows: dict[int, list[str]], options: ReadOp
     if _has_a_label(below, [row for number, row in rows.items() if number > header.row]):
         return header
     text, is_short = pairs[header.text][1], all(len(cell) <= _LONGEST_NAME for _, cell in pairs)
-    if not text and is_short and any(cell and not name for name, cell in pairs):
+    # A merged heading stands over its first column, and leaves the next ones empty.
+    is_merged = any(all(first) and second[1] and not second[0] for first, second in pairwise(pairs))
+    if not text and is_short and is_merged:
         names = [cell or name for name, cell in pairs]
         return Header(names, header.row + 1, header_score(names, options) or header.score, header.text)
     named = usual("text", [text]) or any(usual("label", [name]) and usual("label", [cell]) for name, cell in pairs)
@@ -75,9 +77,9 @@ def _with_second_row(header: Header, rows: dict[int, list[str]], options: ReadOp
 def _is_total(row: list[str], header: Header, is_last: bool) -> bool:
     """A word such as 合计 among figures. In the text's own column it may be a text, unless the table ends there."""
     words = [place for place, cell in enumerate(row) if not _FIGURE.fullmatch(cell.strip())]
-    if len(words) != 1 or not _TOTAL.fullmatch(row[words[0]].strip()):
+    if len(words) != 1 or not (total := _TOTAL.fullmatch(row[words[0]].strip())):
         return False
-    return words[0] != header.text or (is_last and _filled(row) > 1 and bool(header.row))
+    return words[0] != header.text or (is_last and _filled(row) > 1 and bool(header.row) and not total["of"])
 
 
 def _with_totals(cells: Iterable[Cells], header: Header) -> Iterator[tuple[int, list[str], bool]]:
