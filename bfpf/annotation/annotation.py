@@ -10,6 +10,7 @@ from typing import Any, Self, TypedDict
 
 from ..answers.agreement import TeamAgreement, team_agreement
 from ..answers.reviewed import Reviewed, as_answered, sources_of
+from ..answers.written import remember
 from ..data.labels.words import split_names
 from ..data.options import ReadOptions, Source, is_path
 from ..data.writing.copies import check_copy
@@ -108,6 +109,8 @@ class Annotation:
             None if since is None else read_sheet(since, opened.rows.targets, reading.for_other_file(), may_be_new=True)
         )
         named, person = split_names(labels) if labels else [], (person or "").strip()
+        if named and len(opened.rows.targets) > 1:
+            raise InputError("--labels is for one column. With several, add each one's labels in the page.")
         self.work = work = Workspace(opened, earlier, file, person, reviewed, base, parents, max_length, named)
         self._training = {"base": base, "small": True, "max_length": max_length, "parent": parents or None}
         self._given: Given = {}
@@ -121,7 +124,7 @@ class Annotation:
         self.recorder = Recorder(work, self._queue)
         for target in work.targets:
             names = [name for answer in self._suggested.get(target.name, {}).values() for name in target.names(answer)]
-            names = [*(named if named and work.target(None) else ()), *dict.fromkeys(names)]
+            names = [*named, *dict.fromkeys(names)]
             renamings = work.answers.of[target.name].renamings
             self.recorder.add_labels(target, [name for name in names if renamings.of_label(name) == name])
         self.recorder.note_the_sheet()
@@ -388,6 +391,7 @@ class Annotation:
             self.written, self.written_version = self.estimates(result), work.answers.version
             language = is_chinese(sheet.rows.reader, result.targets) if chinese is None else chinese
             sheet.write(Path(out), columns.headers, cells, columns.table(language, self.written))
+            remember(columns.marks)
         log.info(f"Saved to {out}")
         return Path(out)
 

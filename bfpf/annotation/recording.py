@@ -47,10 +47,9 @@ class Recorder:
 
     def _statement(self, target: Target, number: int, answer: Answer, how: str, **details: object) -> Step:
         """A person means the name that they give, so one that had been renamed becomes a label again."""
-        renamings = self._work.answers.of[target.name].renamings
-        reused = (name for name in dict.fromkeys(target.names(answer)) if renamings.of_label(name) != name)
+        added = map(self._work.answers.of[target.name].adding, dict.fromkeys(target.names(answer)))
         return [
-            *((target, {"event": "add", "label": name}) for name in reused),
+            *((target, event) for event in added if event["reuses"]),
             self._work.answers.statement(target, self._work.sheet.texts[number], answer, how, **details),
         ]
 
@@ -95,7 +94,7 @@ class Recorder:
     def _naming(self, target: Target) -> Step:
         """The sheet's labels are noted, so that one which it gains later is seen to be new."""
         verdicts = self._work.answers.of[target.name]
-        return [(target, {"event": "add", "label": label}) for label in verdicts.labels if label not in verdicts.named]
+        return [(target, verdicts.adding(label)) for label in verdicts.labels if label not in verdicts.named]
 
     def note_the_sheet(self) -> None:
         """Notes the sheet's new labels, if there is an audit, and its cells that were edited after an answer."""
@@ -150,6 +149,12 @@ class Recorder:
 
     def mark_everywhere(self, target: Target, text: str, label: str | None, tab: str | None = None) -> int:
         """Returns how many texts hold the string. Answered ones gain it, and the model gives it to the rest."""
+        count, step = self.marking(target, text, label)
+        self._save(step, tab)
+        return count
+
+    def marking(self, target: Target, text: str, label: str | None) -> tuple[int, Step]:
+        """What `mark_everywhere` would do."""
         if not target.by_token or not (text := text.strip()):
             raise InputError(
                 "Only a string of a target of entities can be marked everywhere.", chinese="只有实体可以全部标记。"
@@ -157,7 +162,7 @@ class Recorder:
         work, mark = self._work, Mark(target.checked_name(label or target.labels[0]), text)
         verdicts, count = work.answers.of[target.name], 0
         step: Step = [
-            (target, {"event": "add", "label": mark.label}),
+            (target, verdicts.adding(mark.label)),
             (target, {"event": "term", "text": text, "label": mark.label}),
         ]
         for number, (row, key) in enumerate(zip(work.sheet.texts, work.sheet.keys, strict=True)):
@@ -167,8 +172,7 @@ class Recorder:
                     continue
                 if (answer := target.added(earlier, tuple(spans))) != earlier:
                     step += self._statement(target, number, answer, "bulk", **self._replacing(target, number))
-        self._save(step, tab)
-        return count
+        return count, step
 
     def add_labels(
         self, target: Target, names: Sequence[str], description: str | None = None, tab: str | None = None
@@ -178,7 +182,7 @@ class Recorder:
         details = {} if description is None else {"description": description.strip()[:500]}
         self._save(
             [
-                (target, {"event": "add", "label": name, **details})
+                (target, self._work.answers.of[target.name].adding(name) | details)
                 for name in dict.fromkeys(names)
                 if details or name not in known
             ],

@@ -34,6 +34,7 @@ def status_of(work: Workspace, queue: Queue, given: Given) -> dict[str, Any]:
         "texts": len(work.sheet.records),
         "answered": int(np.any([tally.is_answered for tally in tallies], 0).sum()),
         "audited": len(audited),
+        "departed": len(set().union(*(tally.departed for tally in tallies))),
         "labels": targets[0]["labels"],
         "multi_label": targets[0]["kind"] == "several",
         "targets": targets,

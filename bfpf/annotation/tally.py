@@ -30,8 +30,13 @@ class Counted(dict[int, Answer]):
 class Tally:
     """It is made anew when the events are replayed, as they are after an undo or an edit of the sheet."""
 
-    def __init__(self, verdicts: Verdicts, sheet: OpenSheet) -> None:
+    def __init__(self, verdicts: Verdicts, sheet: OpenSheet, sheet_id: str) -> None:
         self.verdicts, self._sheet = verdicts, sheet
+        self.departed = {  # the texts that were answered in this sheet, and that it no longer has
+            key
+            for key, said in verdicts.deciding.items()
+            if said.sheet == sheet_id and not (key in sheet.numbers and sheet.repeats[sheet.numbers[key]])
+        }
         self.everywhere = Counted(verdicts)  # with the texts that the sheet does not have, such as last month's
         self.in_sheet = Counted(verdicts)
         self.training = Counted(verdicts)  # The audit is held out, but for the texts that have left the sheet.

@@ -6,7 +6,8 @@ from itertools import chain
 from pathlib import Path
 
 from ..answers.log import Log
-from ..answers.reviewed import Reviewed, as_changes, earlier_events, reviewed_events
+from ..answers.reviewed import Reviewed, earlier_events, reviewed_events
+from ..answers.sheets import as_changes
 from ..answers.store import Answers, key_of
 from ..data.examples import Example
 from ..data.texts import length_for
@@ -106,7 +107,7 @@ class Workspace:
         with self.lock:
             verdicts, tally = self.answers.of[target.name], self._tallies.get(target.name)
             if not tally or tally.verdicts is not verdicts or len(tally.is_answered) != len(self.sheet.texts):
-                tally = self._tallies[target.name] = Tally(verdicts, self.sheet)
+                tally = self._tallies[target.name] = Tally(verdicts, self.sheet, self.answers.sheet_of(target))
             tally.update()
             return tally
 

@@ -7,7 +7,7 @@ from ..data.labels.cells import label_cell
 from ..data.writing.records import write_records
 from ..targets.base import Sheet
 from ..targets.reading import is_chinese
-from .reviewed import DISPUTED
+from .sheets import DISPUTED
 
 _CHINESE = {
     "row": "行号",

@@ -91,8 +91,7 @@ class Verdicts:
         elif kind == "skip":
             self._skip(key, event)
         elif kind == "add":
-            self._add(event["label"], event["time"])
-            self.labels[event["label"]] = event.get("description", self.labels[event["label"]])
+            self._describe(event)
         elif kind == "rename":
             self._rename(event)
         elif kind == "term":
@@ -142,6 +141,21 @@ class Verdicts:
             if said.id in overtaken:
                 self.said[key][person] = replace(said, cells=frozenset())
         self._decide(key)
+
+    def _describe(self, event: Event) -> None:
+        """A colleague who adds a label, unaware that it was renamed, means the renamed one."""
+        label = (
+            event["label"] if event.get("reuses", True) else self.renamings.of_label(event["label"]) or event["label"]
+        )
+        if event.get("is_new") and label not in self.named:  # It keeps its place, and its key, once a cell has it too.
+            self.labels.pop(label, None)
+        self._add(label, event["time"])
+        self.labels[label] = event.get("description", self.labels[label])
+
+    def adding(self, label: str) -> Event:
+        """The event that adds a label, or notes one that the sheet has."""
+        reuses = self.renamings.of_label(label) != label
+        return {"event": "add", "label": label, "reuses": reuses, "is_new": label not in self.labels}
 
     def _add(self, name: str, time: int) -> None:
         if self.renamings.reuse(name):

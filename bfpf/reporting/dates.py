@@ -55,11 +55,11 @@ def _is_day_first(header: str, cells: Sequence[str], file: str) -> bool:
     starts = [found for cell in cells if (found := _YEAR_LAST.match(cell))]
     pairs = [(int(found[1]), int(found[2])) for found in starts]
     day_first, month_first = any(first > 12 for first, _ in pairs), any(second > 12 for _, second in pairs)
-    is_year_unclear = day_first and any(not re.search(r"\d{4}", found[0]) for found in starts)  # as in 26/11/03
-    is_unclear = is_year_unclear or (day_first == month_first and any(first != second for first, second in pairs))
+    short = [found for found in starts if int(found[1]) > 12 and not re.search(r"\d{4}", found[0])]  # as 26/11/03 is
+    is_unclear = short or (day_first == month_first and any(first != second for first, second in pairs))
     if is_unclear and (DATE_HEADER.search(header) or any(re.search(r"\d{4}", found[0]) for found in starts)):
         raise InputError(
-            f"{file}: in {header!r}, a date such as {starts[0][0]} could have its day or its month first. Write the "
+            f"{file}: in {header!r}, a date such as {(short or starts)[0][0]} can be read in two ways. Write the "
             "year first, in full.",
             chinese=f"“{header}”中的日期分不清月和日，请把完整的年份写在最前面。",
         )

@@ -156,6 +156,13 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
             reply["row"] = rows[0] if rows else None
         return {**reply, "status": status()}
 
+    @app.post("/marking")
+    def marking(step: Step) -> int:
+        """How many answers would change if a string were marked everywhere."""
+        with work.work.lock:
+            _, events = work.recorder.marking(work.work.target(step.target), step.text, next(iter(step.labels), None))
+        return sum("answer" in event for _, event in events)
+
     @app.get("/groups")
     def groups() -> object:
         return work.groups()

@@ -13,9 +13,9 @@ import numpy as np
 from diskcache import Cache, Timeout
 from safetensors.numpy import load, save
 
+from ..data.cache_folder import cache_folder
 from ..data.examples import Example
 from ..messages import InputError, log
-from .saving import cache_folder
 from .saving import clear as empty
 
 Arrays = dict[str, np.ndarray]

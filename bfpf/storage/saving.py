@@ -15,6 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..data.cache_folder import cache_folder
 from ..messages import InputError, listed
 from .folders import FILES, PARENT_LINK, PRIVATE, Form, Name, file_checksum, matching, read_json
 from .record import in_the_way, write_record
@@ -230,9 +231,3 @@ def _receipt(content: Path, place: Path | None = None) -> Path:
 def journal_folder(file: Path) -> Path:
     """Where the newest answers of a file are also kept, while it is open."""
     return cache_folder("answers") / hashlib.blake2b(os.fsencode(os.path.realpath(file)), digest_size=12).hexdigest()
-
-
-def cache_folder(name: str) -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_ASSETS_CACHE, "bfpf", name)

@@ -13,10 +13,10 @@ from filelock import FileLock
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
+from ..data.cache_folder import cache_folder
 from ..messages import InputError
 from .folders import FEATURE_MAP, METRICS, MODEL_CODE, read_json
 from .record import RECORD, replaceable, write_record
-from .saving import cache_folder
 
 PACKED = Path(__file__).with_name("weights")
 _WEIGHTS = {"model.safetensors": "model.packed.safetensors", FEATURE_MAP: "feature_map.packed.safetensors"}

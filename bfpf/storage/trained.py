@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ..data.cache_folder import cache_folder
 from ..data.examples import Example
 from ..data.texts import text_hash
 from ..messages import log
 from .folders import FAMILIARITY, TRAINED, file_checksum, form_of, read_json, write_json
-from .saving import cache_folder
 
 FEWEST_TEXTS = 5  # A model keeps a character or an n-gram only if this many texts have it, so it can quote none.
 

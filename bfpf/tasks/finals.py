@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..answers.written import Mark, mark_of
 from ..data.formats.document import Cell
 from ..data.options import Source
 from ..data.writing.records import write_records
@@ -43,6 +44,7 @@ class FinalColumns:
         self._targets, self._as_json, self._keys = targets, as_json, ("source", "score")[: 1 + has_scores]
         self._counts = {column.name: Counter[tuple[str, bool]]() for target in targets for column in target.columns}
         self._by_model, self._unlabelled = Counter[str](), Counter[str]()
+        self.marks: list[Mark] = []  # of the cells, from which a person's corrections can be told later
         self.headers = [
             header
             for target in targets
@@ -59,14 +61,15 @@ class FinalColumns:
         for target, by_column in zip(self._targets, finals, strict=True):
             for column, (answer, source, score) in zip(target.columns, by_column, strict=True):
                 if answer is None:
+                    cell, source, score = None, source if source == UNLABELLED else None, None
                     self._unlabelled[column.name] += source == UNLABELLED
-                    cells += [None, source if source == UNLABELLED else None, None][: 1 + len(self._keys)]
-                    continue
-                self._counts[column.name].update((name, source == "person") for name in set(column.names(answer)))
-                self._by_model[column.name] += source == "model"
-                cells += [column.as_json(answer, text) if self._as_json else column.cell(answer, text), source, score][
-                    : 1 + len(self._keys)
-                ]
+                else:
+                    cell = column.as_json(answer, text) if self._as_json else column.cell(answer, text)
+                    self._counts[column.name].update((name, source == "person") for name in set(column.names(answer)))
+                    self._by_model[column.name] += source == "model"
+                score = score if "score" in self._keys else None
+                cells += [cell, source, score][: 1 + len(self._keys)]
+                self.marks.append(mark_of(text, column.header("final", "label", is_main=True), cell, source, score))
         return cells
 
     def table(self, is_chinese: bool, estimates: Mapping[str, Estimate] | None = None) -> list[list[Cell]]:

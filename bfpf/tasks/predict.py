@@ -5,6 +5,7 @@ from itertools import tee
 from pathlib import Path
 
 from ..answers.reviewed import Reviewed, sources_of, with_reviewed
+from ..answers.written import remember
 from ..data.formats.document import Cell
 from ..data.options import ReadOptions, Source, Want, can_reread
 from ..data.rows import Reader, Row
@@ -90,6 +91,7 @@ def predict(
         write_copy(reader, headers, cells(), file, {COUNTS: counts} if finals else None)
         if finals:
             write_counts_beside(Path(out), counts, data)
+            remember(finals.columns.marks)
     log.info(f"Saved to {out}")
     return Path(out)
 

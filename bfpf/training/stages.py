@@ -13,10 +13,10 @@ from typing import Self
 import numpy as np
 import torch
 
+from ..data.cache_folder import cache_folder
 from ..messages import InputError, log
 from ..storage.download import locate
 from ..storage.folders import Json, Name, matching, weights_checksum
-from ..storage.saving import cache_folder
 from .processes import processes
 
 _METHOD_VERSION = 5  # Raise this when a change to the code changes what a stage makes of the same inputs.

@@ -380,3 +380,59 @@ def test_renamed_cells_keep_their_new_name_under_other_targets(opened):
         work.rename("物流 > 慢", "物流 > 太慢")
     with opened(sheet, targets=["大类", "小类"]) as work:
         assert answers_of(work, 1, "大类") + answers_of(work, 1, "小类") == ["物流", "太慢"]
+
+
+@pytest.mark.parametrize("writer", ["page", "predict"])
+def test_a_correction_in_a_written_sheet_counts_and_its_copies_do_not(opened, classifier, tmp_path, writer):
+    with opened(person="我") as work:
+        give(work, "好评", "差评")
+        out = work.write(tmp_path / "a.xlsx")
+    if writer == "predict":
+        out = bfpf.predict(classifier, TEXTS[:8], tmp_path / "b.xlsx", reviewed=tmp_path / "answers")
+    book = openpyxl.load_workbook(out)
+    book.active.cell(5, 1 + next(book.active.values).index("final_label"), "中评")
+    book.save(tmp_path / "corrected.xlsx")
+    with opened(person="我", reviewed=tmp_path / "corrected.xlsx") as work:
+        assert answers_of(work, 5) == ["好评", "差评", None, "中评", None] and work.agreement()["texts"] == 0
+
+
+def test_an_old_written_sheet_does_not_undo_a_later_cell(opened, tmp_path):
+    with opened([{"text": "好", "label": "甲"}]) as work:
+        out = work.write(tmp_path / "a.xlsx")
+    with opened([{"text": "好", "label": "乙"}], reviewed=out) as work:
+        assert answers_of(work, 1) == ["乙"]
+
+
+def test_a_colleague_who_starts_later_with_the_old_labels_follows_a_renaming(opened, tmp_path):
+    with opened(labels="甲,乙") as work:
+        work.rename("甲", "丙")
+    with opened(answers="theirs", labels="甲,乙") as theirs:
+        give(theirs, "甲")
+    with opened(reviewed=tmp_path / "theirs") as work:
+        assert answers_of(work, 1) == ["丙"] and work.labels == ["丙", "乙"]
+
+
+def test_labels_keep_their_keys_and_an_edited_text_is_counted(opened):
+    with opened(["好", "差"], labels="甲,乙") as work:
+        give(work, "甲")
+    with opened([{"text": "好的"}, {"text": "差", "label": "乙"}]) as work:
+        assert work.labels == ["甲", "乙"] and work.status()["departed"] == 1
+
+
+def test_another_computers_sheet_is_not_taken_for_corrections(opened, tmp_path, monkeypatch):
+    for name, labels in (("theirs", "甲乙甲"), ("mine", "甲乙乙")):
+        monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / f"{name}-cache"))
+        with opened(TEXTS[:40], name) as work:
+            give(work, *labels)
+            work.write(tmp_path / f"{name}.xlsx")
+    with opened(TEXTS[:40], reviewed=tmp_path / "theirs.xlsx") as work:
+        assert work.status()["answered"] == 3
+
+
+def test_a_written_sheets_entities_win_over_an_empty_cell(opened, tmp_path):
+    sheet = [{"text": "耳机坏了", "类别": "甲", "产品": ""}, {"text": "台灯好", "类别": "乙", "产品": "台灯"}]
+    with opened(sheet, targets=["类别", "产品:entities"]) as work:
+        work.answer(0, {"产品": "耳机"})
+        out = work.write(tmp_path / "a.xlsx")
+    with opened(sheet, "again", targets=["类别", "产品:entities"], reviewed=out) as work:
+        assert [span["text"] for span in answers_of(work, 1, "产品")[0]] == ["耳机"]

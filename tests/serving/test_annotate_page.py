@@ -307,6 +307,7 @@ def test_the_key_for_the_rest_saves_what_its_button_says(page, opened):
 def test_typed_words_are_marked_from_any_column_and_can_be_removed(page, opened):
     work = opened(TEXTS, targets=["情感", "产品:entities"])
     work.add_label("好评", target="情感")
+    work.answer_many(range(3), {"产品": []})
     page.click("[data-tab=label]")
     expect(page.locator("#texts p")).to_have_count(1)
     for _ in range(2):
@@ -314,6 +315,7 @@ def test_typed_words_are_marked_from_any_column_and_can_be_removed(page, opened)
         page.keyboard.insert_text("耳机")
         page.keyboard.press("Enter")
         expect(page.locator("#texts mark")).to_have_text(["耳机"])
+    expect(page.locator(".mention")).to_contain_text("Mark everywhere (changes 3 answers)")
     page.locator(".mention").get_by_text("Remove").click()
     expect(page.locator("#texts mark")).to_have_count(0)
     assert work.labels == ["好评"]

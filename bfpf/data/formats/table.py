@@ -18,8 +18,11 @@ _HEADER_WITHIN = 30
 _LONGEST_NAME = 11
 _LONGEST_LABEL = 30  # characters, on average, in a column that is taken for labels without a header to say so
 _TOTAL = re.compile(
-    r"(合计|总计|汇总|小计|总数|合計|總計|(grand |sub)?total)[:：]?|(?P<of>.{1,20}) (汇总|小计|计数|total)", re.I
+    r"(本页)?(合计|总计|汇总|小计|总数|平均值?|合計|總計|(grand |sub)?total|average)[:：]?([(（].*[)）])?"
+    r"|(?P<of>.{1,20}) (汇总|小计|计数|total)",
+    re.I,
 )
+_FOOTER = re.compile("(制表|导出|打印|审核)(人|时间|日期)[:：]|数据来源[:：]")
 _FIGURE = re.compile(r"共?\s*[-+¥￥$]?[\d,.]+\s*[%条行个件元]?|[-—/=]?")
 
 
@@ -75,8 +78,10 @@ def _with_second_row(header: Header, rows: dict[int, list[str]], options: ReadOp
 
 
 def _is_total(row: list[str], header: Header, is_last: bool) -> bool:
-    """A word such as 合计 among figures. In the text's own column it may be a text, unless the table ends there."""
+    """A word such as 合计 among figures, or a footer. In the text's column it may be a text, unless it is last."""
     words = [place for place, cell in enumerate(row) if not _FIGURE.fullmatch(cell.strip())]
+    if words and all(_FOOTER.match(row[place].strip()) for place in words):
+        return is_last
     if len(words) != 1 or not (total := _TOTAL.fullmatch(row[words[0]].strip())):
         return False
     return words[0] != header.text or (is_last and _filled(row) > 1 and bool(header.row) and not total["of"])
@@ -86,10 +91,12 @@ def _with_totals(cells: Iterable[Cells], header: Header) -> Iterator[tuple[int, 
     """Says of each row whether it is one of totals. Such a row waits until it is known whether any follows it."""
     waiting: list[Cells] = []
     for number, row in cells:
-        if waiting and _filled(row):
+        may_be_total = any(_TOTAL.match(cell) or _FOOTER.match(cell) for cell in row[: header.text + 3])
+        may_be_total = may_be_total and _is_total(row, header, True)
+        if waiting and _filled(row) and not may_be_total:
             yield from ((held, own, _is_total(own, header, False)) for held, own in waiting)
             waiting = []
-        if waiting or (any(map(_TOTAL.match, row[: header.text + 3])) and _is_total(row, header, True)):
+        if waiting or may_be_total:
             waiting.append((number, row))
         else:
             yield number, row, False
@@ -186,7 +193,9 @@ def records(
         elif number == header.row:
             continue
         elif is_total or number == header.captions:
-            log.info(f"{name}, row {number}: holds {'totals' if is_total else 'captions'}, so it is not a text.")
+            log.info(
+                f"{name}, row {number}: holds {'totals or a footer' if is_total else 'captions'}, so it is not a text."
+            )
             yield number, Skipped(row)
         elif (
             not "".join(row).strip()

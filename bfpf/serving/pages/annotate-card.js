@@ -32,7 +32,7 @@ TABS.label = TABS.audit = {
   },
   render() {
     renderText();
-    fill("choices", [state.targets.map(namesOf), draft, active, entityType, Boolean(row)], () => (row ? state.targets.map(choices) : []));
+    fill("choices", [state.targets.map(namesOf), draft, active, entityType, row?.id], () => (row ? state.targets.map(choices) : []));
     const target = activeTarget();
     fill("names", namesOf(target), () => (target.kind === "entities" ? [] : namesOf(target).map((name) => option(name))));
     byId("typed-help").textContent = say(target.kind === "entities" ? "typeEntity" : taggedTarget() ? "typeEither" : "typeLabel") + (isAlone() ? "" : say("switching"));
@@ -88,8 +88,11 @@ function choices(target, place) {
 function mention(target, spans) {
   const [{ text, label }] = spans, quiet = (key, onclick) => element("button", { className: "quiet", onclick }, say(key));
   const remove = () => { draft[target.name] = draft[target.name].filter((span) => span.text !== text || span.label !== label); focusCard(); refresh(); };
-  const everywhere = () => step({ action: "mark", target: target.name, text, labels: [label] }, ({ count }) => { notice = ["marked", text, count]; focusCard(); });
-  return element("span", { className: "mention" }, text, quiet("remove", remove), tab === "label" ? quiet("everywhere", everywhere) : "");
+  const shown = element("span", { className: "mention" }, text, quiet("remove", remove)), marking = { target: target.name, text, labels: [label] };
+  const everywhere = quiet("everywhere", () => step({ action: "mark", ...marking }, ({ count }) => { notice = ["marked", text, count]; focusCard(); }));
+  // Its button comes once it can say how many answers it would change.
+  if (tab === "label") call("marking", marking).then((count) => { everywhere.append(count ? say("changing", count) : ""); shown.append(everywhere); }, () => {});
+  return shown;
 }
 
 const typeOf = (target) => (namesOf(target).includes(entityType[target.name]) ? entityType[target.name] : namesOf(target)[0]);

@@ -40,7 +40,7 @@ function classEntry(target, { name, count, answers, description }) {
   const remove = once(() => step({ action: "delete", ...about }, () => { notice = ["deleted", name]; }));
   const line = element("input", { value: description, placeholder: say("describe"), ariaLabel: `${name}: ${say("describe")}` });
   line.onchange = () => step({ action: "describe", ...about, text: line.value });
-  return element("li", {}, element("strong", {}, name), ` (${count})`, element("button", { className: "quiet", onclick: remove }, answers ? say("removeAnswers", answers) : say("remove")), line);
+  return element("li", {}, element("strong", {}, name), ` (${count})`, element("button", { className: "quiet", onclick: remove }, say("remove"), answers ? say("changing", answers) : ""), line);
 }
 
 // The row is fetched again when it is opened, since its answer or its suggestion may have changed.

@@ -60,7 +60,8 @@ function render() {
   byId("file").textContent = [state.file, state.person].filter(Boolean).join(" · ");
   const reading = state.failure ? say("noFeatures", state.failure)
     : state.features_left ? say("reading", percent(state.features / (state.features + state.features_left))) : "";
-  byId("progress").textContent = say("counts", Math.min(...state.targets.map((target) => target.answered)), state.texts, state.audited) + reading;
+  byId("progress").textContent = say("counts", Math.min(...state.targets.map((target) => target.answered)), state.texts, state.audited)
+    + (state.departed ? say("departed", state.departed) : "") + reading;
   renderAdvice();
   for (const node of document.querySelectorAll(".undo")) node.textContent = state.last_step ? say("undoNamed", nameOf(state.last_step)) : say("undo");
   TABS[tab].render();

@@ -8,6 +8,7 @@ const PHRASES = {
   nothing: ["无", "none"], working: ["正在计算…", "Working…"],
 
   counts: ["已标注 {0} / {1} 条，其中抽检 {2} 条。", "{0} of {1} texts are answered, {2} of them in the audit."],
+  departed: ["有 {0} 条标注过的文本已被改动或删除。它们仍用于训练，但不再对应任何一行。", " {0} answered texts were edited or removed. They still teach, but are no row's."],
   reading: ["大模型正在阅读表格（{0}），建议会越来越准。", " The larger model is reading the sheet ({0}), and the suggestions improve as it does."],
   noFeatures: ["大模型无法使用，暂由小模型建议。原因见命令行窗口。", " A smaller model suggests, since the larger one cannot be used: {0}"],
   labelled: ["已标注", "Labelled"], audited: ["已抽检", "Audited"],
@@ -39,7 +40,7 @@ const PHRASES = {
   newLabel: ["新类别（可用逗号分隔多个）", "New labels, between commas"], newPath: ["新类别，如“物流 > 太慢”", "New labels, such as 物流 > 太慢"],
   rename: ["重命名或合并", "Rename or merge"], renameTo: ["改为", "into"], describe: ["一句话说明", "A line of description"],
   deleted: ["已删除“{0}”，可以撤销。", "“{0}” is deleted. Undo brings it back."],
-  removeAnswers: ["删除（{0} 条标注会改变）", "Remove (changes {0} answers)"],
+  changing: ["（{0} 条标注会改变）", " (changes {0} answers)"],
   willRename: ["{0} 条标注将改名为“{1}”。", "{0} answers will take the name “{1}”."], willMerge: ["{0} 条标注将并入“{1}”。", "{0} answers will be merged into “{1}”."],
   searchFor: ["搜索词语", "Search for a word"], groups: ["相似文本的分组", "Groups of like texts"],
   searched: ["找到 {0} 条文本，点击即可标注或修改。", "Texts found: {0}. Choose one to label it or to change its answer."],

@@ -4,8 +4,8 @@ import json
 import sqlite3
 import threading
 
+from ...data.cache_folder import cache_folder
 from ...messages import InputError
-from ...storage.saving import cache_folder
 from .replies import Reply
 
 
