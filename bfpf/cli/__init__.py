@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import Annotated
 
 import typer
-from safetensors import SafetensorError
 
 from ..messages import InputError, listed, log, printable
 from . import commands, distilling, training
@@ -91,7 +90,7 @@ def main() -> None:
         advice = "In the project's folder, run: pip install ."
         print(f"error: this needs the package {error.name}, which is not installed. {advice}", file=sys.stderr)
         sys.exit(2)
-    except (InputError, OSError, SafetensorError, sqlite3.OperationalError) as error:  # Those of a disk name the cause.
+    except (InputError, OSError, sqlite3.OperationalError) as error:  # Those of a disk name the cause.
         print(printable(f"error: {followable(str(error), app, sys.argv[1:])}"), file=sys.stderr)
         sys.exit(2)
     finally:

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save, save_file
 
 from ..data.cache_folder import cache_folder
 from ..messages import InputError
@@ -32,7 +31,7 @@ def base() -> Path:
     """
     try:
         return _unpacked(cache_folder("bases"))
-    except (OSError, SafetensorError):  # The cache is read-only, or full.
+    except OSError:  # The cache is read-only, or full.
         return _unpacked(_temporary_folder())
 
 
@@ -86,7 +85,7 @@ def _unpack(folder: Path) -> None:
         arrays = {key: array.astype(np.float32) for key, array in load_file(PACKED / packed).items()}
         if _SCALES in arrays:
             arrays[_EMBEDDINGS] *= arrays.pop(_SCALES)
-        save_file(arrays, folder / name, {"format": "pt"})
+        (folder / name).write_bytes(save(arrays, {"format": "pt"}))  # So a full disk raises an OSError.
     write_record(folder)
 
 

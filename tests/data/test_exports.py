@@ -10,7 +10,7 @@ from helpers import REVIEWS, ROOT
 
 import bfpf
 
-CASES = ROOT / "tests/data/cases"
+CASES = ROOT / "tests/data/exports"
 
 
 def saved(folder, content):

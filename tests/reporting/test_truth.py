@@ -20,7 +20,7 @@ from bfpf.reporting.markup import without_markup
 from bfpf.serving.page_report import PageReport
 from bfpf.storage.trained import example_hash
 
-CASES = ROOT / "tests/data/cases"
+CASES = ROOT / "tests/data/exports"
 CHARACTERS = "今天的是在了很一东西收到感觉还有这个那么我们买家店里时间已经"
 
 
