@@ -67,4 +67,6 @@ print(json.dumps([{found["label"]: found["score"] for found in row} for row in c
 
 
 def test_the_list_of_model_files_is_complete(classifier):
-    assert {file.name for file in classifier.iterdir()} - {".parent", ".bfpf-files.json"} <= set(MODEL_FILES)
+    assert {file.name for file in classifier.iterdir()} - {".parent", ".gitignore", ".bfpf-files.json"} <= set(
+        MODEL_FILES
+    )

@@ -33,6 +33,8 @@ def own_cache(tmp_path, monkeypatch):
 def test_only_new_texts_pass_through_the_deep_model(bert, tmp_path, monkeypatch):
     read, compute = [], ClozeEncoder.compute
     monkeypatch.setattr(ClozeEncoder, "compute", lambda self, texts: read.extend(texts) or compute(self, texts))
+    # A tiny model may take any labels for sentiment, and would then read negated pieces, which are new texts too.
+    monkeypatch.setattr("bfpf.teacher.linear.LinearTeacher.follows_sentiment", lambda self: False)
 
     def train(rows, **options):
         read.clear()
