@@ -1,6 +1,6 @@
 """The time and the memory of `bfpf report` on two months of shop reviews. Prints one JSON line a size.
 
-    python benchmarks/large_report.py runs/shopping-small-0-int8
+    python benchmarks/large_report.py EXPORT
 
 The reviews are repeated to fill the sheets, each time with another ending, so that no two rows are the same.
 """
@@ -15,13 +15,18 @@ from common import arguments, isolated, json_lines, report
 import bfpf
 
 
+def ending(month: int, number: int) -> str:
+    """In characters, since texts that differ only in their digits count as one."""
+    return f"{month}{number}".translate(str.maketrans("0123456789", "零一二三四五六七八九"))
+
+
 def write_month(file: Path, texts: list[str], rows: int, month: int) -> Path:
     generator = random.Random(month)
     with file.open("w", encoding="utf-8", newline="") as lines:
         csv.writer(lines).writerows(
             [["日期", "地区", "内容"]]
             + [
-                [f"2026-{month}-{generator.randint(1, 30)}", generator.choice("东南西北"), f"{text}{month}{number}"]
+                [f"2026-{month}-{generator.randint(1, 30)}", generator.choice("东南西北"), text + ending(month, number)]
                 for number, text in enumerate(generator.choices(texts, k=rows))
             ]
         )

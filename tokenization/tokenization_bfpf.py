@@ -8,6 +8,7 @@ from tokenizers.models import WordPiece
 from transformers import TokenizersBackend
 
 _SPECIAL = {"pad": "[PAD]", "unk": "[UNK]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"}
+_EMOJI = "[\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff]"
 
 # Stand-ins, best first, for characters that a vocabulary may lack. One for one, so offsets stay exact.
 _STAND_INS = {
@@ -26,6 +27,7 @@ class BfpfTokenizer(TokenizersBackend):
     Args:
         vocab: Tokens and their ids, or the path of a `vocab.txt`. Text is lower-cased unless it has capitals.
         split_characters: One token a character, even inside `iPhone15`, so an entity can start or end anywhere.
+        skip_emoji: An emoji is read as a space, so that no tagger takes one for part of a name.
     """
 
     vocab_files_names = {"vocab_file": "vocab.txt", "tokenizer_file": "tokenizer.json"}
@@ -33,7 +35,13 @@ class BfpfTokenizer(TokenizersBackend):
     model = WordPiece
     _auto_class = "AutoTokenizer"
 
-    def __init__(self, vocab: str | dict[str, int] | None = None, split_characters: bool = False, **kwargs: Any):
+    def __init__(
+        self,
+        vocab: str | dict[str, int] | None = None,
+        split_characters: bool = False,
+        skip_emoji: bool = False,
+        **kwargs: Any,
+    ):
         # Remote-code loading hands over the file, local loading its vocabulary. Both get the rules below.
         saved = kwargs.pop("tokenizer_file", None)
         vocab = vocab or kwargs.get("vocab_file")
@@ -47,8 +55,9 @@ class BfpfTokenizer(TokenizersBackend):
 
         lower = kwargs["do_lower_case"] = not any(letter in ids for letter in string.ascii_uppercase)
         self._tokenizer = Tokenizer(WordPiece(ids, unk_token=unk))
+        skipping = [normalizers.Replace(Regex(_EMOJI), " ")] * skip_emoji
         self._tokenizer.normalizer = normalizers.Sequence(
-            [normalizers.BertNormalizer(lowercase=lower), *_replacements(ids, lower)]
+            [*skipping, normalizers.BertNormalizer(lowercase=lower), *_replacements(ids, lower)]
         )
         # An emoji or a symbol stands alone, or it would turn the word beside it into [UNK] too.
         alone = Regex("." if split_characters else r"[\p{So}\p{Sk}\p{Sm}\p{Sc}]")
@@ -61,7 +70,7 @@ class BfpfTokenizer(TokenizersBackend):
             pair=f"{cls} $A {sep} $B:1 {sep}:1",
             special_tokens=[(cls, ids[cls]), (sep, ids[sep])],
         )
-        super().__init__(split_characters=split_characters, **special, **kwargs)
+        super().__init__(split_characters=split_characters, skip_emoji=skip_emoji, **special, **kwargs)
 
 
 def _replacements(vocab: dict[str, int], lower: bool) -> list[normalizers.Normalizer]:

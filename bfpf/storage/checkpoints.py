@@ -135,7 +135,7 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
     if layers and layers > depth:
         raise InputError(f"{name} has {depth} layers, so --layers {layers} is too many.")
 
-    tokenizer = load_tokenizer(folder, split_characters=False, split_special_tokens=False)
+    tokenizer = load_tokenizer(folder, split_characters=False, skip_emoji=False, split_special_tokens=False)
     settings = {
         "num_hidden_layers": layers or (depth if whole else default_depth(folder)),
         "hidden_dropout_prob": 0.0,  # slow on a CPU, and these runs are too short to need it

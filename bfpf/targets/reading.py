@@ -40,7 +40,7 @@ def read_beside(source: Source, targets: Sequence[Target], options: ReadOptions)
         own, theirs = read.columns[0].labels, target.columns[0].labels
         header = target.name or sheet.reader.columns.label
         is_named = not target.name and options.label and "label" in options.required
-        is_begun = header in (target.name, options.label) and 2 * len(sheet.of(target)[0]) < len(sheet)
+        is_begun = header in (target.name, options.label) and 2 * len(sheet.of(target)[0]) <= len(sheet)
         if (
             own
             and set(as_twins(own, theirs).values()).isdisjoint(theirs)

@@ -31,7 +31,7 @@ def kind_for(targets: Sequence[Target]) -> Kind:
 
 
 def load_backbone(
-    name: Name, layers: int | None, window: int | None = None, whole: bool = False
+    name: Name, layers: int | None, window: int | None = None, whole: bool = False, skip_emoji: bool = False
 ) -> tuple[BfpfForPreTraining, BfpfTokenizer]:
     """With a `window`, it is for entities: its tokenizer gives one token a character, and takes any length."""
     model, tokenizer = load_base(name, layers, whole)
@@ -41,7 +41,7 @@ def load_backbone(
     if model.config.window < window:
         log.info(f"The model has positions for {model.config.window} tokens, so its windows are that long.")
     options = {"split_characters": True, "split_special_tokens": True, "model_max_length": _ANY_LENGTH}
-    return model, rebuilt(tokenizer, None, **options)
+    return model, rebuilt(tokenizer, None, skip_emoji=skip_emoji, **options)
 
 
 def new_tagger(

@@ -58,7 +58,9 @@ def train(
     """With no teacher, the student learns from the examples alone, and `architecture` may replace the plain tagger."""
     set_seed(hyperparameters.seed)
     labelled, tagged = label_targets(task.targets), entity_targets(task.targets)
-    backbone, tokenizer = load_backbone(options.base, options.layers, task.max_length if tagged else None)
+    # A plain tagger's own tokenizer leaves emoji out of its names, since the stock pipeline would not.
+    window, is_tagger = task.max_length if tagged else None, kind_for(task.targets) == "tagger"
+    backbone, tokenizer = load_backbone(options.base, options.layers, window, skip_emoji=is_tagger)
     backbone.config.columns = task.columns or None
     width = options.narrow_width(backbone.config, _SMALL_TAGGER if tagged else _SMALL, is_taught=bool(teachers))
     if budget:

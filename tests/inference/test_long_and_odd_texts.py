@@ -54,3 +54,8 @@ def test_the_evaluation_page_has_every_changed_row_whole(classifier, tmp_path):
     bfpf.evaluate(new, rows, against=old, html=tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert all(row in page for row in rows)
+
+
+def test_a_tagger_reads_an_emoji_as_a_space(tagger):
+    with_emoji, plain = bfpf.load(tagger).predict(["张伟😀在北京👍🏻", "张伟 在北京"])
+    assert with_emoji["entities"] == plain["entities"] != []
