@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +23,7 @@ Arrays = dict[str, np.ndarray]
 
 LIMIT_VARIABLE = "BFPF_CACHE_GB"
 _USUAL_GIGABYTES, _CHECKSUM_BYTES = 4.0, 4
+_OPENING_TRIES = 1000
 
 
 class CacheReport(TypedDict):
@@ -107,6 +109,18 @@ def _checked(store: Cache, key: bytes) -> Arrays | None:
 
 
 def _opened() -> Cache:
+    """diskcache does not wait for another process's lock while it opens its database."""
+    for _ in range(_OPENING_TRIES):
+        try:
+            return _open()
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error):
+                raise
+        time.sleep(0.01)
+    return _open()
+
+
+def _open() -> Cache:
     cache_folder("features").mkdir(parents=True, exist_ok=True, mode=0o700)
     return Cache(
         cache_folder("features"),
