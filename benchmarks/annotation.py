@@ -1,6 +1,7 @@
 """A simulated person labels through `bfpf.Annotation`, answering from the gold labels. Prints JSON lines.
 
 python benchmarks/annotation.py choosing shopping massive tnews cars  answers needed to match 400 random ones
+python benchmarks/annotation.py sheet shopping tnews                  the written sheet after 160 answers
 python benchmarks/annotation.py entities resume weibo                 the suggestions' F1 after 100 sentences
 python benchmarks/annotation.py speed shopping                        start-up and the next row, on large sheets
 """
@@ -15,7 +16,7 @@ from statistics import fmean, median
 
 import numpy as np
 from classification import fewclue, load_task
-from common import arguments, in_turns, report
+from common import arguments, in_turns, json_lines, report
 from ner import sentences
 
 import bfpf
@@ -43,6 +44,28 @@ def opened(gold: dict, texts: list[str], seed: int) -> bfpf.Annotation:
     return work
 
 
+def suggestions(work: bfpf.Annotation, texts: list[str]) -> list:
+    model = work.work.learned.get().model
+    return model.answers(model.targets[0], model.outputs(list(map(Example, texts))))
+
+
+def sheet(gold: dict, seed: int) -> dict:
+    """After 160 answers, ten at a time: the written labels of the other rows, and the saved model's."""
+    texts = random.Random(seed).sample(list(gold), min(960, len(gold)))
+    with opened(gold, texts, seed) as work, tempfile.TemporaryDirectory() as folder:
+        for row in (row for _ in range(16) for row in work.next(10)):
+            work.answer(row["id"], gold[row["text"]])
+        rows = [row for row in json_lines(work.write(Path(folder, "a.jsonl"))) if row["final_source"] == "model"]
+        measured = {"accuracy": 100 * fmean(row["final_label"] == gold[row["text"]] for row in rows)}
+        if hasattr(work, "estimate_of"):  # An earlier release trains another model, for minutes.
+            started = time.process_time()
+            saved = work.train(Path(folder, "model"))
+            measured["saving_cpu_seconds"] = time.process_time() - started
+            results = zip(rows, bfpf.load(saved).predict(rows), strict=True)
+            measured["differing_rows"] = sum(row["final_label"] != result["label"] for row, result in results)
+    return measured
+
+
 def choosing(gold: dict, seed: int, at_random: bool) -> list[float]:
     """The accuracy of the suggestions on a quarter of the texts, which the audit holds, so none is ever chosen."""
     texts = random.Random(seed).sample(list(gold), len(gold) * 9 // 10)
@@ -53,8 +76,7 @@ def choosing(gold: dict, seed: int, at_random: bool) -> list[float]:
             for number in [next(others) for _ in range(10)] if at_random else [row["id"] for row in work.next(10)]:
                 work.answer(number, gold[texts[number]])
             if count in COUNTS:
-                model = work.work.fit(*work.work.snapshot()[0])
-                given = map(set, model.target.answers(model.outputs(held_out)))
+                given = map(set, suggestions(work, [texts[number] for number in held_out]))
                 curve.append(
                     fmean(value == set(np.atleast_1d(gold[texts[n]])) for value, n in zip(given, held_out, strict=True))
                 )
@@ -72,10 +94,9 @@ def entities(data: Path, task: str) -> dict:
             started = time.perf_counter()
             work.next()
             seconds.append(time.perf_counter() - started)
-            model = work.work.fit(*work.work.snapshot()[0])
-            gold = [model.target.parse(row["entities"], row["text"]) for row in rows[100:]]
-            guesses = model.target.answers(model.outputs(range(100, len(rows))))
-            scores.append(answer_scores(model.target, gold, guesses)["f1"])
+            [target] = work.work.targets
+            gold = [target.parse(row["entities"], row["text"]) for row in rows[100:]]
+            scores.append(answer_scores(target, gold, suggestions(work, [row["text"] for row in rows[100:]]))["f1"])
     return {"f1": round(100 * fmean(scores), 1), "seconds_to_refit": round(median(seconds), 1)}
 
 
@@ -110,7 +131,7 @@ def speed(gold: dict, count: int) -> dict:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("part", choices=["choosing", "entities", "speed"])
+    parser.add_argument("part", choices=["choosing", "sheet", "entities", "speed"])
     parser.add_argument("tasks", nargs="+")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--texts", type=int, default=3000)
@@ -124,6 +145,9 @@ def main() -> None:
         with silenced():
             for count in (10_000, 100_000) if args.part == "speed" else ():
                 report(task=task, **speed(gold, count))
+            if args.part == "sheet":
+                draws = [sheet(gold, seed) for seed in range(args.seeds)]
+                report(task=task, **{key: round(fmean(draw[key] for draw in draws), 1) for key in draws[0]})
             if args.part == "choosing":
                 chosen, drawn = (
                     100 * np.mean([choosing(gold, seed, value) for seed in range(args.seeds)], 0)

@@ -15,7 +15,7 @@ from unittest import mock
 from common import report
 
 import bfpf
-from bfpf.annotation.vectors import Vectors
+from bfpf.annotation.learner import Learner
 
 ROWS, ANSWERS = 60_000, 50
 
@@ -36,6 +36,6 @@ def milliseconds(texts: list[str], events: int) -> dict[str, float]:
 if __name__ == "__main__":
     generator = random.Random(0)
     sheet = ["".join(generator.choices("今天的东西收到了感觉很好差快慢贵", k=12)) for _ in range(ROWS)]
-    with mock.patch.object(Vectors, "_next", return_value=None):  # No model reads the sheet meanwhile.
+    with mock.patch.object(Learner, "read"):  # No model reads the sheet meanwhile.
         for count in (500, 50_000):
             report(events=count, **milliseconds(sheet, count))

@@ -1,13 +1,12 @@
 """Few-shot classification, with default settings. Prints one JSON line a run.
 
-    python benchmarks/classification.py small eprstmt tnews --splits 0 1 2
+    python benchmarks/classification.py default eprstmt tnews --splits 0 1 2
 
-Modes: small (--unlabeled --small, scored as its int8 export), taught (the same at full width), alone (no unlabelled
-text), quick, zero (no examples), adapter (taught, as an adapter), and, where the pool has gold labels: clean (those as
---teacher), flipped (the same with 10% of them changed, as a simulated LLM), and prose (clean and --small, with each
-text placed in 600 characters of prose; no-prose is its control). The mode finetuned is stock 12-layer BERT on the
-examples, for use with --more. Features are cached, so a first run is timed with --cold. With --dev,
-scores are on the development texts.
+Modes: default (with --unlabeled), quick and small (the same with those options), alone (no unlabelled text), zero (no
+examples), and, where the pool has gold labels: clean (those as --teacher), flipped (the same with 10% of them changed,
+as a simulated LLM), and prose (clean, with each text placed in 600 characters of prose). The mode finetuned is stock
+12-layer BERT on the examples, for use with --more. Scores are of the int8 export. Features are cached, so a first run
+is timed with --cold. With --dev, scores are on the development texts.
 """
 
 import json
@@ -24,8 +23,7 @@ import bfpf
 from bfpf.data.examples import Example
 from bfpf.data.texts import text_hash
 
-MODES = ["small", "prose", "no-prose", "taught", "alone", "quick", "adapter", "zero", "clean", "flipped", "finetuned"]
-GOLD_TAUGHT = ("clean", "prose", "no-prose")
+MODES = ["default", "quick", "small", "alone", "zero", "clean", "flipped", "prose", "finetuned"]
 TASKS = ["eprstmt", "tnews", "csldcp", "bustm", "massive", "shopping", "cars"]
 
 
@@ -115,7 +113,7 @@ def run(args: Namespace, task: str, split: int) -> None:
         examples, pool, test = (in_prose(args.data, rows, seed) for seed, rows in enumerate((examples, pool, test)))
     out, zero = (
         args.out / f"{task}-{args.mode}-{split}{'-thinned' * bool(args.thin)}{f'-more-{args.more}' * bool(args.more)}"
-        f"{f'-pool-{args.pool}' * bool(args.pool)}",
+        f"{f'-pool-{args.pool}' * bool(args.pool)}{'-tuned' * bool(args.epochs)}",
         args.mode == "zero",
     )
     train = partial(
@@ -123,23 +121,24 @@ def run(args: Namespace, task: str, split: int) -> None:
         None if zero else examples,
         out,
         base=args.base,
-        unlabeled=pool if args.mode in ("small", "taught", "adapter", "zero") else None,
-        teacher=pool if args.mode in GOLD_TAUGHT else flipped(pool, split) if args.mode == "flipped" else None,
-        small=(small := args.mode in ("small", "prose", "no-prose")),
+        unlabeled=pool if args.mode in ("default", "quick", "small", "zero") else None,
+        teacher=pool if args.mode in ("clean", "prose") else flipped(pool, split) if args.mode == "flipped" else None,
+        small=args.mode == "small",
         parent=args.parent,
         minutes=args.minutes,
         max_unlabeled=args.max_unlabeled,
         quick=args.mode == "quick",
-        adapter=args.mode == "adapter",
         labels=sorted({row["label"] for row in examples}) if zero else None,
         label_words={"Positive": "好", "Negative": "差"} if zero and task == "eprstmt" else None,
+        epochs=args.epochs,
         eval=test if args.peers else None,
     )
     cost = {} if args.trained else isolated(train, cold=args.cold)
     metrics = json.loads((out / "metrics.json").read_text(encoding="utf-8"))
     asked = bfpf.evaluate(out, test, ask_teacher=args.ask_teacher) if args.ask_teacher else None
-    size = bfpf.export(out, out := out.with_name(f"{out.name}-int8"))["megabytes"] if small else None
-    scores = {"student": bfpf.evaluate(out, test), "teacher": metrics.get("parent"), "asked": asked}
+    weights = round((out / "model.safetensors").stat().st_size / 1e6, 1)
+    size = bfpf.export(out, out := out.with_name(f"{out.name}-int8"))["megabytes"]
+    scores = {"student": bfpf.evaluate(out, test), "teacher": metrics.get("teacher"), "asked": asked}
     scores.update({name: metrics.get(name) for name in ("tfidf", "tfidf_distilled")})
     scores = {name: scores[name] for name in ("student", "asked")} if args.trained else scores
     shown = ("micro_f1", "macro_f1") if task == "cars" else ("accuracy", "macro_f1")
@@ -152,7 +151,8 @@ def run(args: Namespace, task: str, split: int) -> None:
         agreement=metrics.get("agreement"),
         unlabeled=metrics["unlabeled"],
         examples=len(examples),
-        megabytes=size,
+        weights_mb=weights,
+        export_mb=size,
         **cost,
     )
 
@@ -164,6 +164,7 @@ def main() -> None:
     parser.add_argument("--splits", nargs="+", type=int, default=[0])
     parser.add_argument("--base", help="by default, that of the command")
     parser.add_argument("--parent", nargs="+")
+    parser.add_argument("--epochs", type=float, help="also take the step `tune`")
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--thin", metavar="LABEL", help="thin the pool until --share of it has this label")
     parser.add_argument("--share", type=float, default=0.25)

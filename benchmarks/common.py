@@ -39,20 +39,21 @@ def report(**row: Any) -> None:
 
 
 def isolated(function: Callable[..., Any], *args: Any, cold: bool = False, **options: Any) -> dict[str, float]:
-    """Calls `function` in a new process, with an empty cache if `cold`, and returns its minutes and peak memory."""
+    """Calls `function` in a new process, with an empty cache if `cold`, and returns its time and peak memory."""
     start = time.perf_counter()
     with (
         tempfile.TemporaryDirectory() as cache,
         mock.patch.dict(os.environ, {"HF_ASSETS_CACHE": cache} if cold else {}),
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
     ):
-        peak = pool.submit(_peak_gb, function, args, options).result()
-    return {"minutes": round((time.perf_counter() - start) / 60, 1), "peak_gb": round(peak, 2)}
+        cost = pool.submit(_cost, function, args, options).result()
+    return {"minutes": round((time.perf_counter() - start) / 60, 1), **cost}
 
 
-def _peak_gb(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> float:
+def _cost(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> dict[str, float]:
     function(*args, **options)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    return {"cpu_seconds": round(used.ru_utime + used.ru_stime), "peak_gb": round(used.ru_maxrss * 1024 / 1e9, 2)}
 
 
 def in_turns(contenders: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:

@@ -2,8 +2,9 @@
 
     python benchmarks/ner.py alone weibo resume --size 250 --seeds 0 1
 
-Recipes: small (--unlabeled --small, on the other training sentences without their tags); alone; lexicon (jieba's);
-pcbert (CLUENER as the source); and at 12 layers bert, bert-lexicon, bert-pcbert and bert-cluener, which is first
+Recipes: default (with the other training sentences as --unlabeled, without their tags); quick and small (the same
+with those options); and from BERT's first layers at full width: alone; lexicon (jieba's); pcbert
+(CLUENER as the source); and at 12 layers bert, bert-lexicon, bert-pcbert and bert-cluener, which is first
 trained on CLUENER. With --taught, that model teaches a `--small` student on the same pool, and their minutes are added.
 Models in --out are scored without training again.
 """
@@ -22,7 +23,8 @@ from bfpf.data.options import ReadOptions
 from bfpf.messages import silenced
 
 FILES = {"weibo": "weibo/weiboNER_2nd_conll.{}", "resume": "resume/{}.char.bmes"}
-RECIPES = ["small", "alone", "lexicon", "pcbert", "bert", "bert-lexicon", "bert-pcbert", "bert-cluener"]
+POOLED = ["default", "quick", "small"]
+RECIPES = [*POOLED, "alone", "lexicon", "pcbert", "bert", "bert-lexicon", "bert-pcbert", "bert-cluener"]
 
 
 def sentences(data: Path, task: str, part: str) -> list[dict]:
@@ -55,7 +57,7 @@ def run(args: Namespace, task: str, seed: int) -> None:
     out = args.out / f"{task}-{args.recipe}-{size}-{seed}"
     unseen = {row["text"] for row in dev + test}
     pool = [text for row in rows[size:] if (text := row["text"]) not in unseen]
-    base, source = args.base or BERT, args.data / "cluener/train.json"
+    base, source = args.base or (None if args.recipe in POOLED else BERT), args.data / "cluener/train.json"
     if args.recipe == "bert-cluener":
         base = source_tagger(args)
     elif args.recipe == "bert-pcbert":
@@ -66,7 +68,8 @@ def run(args: Namespace, task: str, seed: int) -> None:
         base=base,
         seed=seed,
         small=args.recipe == "small",
-        unlabeled=pool if args.recipe == "small" else None,
+        quick=args.recipe == "quick",
+        unlabeled=pool if args.recipe in POOLED else None,
         layers=12 if args.recipe.startswith("bert") else None,
         lexicon="jieba" if args.recipe.endswith("lexicon") else None,
         source=source if args.recipe.endswith("pcbert") else None,

@@ -19,7 +19,7 @@ from targets import table
 from bfpf.data.examples import Example
 from bfpf.messages import silenced
 from bfpf.reporting.novelty import Reader, base_reader, new_groups
-from bfpf.teacher.features.features import Features
+from bfpf.teaching.features.deep import DeepFeatures
 
 ROWS, NEW_ROWS = 3000, 90
 
@@ -48,7 +48,7 @@ def remembering(read: Reader) -> Reader:
 def run(args, task: str) -> None:
     classes = labelled(args.data, task, args.test)
     texts = list(map(Example, classes))
-    read = remembering(base_reader() if args.features == "base" else Features.open([BERT], False, 128, None).of)
+    read = remembering(base_reader() if args.features == "base" else DeepFeatures.open([BERT], False, 128, None).of)
 
     def groups(old: list[Example], new: list[Example]) -> list[list[int]]:
         return new_groups(old, new, read) or []

@@ -24,10 +24,10 @@ from sklearn.pipeline import make_pipeline
 
 import bfpf
 from bfpf.data.options import ReadOptions
+from bfpf.evaluation.tfidf import ngram_vectorizer
 from bfpf.messages import silenced
 from bfpf.storage.folders import read_metrics
-from bfpf.tasks.baselines import ngram_vectorizer
-from bfpf.teacher.pool import read_unlabelled
+from bfpf.tasks.task import read_unlabelled
 
 BERT_TEXTS = 100
 

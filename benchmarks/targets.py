@@ -1,4 +1,4 @@
-"""One `--small` model for several columns, beside a model for each. Prints one JSON line a model.
+"""One model for several columns, and with --apart a model for each. Prints one JSON line a model.
 
     python benchmarks/targets.py commands shopping massive
 
@@ -49,11 +49,16 @@ def load(data: Path, task: str) -> tuple[list[dict], list[dict], list[dict]]:
 def run(args, task: str) -> None:
     examples, pool, development = load(args.data, task)
     texts, models, lines = [row["text"] for row in development], {}, {}
-    for name, targets in MODELS[task].items():
-        out = args.out / f"targets-{task}-{name}"
+    for name, targets in list(MODELS[task].items())[: None if args.apart else 1]:
+        out = args.out / f"targets-{task}-{name}{'-small' * args.small}{'-quick' * args.quick}"
         record, exported = out.with_suffix(".json"), out.with_name(f"{out.name}-int8")
         if not record.exists():
-            options = {"targets": targets, "unlabeled": [row["text"] for row in pool], "small": True}
+            options = {
+                "targets": targets,
+                "unlabeled": [row["text"] for row in pool],
+                "small": args.small,
+                "quick": args.quick,
+            }
             cost = isolated(bfpf.train_model, examples, out, base=args.base, cold=args.cold, **options)
             record.write_text(json.dumps({**cost, "megabytes": bfpf.export(out, exported)["megabytes"]}))
         models[name] = bfpf.load(exported)
@@ -73,6 +78,9 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("tasks", nargs="+", choices=list(MODELS))
     parser.add_argument("--base", help="by default, that of the command")
+    parser.add_argument("--apart", action="store_true", help="also train a model for each column")
+    parser.add_argument("--small", action="store_true")
+    parser.add_argument("--quick", action="store_true")
     parser.add_argument("--cold", action="store_true")
     args = parser.parse_args()
     args.out = runs_folder(args)

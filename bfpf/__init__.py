@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 from .messages import InputError
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report its use to its makers.
+# oneDNN keeps a kernel for each shape of batch, a thousand by default. Those take gigabytes, and few are used again.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
 
 __all__ = [
     "Annotation",
@@ -42,11 +45,11 @@ _MODULES = {
     "evaluate": "tasks.evaluate",
     "export": "exporting.onnx",
     "inspect": "tasks.inspection",
-    "label": "teacher.llm.labelling",
+    "label": "teaching.llm.labelling",
     "load": "tasks.loading",
     "predict": "tasks.predict",
     "pretrain": "pretraining.train",
-    "prune": "tasks.prune",
+    "prune": "narrowing.prune",
     "push": "exporting.push",
     "report": "reporting.report",
     "review": "tasks.review",
@@ -60,6 +63,7 @@ if TYPE_CHECKING:
     from .annotation.annotation import Annotation
     from .exporting.onnx import export
     from .exporting.push import push
+    from .narrowing.prune import prune
     from .pretraining.train import pretrain
     from .reporting.report import report
     from .serving.annotate import annotate
@@ -72,9 +76,8 @@ if TYPE_CHECKING:
     from .tasks.inspection import inspect
     from .tasks.loading import load
     from .tasks.predict import predict
-    from .tasks.prune import prune
     from .tasks.review import review
-    from .teacher.llm.labelling import label
+    from .teaching.llm.labelling import label
 else:  # A type checker that saw __getattr__ would accept any misspelt name.
 
     def __getattr__(name: str) -> object:

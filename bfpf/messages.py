@@ -4,10 +4,10 @@ import logging
 import os
 import re
 import sys
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -52,8 +52,39 @@ log.addHandler(_Handler())
 log.addFilter(_make_printable)
 log.setLevel(logging.INFO)
 
+
+class Stopped(Exception):
+    """A person has stopped the work that a `Watcher` follows."""
+
+
+@dataclass
+class Watcher:
+    """Follows the bars of one thread's work, for a page that shows its progress and may stop it."""
+
+    stage: str = ""
+    done: float = 0.0  # the share of that stage
+    is_stopped: bool = False
+
+
+class _Bar(tqdm):
+    """A hidden bar counts too."""
+
+    def __init__(self, description: str, total: float, initial: float) -> None:
+        self._stage, form = description, "{l_bar}{bar}| {elapsed}, {remaining} left{postfix}"
+        super().__init__(desc=description, total=total, initial=initial, bar_format=form, **_bar_options())
+        self.update(0)
+
+    def update(self, n: float = 1) -> None:
+        super().update(n)
+        self.n += n * self.disable
+        if watching := watcher.get():
+            watching.stage, watching.done = self._stage, self.n / (self.total or 1)
+            if watching.is_stopped:
+                raise Stopped
+
+
+watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _bar: ContextVar[tqdm | None] = ContextVar("bar", default=None)
-_latest: dict[int | None, tqdm] = {}
 bars_hidden: ContextVar[bool] = ContextVar("bars_hidden", default=False)  # for a thread that works in the background
 
 
@@ -63,20 +94,7 @@ def is_first_process() -> bool:
 
 def progress_bar(description: str, total: float, initial: float = 0) -> tqdm:
     """A bar with the time left. Raising the `bfpf` logger's level hides it."""
-    bar = _latest[threading.get_ident()] = tqdm(
-        desc=description,
-        total=total,
-        initial=initial,
-        bar_format="{l_bar}{bar}| {elapsed}, {remaining} left{postfix}",
-        **_bar_options(),
-    )
-    return bar
-
-
-def progress_of(thread: int | None) -> tuple[str, float] | None:
-    """The name of the stage that a thread began last, and how much of it is done."""
-    bar = _latest.get(thread)
-    return None if bar is None or not hasattr(bar, "desc") else (bar.desc, bar.n / (bar.total or 1))
+    return _Bar(description, total, initial)
 
 
 def _bar_options() -> dict[str, float]:

@@ -5,7 +5,7 @@ from typing import Any, get_args, get_origin
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MAX_SLOTS = 16
 
 _HEADS = ("PreTraining", "MaskedLM", "NextSentencePrediction", "SequenceClassification", "TokenClassification")
@@ -44,6 +44,7 @@ class BfpfConfig(PreTrainedConfig):
         spelled_tokens: Pairs of a special token's id and the ids that spell its name. A classifier reads
             `[MASK]` inside a text as those.
         window: The tagger reads a longer text in overlapping windows of this many tokens.
+        tag_buckets: Rows in the tagger's table of scores for the n-grams around a token; with 0 it has none.
         lexicon_size: Words in the tagger's lexicon adapter; with 0 it has none.
         pbert: Whether the tagger holds a frozen P-BERT and the layers that fuse it in.
         head_size: In a pruned model, the size of each attention head.
@@ -84,6 +85,7 @@ class BfpfConfig(PreTrainedConfig):
     negation_tokens: list[int] | None = None
     spelled_tokens: list[tuple[int, list[int]]] | None = None
     window: int = 128
+    tag_buckets: int = 0
     lexicon_size: int = 0
     lexicon_types: int = 1
     lexicon_vector_size: int = 0

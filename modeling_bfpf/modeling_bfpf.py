@@ -23,7 +23,7 @@ from .crf import Tags, Transitions
 from .encoder import Embeddings, Encoder, Hook, Packing
 from .heads import PreTrainingHeads
 from .pcbert import CLOZE_SLOTS, Fusion, LexiconAdapter, cloze_input
-from .prompt import Gate, NgramScores, PromptEncoder, Verbalizer
+from .prompt import Gate, NgramScores, PromptEncoder, Verbalizer, text_ngrams, token_ngrams
 from .tagging import crf_loss, in_windows, max_marginals, window_means
 from .targets import RawScores, is_short_negation, label_groups, label_loss, least_margins, log_odds, tag_sets
 from .template import MASK, default_template, fill, in_text_windows, inner, own_tokens
@@ -89,7 +89,11 @@ class BfpfModel(BfpfPreTrainedModel):
     """The backbone with its prompt. The slots go in after `[CLS]` and come out again: outputs match `input_ids`."""
 
     _auto_class = "AutoModel"
-    _keys_to_ignore_on_load_unexpected = [r"^cls\.", r"prompt_encoder\.(answers|gate|ngrams|tags)\.", "position_ids"]
+    _keys_to_ignore_on_load_unexpected = [
+        r"^cls\.",
+        r"prompt_encoder\.(answers|gate|ngrams|tags|tag_ngrams)\.",
+        "position_ids",
+    ]
 
     def __init__(self, config: BfpfConfig) -> None:
         super().__init__(config)
@@ -174,7 +178,7 @@ class _BfpfWithHeads(BfpfPreTrainedModel):
 
     _keys_to_ignore_on_load_unexpected = [
         r"cls\.predictions\.decoder",  # BERT's copy of the word embeddings
-        r"prompt_encoder\.(answers|gate|ngrams|tags)\.",
+        r"prompt_encoder\.(answers|gate|ngrams|tags|tag_ngrams)\.",
         "position_ids",
     ]
 
@@ -193,6 +197,16 @@ class _BfpfWithHeads(BfpfPreTrainedModel):
         head = self.cls.predictions
         head.bias = nn.Parameter(F.pad(head.bias.data, (0, embeddings.num_embeddings - len(head.bias))))
         return embeddings
+
+    def _add_tags(self, width: int, count: int) -> None:
+        self.dropout, self.bert.prompt_encoder.tags = nn.Dropout(self.config.hidden_dropout_prob), Tags(width, count)
+        if self.config.tag_buckets:
+            self.bert.prompt_encoder.tag_ngrams = NgramScores(self.config.tag_buckets, count)
+
+    def _tag_scores(self, states: Tensor, ids: Tensor, mask: Tensor) -> Tensor:
+        """(tokens of text, K), from those tokens' states."""
+        scores = self.prompt.tags(self.dropout(states))
+        return scores + self.prompt.tag_ngrams(*token_ngrams(ids, inner(mask))) if self.config.tag_buckets else scores
 
     def _word_scores(self, states: Tensor) -> Tensor:
         head = self.cls.predictions
@@ -297,7 +311,7 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         if config.ngram_margin is not None:
             prompt.gate = Gate(config.num_labels)
         if count := sum(len(tags) for _, tags in tag_sets(config)):
-            prompt.tags, self.dropout = Tags(config.hidden_size, count), nn.Dropout(config.hidden_dropout_prob)
+            self._add_tags(config.hidden_size, count)
 
     def _tag_transitions(self) -> list[Transitions]:
         return [self.prompt.tags.transitions(tags, columns.start) for columns, tags in tag_sets(self.config)]
@@ -306,7 +320,7 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         """An n-gram table costs almost nothing for a token, so it reads on where the encoder stops."""
         if list(tag_sets(self.config)):
             return min(self.config.window, self._room())
-        has_table = self._task()["ngram_buckets"] > 1  # One bucket only holds a place for PEFT.
+        has_table = self._task()["ngram_buckets"] > 1  # In a version 4 adapter, one bucket only holds a place.
         return max(self._encoder_limit(), self._room() * has_table)
 
     def _encoder_limit(self) -> int:
@@ -345,19 +359,20 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
 
     def _scores(self, ids: Tensor, mask: Tensor, types: Tensor) -> RawScores:
         """If the model finds entities, each row must fit in a window."""
+        has_table = self._task()["ngram_buckets"]
         if list(tag_sets(self.config)):
             return self._scores_with_tags(ids, mask)
-        if not self.config.ngram_buckets:
+        if not has_table:
             return RawScores(self.prompt.answers(self._features(ids, mask, types)), None)
         tokens = self._tokens(ids, mask)
-        table = self.prompt.ngrams(*tokens)
+        table = self.prompt.ngrams(*text_ngrams(*tokens))
         if self.config.ngram_margin is None or self.training:
             return RawScores(self.prompt.answers(self._features(ids, mask, types)) + table, None)
-
         alone = self.prompt.gate(table)
-        is_negation = is_short_negation(self.config, *tokens)
-        is_hard = (least_margins(self.config, alone) < self.config.ngram_margin) | is_negation
-        table = table * (1 - is_negation[:, None].to(table.dtype))
+        is_hard = least_margins(self.config, alone) < self.config.ngram_margin
+        if self.config.negation_tokens:
+            is_negation = is_short_negation(self.config, *tokens)
+            is_hard, table = is_hard | is_negation, table * (1 - is_negation[:, None].to(table.dtype))
         rows = is_hard.nonzero()[:, 0]
         # A graph cannot encode no rows at all, so an empty text goes first.
         every = torch.cat([rows.new_zeros(1), rows])
@@ -372,13 +387,13 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         filled = fill(template, self._text_limit(), self.config, ids, mask, ids * 0, spell=False)
         wanted, positions = filled.mask_positions | filled.text, filled.mask.long().cumsum(1) - 1
         states = self.bert._encode(filled.ids, filled.mask, filled.types, positions, wanted, seen)
-        emissions = self.prompt.tags(self.dropout(states[filled.text[wanted]]))
+        emissions = self._tag_scores(states[filled.text[wanted]], ids, mask)
         if not list(label_groups(self.config)):
             return RawScores(None, emissions)
         masks = self.cls.predictions(states[filled.mask_positions[wanted]])
         masks = masks.view(-1, template.count(MASK), self.config.hidden_size)
         logits = self.prompt.answers(torch.cat([masks, Packing(filled.mask).mean(seen.layers[-1])], 1))
-        table = self.prompt.ngrams(*self._tokens(ids, mask)) if self.config.ngram_buckets else 0
+        table = self.prompt.ngrams(*text_ngrams(*self._tokens(ids, mask))) if self.config.ngram_buckets else 0
         return RawScores(logits + table, emissions)
 
     @can_return_tuple
@@ -392,7 +407,7 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         **kwargs: Any,
     ) -> BfpfClassifierOutput:
         ids, mask, types = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
-        if self.config.targets:
+        if self._task()["targets"]:
             return self._answer_targets(ids, mask, types, labels, tag_ids)
         logits, _ = self._scores(ids, mask, types)
         assert logits is not None
@@ -447,10 +462,7 @@ class BfpfForTokenClassification(_BfpfWithHeads):
         self.lexicon = LexiconAdapter(config) if config.lexicon_size else None
         self.pbert = BfpfModel(config).requires_grad_(False) if config.pbert else None
         self.fusion = Fusion(config) if config.pbert else None
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
-        self.bert.prompt_encoder.tags = Tags(
-            self.fusion.width if self.fusion else config.hidden_size, config.num_labels
-        )
+        self._add_tags(self.fusion.width if self.fusion else config.hidden_size, config.num_labels)
 
     def _text_limit(self) -> int:
         task = self._task()
@@ -481,7 +493,7 @@ class BfpfForTokenClassification(_BfpfWithHeads):
                 with torch.no_grad():
                     cloze_states = self.pbert.eval()._cloze_states(ids, mask)
             states = self.fusion(states, cloze_states, Packing(text))
-        return self.prompt.tags(self.dropout(states))
+        return self._tag_scores(states, ids, mask)
 
     @can_return_tuple
     def forward(

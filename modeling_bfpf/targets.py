@@ -75,5 +75,5 @@ def least_margins(config: BfpfConfig, logits: Tensor) -> Tensor:
 def is_short_negation(config: BfpfConfig, ids: Tensor, valid: Tensor) -> Tensor:
     """(B,), for rows of `[CLS]` and a text's tokens. N-grams are confidently wrong on such texts."""
     start = ids[:, : SHORT_TEXT + 1] * valid[:, : SHORT_TEXT + 1].long()
-    negations = (start[..., None] == ids.new_tensor(config.negation_tokens or [-1])).long().sum((1, 2))
+    negations = (start[..., None] == ids.new_tensor(config.negation_tokens)).long().sum((1, 2))
     return (negations > 0) & (valid.long().sum(1) <= SHORT_TEXT + 1)

@@ -48,6 +48,11 @@ if release >= 3:
         work.rename("丙", "乙")
         for row in work.audit(3):
             work.answer(row["id"], "甲")
+if release >= 4:
+    sheet = [{**row, "情感": rows[n]["label"]} for n, row in enumerate(tagged)]
+    bfpf.train_model(sheet, out / "several", targets=["情感", "entities:entities"], unlabeled=pool, width=16, **short)
+    bfpf.train_classifier(reviews, out / "quick", quick=True)
+    bfpf.export(out / "several", out / "several-int8")
 columns = ["情感", "方面:several", "大类,小类:levels", "产品:entities"]
 team = {"targets": columns, "base": bert}
 if release >= 4:
@@ -75,8 +80,12 @@ answers, scores = {}, {}
 for folder in sorted(path for path in out.iterdir() if path.is_dir()):
     model = bfpf.load(folder)
     answers[folder.name] = [model.predict(texts[0]), *model.predict(texts), *model.stream(pool, threshold=0.0)]
+    if (folder / "teacher.zip").exists():
+        answers[folder.name] += model.predict([*texts, "好评"], ask_teacher=1.0)
     first = answers[folder.name][0]
     gold = corpus if "masks" in first else test if "scores" in first else entities
+    if "targets" in first:
+        continue
     scores[folder.name] = model.evaluate(gold) if 0 < release < 4 else bfpf.evaluate(model, gold)
 if (out / "answers.db").exists():
     with bfpf.Annotation(pool, answers=out / "answers.db", base=bert) as work:

@@ -21,7 +21,7 @@ from bfpf.inference.torch_backend import cpu_gains_from_bfloat16
 from bfpf.pretraining.scratch import damp_next_sentence, scratch_rate
 from bfpf.storage.checkpoints import load_base, save
 from bfpf.training.options import Hyperparameters
-from bfpf.training.trainer import TrainingPlan, fit
+from bfpf.training.trainer import TrainingPlan, train_steps
 
 PAPER = {"long": (0.719, 0.992), "short": (0.825, 0.995)}  # masked-LM and next-sentence accuracy
 SECOND_STAGE = "bfpf-second-stage"
@@ -142,7 +142,7 @@ def converge(model_name: str, texts: str, corpus: Path, size: Size, out: Path) -
             return scores
 
         unsaved = Hyperparameters(save_steps=10**9)  # The folder does not outlast the run.
-        record = fit(model, tokenizer, objective.batch, plan, unsaved, Path(folder, "run"), observe_and_stop)
+        record = train_steps(model, tokenizer, objective.batch, plan, unsaved, Path(folder, "run"), observe_and_stop)
         if stage is SECOND:
             average_in(model, load_base(out / texts, whole=True)[0], FIRST_STAGE_SHARE)
         scores, curve = observe(size.pairs), record["curve"]

@@ -17,7 +17,7 @@ from bfpf.pretraining.scratch import damp_next_sentence, from_scratch, scratch_r
 from bfpf.pretraining.train import restart_next_sentence_head
 from bfpf.storage.checkpoints import load_base
 from bfpf.training.options import Hyperparameters
-from bfpf.training.trainer import TrainingPlan, fit
+from bfpf.training.trainer import TrainingPlan, train_steps
 
 MODELS = ["bfpf", "bert", "bert-cnn", "bert-bilstm", "birnn", "word2vec-lda"]
 TEXTS = {"long": (192, 8), "short": (48, 32)}  # tokens in a pair at most, and pairs in a step
@@ -86,7 +86,7 @@ def run(entry: Entry, corpus: Path, width: int, tokens: int, measured_tokens: in
         f"{entry.model}, {entry.texts} texts", steps, batch_size, rate, rate_factors=RECIPE.rate_factors
     )
     batches = Batches(train, tokenizer, TRAINING, limit, seed=0)
-    record = fit(model, tokenizer, batches, plan, Hyperparameters(save_steps=steps + 1), folder, observe)
+    record = train_steps(model, tokenizer, batches, plan, Hyperparameters(save_steps=steps + 1), folder, observe)
     return {
         "model": entry.model,
         "texts": entry.texts,

@@ -1,39 +1,43 @@
 """`bfpf.Annotation`."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, Self, TypedDict, Unpack
 
 from ..answers.agreement import TeamAgreement, team_agreement
-from ..answers.reviewed import Reviewed, as_answered, sources_of
+from ..answers.reviewed import as_answered, sources_of
 from ..answers.written import remember
 from ..data.labels.words import split_names
-from ..data.options import ReadOptions, Source, is_path
+from ..data.options import Source, is_path, source_name
 from ..data.writing.copies import check_copy
 from ..evaluation.audit import Audit, Estimate
 from ..evaluation.words import telling_words
+from ..fitting.choosing import suspects
 from ..messages import InputError, log
-from ..storage.folders import DEFAULT_BASE, Name
+from ..options import Annotating, read_options, with_options
+from ..storage.folders import Name
 from ..targets.base import Target
+from ..targets.kinds import label_targets
 from ..targets.labels import OneLabel, SeveralLabels
 from ..targets.reading import is_chinese, read_sheet
 from ..tasks.finals import FinalColumns
 from ..training.options import require_positive
-from . import choosing
 from .latest import Latest
+from .likeness import GROUPS, similar
 from .others import model_answers, read_answers
 from .queue import Queue, parse_part
 from .recording import Recorder
 from .result import Given, Result
 from .rows import AnnotationRow, Filter, card_rows, table_rows, with_word
+from .saving import save_learned, train_on_answers
 from .sheet import OpenSheet
 from .status import status_of
-from .training import train_on_answers
 from .workspace import Workspace
+
+_SUSPECT_MARGIN = 0.4  # Chosen texts are hard ones, so the model often differs a little from a right answer.
 
 
 class TextGroup(TypedDict):
@@ -43,84 +47,54 @@ class TextGroup(TypedDict):
 
 
 class Annotation:
-    """A sheet that people label, with a model that learns as they go. Opening the same file again resumes.
+    """A sheet that people label, with a model that learns as they go. Opening the same file again resumes."""
 
-    Args:
-        data: A path, a list of rows, a dataset or a data frame, with no labels or some. It is never changed.
-        labels: Label names to start with, besides those in `data` and in earlier answers.
-        targets: The columns to fill, as in `train_model`. The sheet need not have them yet.
-        multi_label: With no `targets`, a text may have several labels, or none.
-        person: The name under which answers are saved.
-        part: Such as `"1/2"`: this person's part of the rows. All parts share a small sample.
-        reviewed: Other files of answers, such as a colleague's or last month's. They are copied into `answers`.
-        since: An earlier sheet, for the page's report. Its labels, and the answers that are beside it, teach too.
-        suggestions: A file of labelled texts, such as one from `bfpf label`, to suggest from.
-        predictions: A trained model, or a file of its labels. Those are then the labels that are audited and written.
-        answers: The file that keeps the answers. By default it is beside `data`, and rows in memory have none.
-        base: The BERT whose features the model uses, and that a student starts from.
-        parent: Another model, or several, whose features to use and to teach from.
-        max_length: The model reads this many tokens of a text. By default, the texts decide.
-        text_column: The header of the texts, if it is not a usual one.
-        pair_column: The header of the second texts.
-        label_column: The header of the labels.
-        encoding: The files' encoding, if it is not detected correctly.
-        sheet: The sheet to read, if a workbook has several.
-        seed: The seed of the audit's draw.
-    """
+    @with_options
+    def __init__(self, data: Source, labels: str | Sequence[str] | None = None, **options: Unpack[Annotating]) -> None:
+        """Opens a sheet.
 
-    def __init__(
-        self,
-        data: Source,
-        labels: str | Sequence[str] | None = None,
-        *,
-        targets: str | Sequence[str] | None = None,
-        multi_label: bool = False,
-        person: str | None = None,
-        part: str | tuple[int, int] | None = None,
-        reviewed: Reviewed = None,
-        since: Source | None = None,
-        suggestions: Source | None = None,
-        predictions: Source | None = None,
-        answers: Name | None = None,
-        base: Name = DEFAULT_BASE,
-        parent: Name | Sequence[Name] | None = None,
-        max_length: int | None = None,
-        text_column: str | None = None,
-        pair_column: str | None = None,
-        label_column: str | None = None,
-        encoding: str | None = None,
-        sheet: str | None = None,
-        seed: int = 0,
-    ) -> None:
-        require_positive(max_length=max_length)
-        share, parents = parse_part(part), [parent] if isinstance(parent, str | os.PathLike) else list(parent or ())
+        Args:
+            data: A path, a list of rows, a dataset or a data frame, with no labels or some. It is never changed.
+            labels: Label names to start with, besides those in `data` and in earlier answers.
+        """
+        require_positive(max_length=options["max_length"])
+        share, person, targets = parse_part(options["part"]), options["person"], options["targets"]
+        multi_label, label_column, answers = options["multi_label"], options["label_column"], options["answers"]
+        if options["quick"] and options["parent"]:
+            raise InputError("--quick uses no teacher. Leave out --quick, or --parent.")
         if share[1] > 1 and not (person or "").strip():
             raise InputError("--part is for a team, whose answers must be told apart. Add --person NAME.")
         if targets and (multi_label or label_column):
             raise InputError("--target names the columns and their kinds. Leave out --multi-label and --label-column.")
-        reading = ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet, required=("text", "pair"))
+        reading = read_options(options, required=("text", "pair"))
         file = Path(answers) if answers else Path(f"{data}.answers.db") if is_path(data) else None
-        saved, reading = as_answered([*sources_of(reviewed), file], reading)
+        saved, reading = as_answered([*sources_of(options["reviewed"]), file], reading)
         is_plain = len(saved) < 2 and not any(option.endswith((":levels", ":entities")) for option in saved)
         if not (targets or multi_label or label_column or is_plain):  # One plain column could not show them all.
             targets = saved
         opened = OpenSheet(data, targets or [SeveralLabels() if multi_label else OneLabel()], reading)
+        since, predictions, suggestions = options["since"], options["predictions"], options["suggestions"]
         earlier = (
             None if since is None else read_sheet(since, opened.rows.targets, reading.for_other_file(), may_be_new=True)
         )
-        named, person = split_names(labels) if labels else [], (person or "").strip()
+        named = split_names(labels) if labels else []
         if named and len(opened.rows.targets) > 1:
             raise InputError("--labels is for one column. With several, add each one's labels in the page.")
-        self.work = work = Workspace(opened, earlier, file, person, reviewed, base, parents, max_length, named)
-        self._training = {"base": base, "small": True, "max_length": max_length, "parent": parents or None}
-        self._given: Given = {}
-        if predictions is not None:
-            is_model = is_path(predictions) and not Path(str(predictions)).is_file()
-            self._given = model_answers(work, predictions) if is_model else read_answers(work, predictions, reading)
-        self._suggested = {**self._given, **({} if suggestions is None else read_answers(work, suggestions, reading))}
-        self._queue, self._result = Queue(work, share, seed), Latest(work.version, lambda: Result(work, self._given))
+        self.work = work = Workspace(opened, earlier, file, named, options)
+        self._training = {name: options[name] for name in ("base", "parent", "quick", "max_length")}  # type: ignore[literal-required]
+        self._given = Given()
+        if is_path(predictions) and not Path(str(predictions)).is_file():
+            self._given = model_answers(work, str(predictions))
+        elif predictions is not None:
+            self._given = Given(read_answers(work, predictions, reading), Path(source_name(predictions)).name)
+        self._suggested = {
+            **self._given.answers,
+            **({} if suggestions is None else read_answers(work, suggestions, reading)),
+        }
+        self._queue = Queue(work, share, options["seed"])
+        self._result = Latest(lambda: (work.version(), work.learner.answerable), lambda: Result(work, self._given))
         self.written: dict[str, Estimate] = {}  # the figures of the labels that were last written
-        self.written_version = 0
+        self.written_from: dict[str, object] = {}
         self.recorder = Recorder(work, self._queue)
         for target in work.targets:
             names = [name for answer in self._suggested.get(target.name, {}).values() for name in target.names(answer)]
@@ -128,7 +102,7 @@ class Annotation:
             renamings = work.answers.of[target.name].renamings
             self.recorder.add_labels(target, [name for name in names if renamings.of_label(name) == name])
         self.recorder.note_the_sheet()
-        work.start()
+        work.learner.read(work.task())
 
     def __enter__(self) -> Self:
         return self
@@ -140,16 +114,14 @@ class Annotation:
         """Stops the work in the background. Each answer has been saved already."""
         with self.work.lock:
             self.work.answers.log.close()
-        for background in (self.work.vectors, self._queue.ranking, self._result):
+        for background in (self.work.learner, self._queue.ranking, self._result):
             background.close()
 
     def wait(self) -> None:
-        """Waits until the deep model has read the texts. Of a large sheet, it reads those that are least sure."""
+        """Waits until the base has read the texts, and the teacher its sample of them."""
         self._refresh()
-        self.work.vectors.wait()
-        if self.work.vectors.is_large:
-            self.work.vectors.read(self._result.get().least_sure())
-            self.work.vectors.wait()
+        self.work.learner.read(self.work.task())
+        self.work.learner.wait()
 
     def _refresh(self) -> None:
         with self.work.lock:
@@ -166,11 +138,16 @@ class Annotation:
         return self.work.answers.targets[0].kind == "several"
 
     def status(self) -> dict[str, Any]:
-        """Counts of the texts, of their answers, and of those that the base and the deep model have read."""
+        """Counts of the texts, of their answers, and of those that the base and the teacher have read."""
         with suppress(InputError):  # The sheet may be half saved. Writing reads it again, and says what is wrong.
             self._refresh()
         with self.work.lock:
-            return status_of(self.work, self._queue, self._given)
+            status = status_of(self.work, self._queue, self._given)
+        return {
+            **status,
+            "learned": self.work.learner.version,
+            "model": (result := self._result.peek()) and result.model,
+        }
 
     # What a person does.
 
@@ -240,7 +217,7 @@ class Annotation:
             return card_rows(
                 self.work,
                 numbers := self._queue.next(count, ranking),
-                ranking.models,
+                ranking.learned,
                 self._suggested,
                 [False] * len(numbers),
                 True,
@@ -248,24 +225,25 @@ class Annotation:
 
     def mistakes(self, count: int = 1, *, wait: bool = True) -> list[AnnotationRow]:
         """Answered rows that the model doubts. One that is answered again or skipped is not offered a second time."""
-        models, numbers = self._queue.ranking.get(wait).models, []
+        learned, numbers = self._queue.ranking.get(wait).learned, []
         with self.work.lock:
-            keys, repeats = self.work.sheet.keys, self.work.sheet.repeats
-            for target, answers in self.work.snapshot():
-                rechecked = self.work.answers.of[target.name].rechecked
-                if models[target.name].target.labels == target.labels and len(answers) >= choosing.GROUPS:
-                    unchecked = {
-                        number: answer
-                        for number, answer in answers.items()
-                        if repeats[number] and keys[number] not in rechecked
-                    }
-                    numbers += choosing.suspects(models[target.name], unchecked)
+            sheet, training = self.work.sheet, self.work.for_training()
+            for target in label_targets(learned.model.targets) if learned else ():
+                answers, rechecked = training[target.name], self.work.answers.of[target.name].rechecked
+                if learned and len(answers) >= GROUPS and target.fitted(answers.values(), target.labels) == target:
+                    own = [
+                        number for number in answers if sheet.repeats[number] and sheet.keys[number] not in rechecked
+                    ]
+                    texts, given = [sheet.texts[number] for number in own], [answers[number] for number in own]
+                    numbers += [
+                        own[place] for place, _ in suspects(learned.model, target, texts, given, _SUSPECT_MARGIN)
+                    ]
         return self.rows(list(dict.fromkeys(numbers))[:count])
 
     def groups(self) -> list[TextGroup]:
         """Groups of like texts with their telling words, largest first, from which to think of labels."""
         with self.work.lock:
-            groups, texts = self._queue.groups(), self.work.sheet.texts
+            groups, texts = self._queue.groups, self.work.sheet.texts
             shown = [list(islice(filter(self._queue.is_open, group.members), 3)) for group in groups]
         words = telling_words([[texts[number].text for number in group.members] for group in groups])
         return [
@@ -277,20 +255,18 @@ class Annotation:
         self, word: str | None = None, *, like: int | None = None, count: int | None = None
     ) -> list[AnnotationRow]:
         """The rows that hold a word, answered or not, or the `count` (20) that are most like the row `like`."""
-        order = (
-            list(self.work.sheet.records) if like is None else choosing.similar(self.work.vectors, self.number(like))
-        )
+        order = list(self.work.sheet.records) if like is None else similar(self.work, self.number(like))
         others = [
             number for number in with_word(self.work, order, word) if number != like and self.work.sheet.repeats[number]
         ]
         return self.rows(others[: count or (None if like is None else 20)])
 
     def rows(self, ids: Sequence[int]) -> list[AnnotationRow]:
-        models = self._queue.ranking.get(wait=False).models
+        learned = self._queue.ranking.get(wait=False).learned
         with self.work.lock:
             numbers = list(map(self.number, ids))
             return card_rows(
-                self.work, numbers, models, self._suggested, [number in self._queue.drawn for number in numbers]
+                self.work, numbers, learned, self._suggested, [number in self._queue.drawn for number in numbers]
             )
 
     def matching(self, *, wait: bool = True, **filters: Any) -> list[int]:
@@ -350,12 +326,14 @@ class Annotation:
             return self._queue.audit_of(target)
 
     def result(self, wait: bool) -> Result:
-        """The model's labels as they now are. Of a large sheet, the deep model goes on to read the least sure."""
+        """The model's labels as they now are."""
         (self.wait if wait else self._refresh)()
-        result = self._result.get()
-        if self.work.vectors.is_large:
-            self.work.vectors.read(result.least_sure())
-        return result
+        self.work.learner.read_all()
+        return self._result.get()
+
+    def estimate_of(self, model: Name) -> dict[str, Estimate]:
+        """The audit's figures for another model, such as one that was tuned, under each column's name."""
+        return self.estimates(Result(self.work, model_answers(self.work, model)))
 
     def estimates(self, result: Result) -> dict[str, Estimate]:
         with self.work.lock:
@@ -370,7 +348,7 @@ class Annotation:
 
         Args:
             out: An .xlsx file, or a .csv or .jsonl file, beside which the counts go in a file of their own.
-            wait: Wait for the deep model to read the texts. Otherwise the base labels those that it has not.
+            wait: Wait for the teacher to read its sample. Otherwise the model has learned from what it has read so far.
             chinese: Whether the counts are in Chinese. By default they are if the sheet's headers are.
         """
         work, sheet = self.work, self.work.sheet
@@ -388,17 +366,21 @@ class Annotation:
                 )
                 for place, (row, number) in enumerate(zip(sheet.rows.texts, sheet.owners, strict=True))
             ]
-            self.written, self.written_version = self.estimates(result), work.answers.version
+            self.written = self.estimates(result)
+            self.written_from = {"version": work.answers.version, "model": result.model}
             language = is_chinese(sheet.rows.reader, result.targets) if chinese is None else chinese
-            sheet.write(Path(out), columns.headers, cells, columns.table(language, self.written))
+            sheet.write(Path(out), columns.headers, cells, columns.table(language, result.model, self.written))
             remember(columns.marks)
         log.info(f"Saved to {out}")
         return Path(out)
 
-    def train(self, out: Name, **options: Any) -> Path:
-        """Trains the `--small` model on the answers and the other texts. `options` are those of `train_model`."""
-        self._refresh()
-        return train_on_answers(self.work, out, self._training | options)
+    def train(self, out: Name, *, wait: bool = True, **options: Any) -> Path:
+        """Saves the model whose labels `write` writes. `wait` is as there.
+
+        With any of `train_model`'s `options`, that makes another model of the same answers, and may tune or narrow it.
+        """
+        (self.wait if wait and not options else self._refresh)()
+        return train_on_answers(self.work, out, self._training | options) if options else save_learned(self.work, out)
 
     def number(self, id: int) -> int:
         if not isinstance(id, Integral) or not 0 <= id < len(self.work.sheet.keys):

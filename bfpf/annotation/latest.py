@@ -18,6 +18,10 @@ class Latest(Generic[Value]):
     def is_current(self) -> bool:
         return self._cached is not None and self._cached[0] == self._version()
 
+    def peek(self) -> Value | None:
+        """The latest value, which may be an earlier one. It computes nothing."""
+        return self._cached[1] if self._cached else None
+
     def get(self, wait: bool = True) -> Value:
         """Without `wait`, an earlier value is given while a thread computes the new one."""
         if self._cached is None or (wait and not self.is_current()):

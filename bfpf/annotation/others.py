@@ -10,6 +10,7 @@ from ..targets.base import Answer
 from ..targets.kinds import as_option, described
 from ..targets.reading import read_sheet
 from ..tasks.loading import load_model
+from .result import Given
 from .workspace import Workspace
 
 
@@ -25,7 +26,7 @@ def read_answers(work: Workspace, source: Source, reading: ReadOptions) -> dict[
     return answers
 
 
-def model_answers(work: Workspace, name: Source) -> dict[str, dict[str, Answer]]:
+def model_answers(work: Workspace, name: Source) -> Given:
     """The model may have further targets."""
     model, targets = load_model(str(name), "can be audited"), work.answers.targets
     by_option = {normalised(as_option(target)): target for target in model.targets}
@@ -52,4 +53,4 @@ def model_answers(work: Workspace, name: Source) -> dict[str, dict[str, Answer]]
         outputs = model.outputs(rows)
         for target, own in zip(targets, filter(None, theirs), strict=True):
             answers[target.name].update(zip(map(key_of, rows), model.answers(own, outputs), strict=True))
-    return answers
+    return Given(answers, model.id)

@@ -10,20 +10,20 @@ import numpy as np
 
 from ..answers.log import Event
 from ..evaluation.audit import Audit, draws_of, part_of
+from ..fitting.choosing import least_certain
 from ..messages import InputError
 from ..targets.base import Target
-from . import choosing
-from .choosing import Group, TargetModel
-from .label_model import LabelModel
 from .latest import Latest
-from .vectors import NGRAMS
+from .learner import Learned
+from .likeness import GROUPS, Group, find_groups
 from .workspace import Workspace
 
+_CANDIDATES, _TAGGED_CANDIDATES = 5000, 200  # the texts among which the least certain are looked for
 _SHARED_EVERY, _MOST_SHARED = 8, 50  # Every part is given the same texts at this rate, to measure agreement on.
 
 
 class Ranking(NamedTuple):
-    models: dict[str, TargetModel]
+    learned: Learned | None
     numbers: list[int]
 
 
@@ -53,24 +53,23 @@ class Queue:
     def __init__(self, work: Workspace, part: tuple[int, int], seed: int) -> None:
         self._work, (self._part, self.parts), self._seed = work, part, seed
         self.ranking = Latest(work.version, self._rank)
-        self._groups = NGRAMS, choosing.find_groups(work.vectors)
+        self.groups: list[Group] = find_groups(work)
         self._draws = lru_cache(8)(lambda _, seed, round: draws_of(work.sheet.keys, work.sheet.repeats, seed, round))
         self.drawn: dict[int, Draw] = {}  # the texts that the audit has offered, until they are answered
         # The texts that were offered for labelling. Each has the audited texts that would have been offered before it.
         self.offered: dict[int, list[int]] = {}
 
     def _rank(self) -> Ranking:
-        work = self._work
-        training = work.snapshot()
-        models = {target.name: work.fit(target, answers) for target, answers in training}
+        work, learned = self._work, self._work.learned.get()
+        if not learned or not (targets := list(filter(None, map(learned.target, work.answers.of)))):
+            return Ranking(learned, [])
         with work.lock:
-            untaught = (
-                number
-                for number in work.vectors.order.tolist()
-                if any(number not in answers for _, answers in training)
-            )
-            candidates = list(islice(filter(self._is_mine, untaught), LabelModel.candidates))
-        return Ranking(models, choosing.least_certain([model for model in models.values() if model], candidates))
+            training = work.for_training().values()
+            untaught = (number for number in work.order.tolist() if any(number not in own for own in training))
+            most = _TAGGED_CANDIDATES if learned.model.backend.transitions else _CANDIDATES
+            numbers = list(islice(filter(self._is_mine, untaught), most))
+        outputs = learned.model.outputs([work.sheet.texts[number] for number in numbers])
+        return Ranking(learned, [numbers[place] for place in least_certain(outputs, targets)])
 
     def _is_mine(self, number: int) -> bool:
         sheet = self._work.sheet
@@ -84,13 +83,6 @@ class Queue:
             for verdicts in self._work.answers.of.values()
         )
 
-    def groups(self) -> list[Group]:
-        """They are found again when a deeper model's features are there, unless labelling has begun on the old."""
-        level, _ = self._work.vectors.widest(choosing.GROUPED)
-        if level > self._groups[0] and not any(verdicts.said for verdicts in self._work.answers.of.values()):
-            self._groups = level, choosing.find_groups(self._work.vectors)
-        return self._groups[1]
-
     def next(self, count: int, ranking: Ranking) -> list[int]:
         """First a typical text of each group, and then those of least certainty.
 
@@ -98,12 +90,10 @@ class Queue:
         answered, just as it would have left the unanswered rows. So the audit stays a fair sample of those.
         """
         work, numbers, passed = self._work, list[int](), list[int]()
-        is_early = min(map(len, work.for_training().values())) < choosing.GROUPS or not ranking.numbers
-        typical = chain.from_iterable(zip_longest(*(group.members for group in self.groups()))) if is_early else ()
+        is_early = min(map(len, work.for_training().values())) < GROUPS or not ranking.numbers
+        typical = chain.from_iterable(zip_longest(*(group.members for group in self.groups))) if is_early else ()
         ordered = (
-            int(number)
-            for number in chain(typical if is_early else ranking.numbers, work.vectors.order)
-            if number is not None
+            int(number) for number in chain(typical if is_early else ranking.numbers, work.order) if number is not None
         )
         shared, done = self._shared()
         for number in _distinct(filter(self._is_mine, ordered)):
@@ -127,7 +117,7 @@ class Queue:
         mine = {key for key, said in verdicts.said.items() if work.answers.person in said} | verdicts.skipped.keys()
         unlabelled = (
             int(number)
-            for number in work.vectors.order
+            for number in work.order
             if work.sheet.repeats[number] and work.sheet.keys[number] not in verdicts.cells
         )
         seen = mine | verdicts.settled.keys()

@@ -23,7 +23,6 @@ class Recorder:
     def _save(self, step: Step, tab: str | None) -> None:
         if step:
             self._work.answers.record([(target, {**event, "tab": tab} if tab else event) for target, event in step])
-            self._work.start(self._work.sheet.numbers[event["key"]] for _, event in step if "answer" in event)
 
     def parsed(self, value: object, text: str) -> list[tuple[Target, Answer]]:
         """A mapping has answers under the names of targets or of their columns. A lone target's may stand alone."""

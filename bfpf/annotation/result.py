@@ -1,21 +1,30 @@
 """The model's label for every text, and how good those labels are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ..data.examples import Example
 from ..evaluation.audit import Audit, Estimate, Point
 from ..evaluation.labelled import Column, split_columns
+from ..fitting.fit import fit
+from ..fitting.task import Unlabelled
+from ..inference.model import Model
+from ..inference.predictor import chunks
 from ..targets.base import Answer, Target
 from ..tasks.finals import UNLABELLED, Final, split_final
-from .vectors import DEEP
-from .workspace import Workspace
+from .workspace import Workspace, can_fit
 
-Given = Mapping[str, Mapping[str, Answer]]  # another model's answers, by target and then by each text's hash
-_CHUNK = 5000
-_LEAST_SURE = 0.2  # of a large sheet's texts, which the deep model reads
 _MOST_CURVE_LABELS = 200
+
+
+class Given(NamedTuple):
+    """Another model's answers, by target and then by each text's hash."""
+
+    answers: Mapping[str, Mapping[str, Answer]] = {}
+    model: str | None = None  # its id, or the name of its file of labels
 
 
 class Predicted(NamedTuple):
@@ -28,45 +37,24 @@ class Result:
     """It is fixed when it is made. The audit's answers may still grow, since it never learns them."""
 
     def __init__(self, work: Workspace, given: Given) -> None:
-        self._work, self._training, self.count = work, work.snapshot(), len(work.sheet.texts)
-        self.targets = [target for target, _ in self._training]
-        self.predicted: dict[str, Predicted | None] = {}
+        self._work, self._given, self.targets = work, given.answers, work.targets
+        self.learned = None if all(given.answers.get(name) for name in work.answers.of) else work.learned.get()
+        self.count = work.learner.answerable if self.learned else len(work.sheet.texts)
         self._curves: dict[str, list[tuple[int, dict[int, Answer]]]] = {}
-        self._given = given
-        for target, answers in self._training:
-            if others := given.get(target.name):
+        self.predicted: dict[str, Predicted | None] = dict.fromkeys(work.answers.of)
+        own = [target for name in self.predicted if self.learned and (target := self.learned.target(name))]
+        if self.learned and own:
+            self.predicted |= _predict(self.learned.model, own, work.sheet.texts[: self.count])
+        self.models = {target.name: self.learned.model.id for target in own if self.learned}  # under each target's name
+        for name, others in given.answers.items():
+            if others:
                 labels = list(map(others.get, work.sheet.keys[: self.count]))
-                self.predicted[target.name] = Predicted(labels, np.full(self.count, np.nan), np.ones(self.count))
-            else:
-                self.predicted[target.name] = self._predict(target, answers)
+                self.predicted[name] = Predicted(labels, np.full(self.count, np.nan), np.ones(self.count))
+                self.models[name] = str(given.model)
 
-    def _predict(self, target: Target, answers: Mapping[int, Answer]) -> Predicted | None:
-        if not (model := self._work.fit(target, answers, pool=set(range(self.count)) - answers.keys())):
-            return None
-        predicted = Predicted([], np.empty(self.count), np.empty(self.count))
-        for start in range(0, self.count, _CHUNK):
-            numbers = np.arange(start, min(start + _CHUNK, self.count))
-            outputs = model.outputs(numbers)
-            predicted.answers.extend(model.target.answers(outputs))
-            predicted.scores[numbers], predicted.margins[numbers] = (
-                model.target.confidences(outputs),
-                model.target.margins(outputs),
-            )
-        return predicted
-
-    def least_sure(self) -> list[int]:
-        """Of a sheet that is too large for the deep model, the further texts that it should read."""
-        vectors = self._work.vectors
-        margins = [
-            predicted.margins
-            for target in self.targets
-            if not target.by_token and (predicted := self.predicted[target.name])
-        ]
-        if not (vectors.is_large and margins):
-            return []
-        is_read = vectors.has[DEEP, : self.count]
-        count = int(_LEAST_SURE * self.count) - max(0, sum(vectors.progress(DEEP)) - vectors.sample)
-        return np.argsort(np.where(is_read, 2, np.min(margins, 0)), kind="stable")[: max(0, count)].tolist()
+    @property
+    def model(self) -> str | None:
+        return ", ".join(dict.fromkeys(self.models.values())) or None
 
     def finals(self, target: Target, number: int, cell: Answer | None = None) -> list[Final]:
         """For each of the target's columns. A row that has a `cell` of its own may differ from others with its text."""
@@ -97,28 +85,42 @@ class Result:
 
     def estimates(self, target: Target, audit: Audit) -> dict[str, Estimate]:
         """For each of the target's columns."""
-        return {column.target.name: column.estimate(self._work.sheet.repeats) for column in self.columns(target, audit)}
+        repeats, model = self._work.sheet.repeats, self.models.get(target.name)
+        return {
+            column.target.name: {**column.estimate(repeats), "model": model} for column in self.columns(target, audit)
+        }
 
     def curve(self, target: Target, audit: Audit) -> list[Point]:
-        """Whether more labelling still helps. It is of the head before self-training."""
+        """Whether more labelling still helps. It is of `fit` on the answers alone, in the order of answering."""
+        own = self.learned and self.learned.target(target.name)
         if (
-            not (audit.answers and self.predicted[target.name])
+            not (audit.answers and self.learned and own)
             or self._given.get(target.name)
-            or len(target.labels) > _MOST_CURVE_LABELS
+            or len(own.labels) > _MOST_CURVE_LABELS
         ):
             return []
-        answers = next(answers for trained, answers in self._training if trained.name == target.name)
         if not (cached := self._curves.get(target.name)) or not audit.answers.keys() <= cached[0][1].keys():
             numbers = [*audit.answers, *np.argsort(audit.draws)[: 2 * len(audit.answers) + 200].tolist()]
-            sizes = (len(answers) // 4, len(answers) // 2, len(answers))
-            models = ((size, self._work.fit(target, dict(list(answers.items())[:size]))) for size in sizes)
-            cached = [
-                (size, dict(zip(numbers, model.target.answers(model.outputs(numbers)), strict=True)))
-                for size, model in models
-                if model
-            ]
+            task, texts, cached = self.learned.model.task, [self._work.sheet.texts[number] for number in numbers], []
+            places = [place for place, answer in enumerate(task.examples.answers[own.name]) if answer is not None]
+            for size in (len(places) // 4, len(places) // 2, len(places)):
+                part = replace(task, examples=task.examples.select(places[:size]), unlabelled=Unlabelled([]))
+                if size and can_fit(own, part.examples):
+                    outputs = fit(self.learned.model.base, part).outputs(texts).by_target[own.name]
+                    cached.append((size, dict(zip(numbers, own.answers(outputs), strict=True))))
             self._curves[target.name] = cached
         return [Point(answers=size, accuracy=_accuracy(audit.answers, guesses)) for size, guesses in cached]
+
+
+def _predict(model: Model, targets: Sequence[Target], texts: Sequence[Example]) -> dict[str, Predicted]:
+    predicted = {target.name: Predicted([], np.empty(len(texts)), np.empty(len(texts))) for target in targets}
+    for outputs in map(model.outputs, chunks(texts)):
+        for target in targets:
+            (answers, scores, margins), own = predicted[target.name], outputs.by_target[target.name]
+            places = slice(len(answers), len(answers) + len(own))
+            scores[places], margins[places] = target.confidences(own), target.margins(own)
+            answers += model.answers(target, outputs)
+    return predicted
 
 
 def _accuracy(gold: Mapping[int, Answer], guesses: Mapping[int, Answer]) -> float:

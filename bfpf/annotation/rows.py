@@ -6,14 +6,21 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
+from ..data.examples import Example
+from ..fitting import ngrams
+from ..fitting.fit import Fitted, table_scores
+from ..inference.evidence import find_evidence
+from ..inference.outputs import split_logits
 from ..targets.base import Answer, Target
+from ..targets.kinds import label_targets
 from ..targets.results import Evidence
 from ..tasks.finals import UNLABELLED
-from .choosing import TargetModel
-from .result import Given, Result
+from .learner import Learned
+from .result import Result
 from .workspace import Workspace
 
-_EXPLAINED_ROWS, _DOUBTFUL = 3, 0.3  # the second is a margin
+_EXPLAINED_ROWS, _LONGEST_EXPLAINED = 3, 2000
+_DOUBTFUL = 0.3  # a margin
 
 
 class TargetRow(TypedDict):
@@ -41,8 +48,8 @@ class AnnotationRow(TypedDict):
 def card_rows(
     work: Workspace,
     numbers: Sequence[int],
-    models: Mapping[str, TargetModel],
-    suggested: Given,
+    learned: Learned | None,
+    suggested: Mapping[str, Mapping[str, Answer]],
     hidden: Sequence[bool],
     is_blind: bool = False,
 ) -> list[AnnotationRow]:
@@ -54,14 +61,16 @@ def card_rows(
         rows.append({"id": number, "row": text.row, "text": text.text, "columns": columns, "targets": {}})
         if text.pair is not None:
             rows[-1]["text_pair"] = text.pair
+    texts = [work.sheet.texts[number] for number in numbers]
+    outputs = learned.model.outputs(texts) if learned and not all(hidden) else None
     for target in work.targets:
-        model, verdicts = models[target.name], work.answers.of[target.name]
+        own, verdicts = learned and learned.target(target.name), work.answers.of[target.name]
         guesses: list[Answer | None] = [None] * len(numbers)
-        if model.covers(numbers) and not all(hidden):
-            outputs = model.outputs(numbers)
-            for place, number in enumerate(numbers):
-                outputs[place] = model.left_out.get(number, outputs[place])
-            guesses, scores = list(model.target.answers(outputs)), model.target.confidences(outputs).tolist()
+        if learned and own and outputs:
+            given, left_out = outputs.by_target[own.name], learned.model.left_out.get(own.name, {})
+            for place, text in enumerate(texts):
+                given[place] = left_out.get((text.text, text.pair), given[place])
+            guesses, scores = list(learned.model.answers(own, outputs)), own.confidences(given).tolist()
         for place, (row, number, guess) in enumerate(zip(rows, numbers, guesses, strict=True)):
             key, score = work.sheet.keys[number], None if guess is None else scores[place]
             if hidden[place] or key in suggested.get(target.name, ()):
@@ -72,8 +81,8 @@ def card_rows(
             row["targets"][target.name] = {
                 "suggestion": _shown(target, guess, row["text"]),
                 "score": score,
-                "evidence": model.evidence(number, guess)
-                if model and guess and len(numbers) <= _EXPLAINED_ROWS
+                "evidence": _evidence(learned.model, target.name, texts[place], guess)
+                if learned and guess and len(numbers) <= _EXPLAINED_ROWS
                 else [],
                 "answer": None if is_theirs else _shown(target, verdicts.answered.get(key), row["text"]),
                 "said": {
@@ -82,9 +91,23 @@ def card_rows(
                     if key in verdicts.disputed and not is_blind
                 },
             }
-    for row in rows if len(models) == 1 else ():
+    for row in rows if len(work.answers.targets) == 1 else ():
         row.update({name: value for name, value in next(iter(row["targets"].values())).items() if name != "said"})  # type: ignore[typeddict-item]
     return rows
+
+
+def _evidence(model: Fitted, name: str, text: Example, answer: Answer) -> list[Evidence]:
+    """The spans that speak for these labels in the n-gram table. The encoder is too slow to ask so often."""
+    buckets = model.network.config.ngram_buckets
+    target = next((target for target in label_targets(model.targets) if target.name == name), None)
+    if not (buckets and target and (columns := [target.labels.index(own) for own in answer if own in target.labels])):
+        return []
+
+    def score(texts: list[Example]) -> np.ndarray:
+        table = table_scores(model.network, ngrams.in_buckets(ngrams.of_texts(model.backend, texts), buckets))
+        return target.probabilities(split_logits(model.backend, table.numpy())[0][name])[:, columns].mean(1)
+
+    return find_evidence(text, [_LONGEST_EXPLAINED, 0], score)
 
 
 def _shown(target: Target, answer: Answer | None, text: str) -> Any:

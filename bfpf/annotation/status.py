@@ -8,11 +8,9 @@ import numpy as np
 
 from ..answers.log import Event
 from ..targets.base import Target
-from . import choosing
 from .queue import Queue
 from .result import Given
 from .tally import NO_LABEL
-from .vectors import BASE, DEEP
 from .workspace import Workspace
 
 
@@ -29,7 +27,6 @@ def status_of(work: Workspace, queue: Queue, given: Given) -> dict[str, Any]:
     sizes = [len(audit.answers) * (audit.reason != "picked rows") for audit in audits]
     # A column that people have filled, such as one of stars, needs no audit.
     needed = [size for size, tally in zip(sizes, tallies, strict=True) if len(tally.in_sheet) < len(work.sheet.records)]
-    (read, unread), level = work.vectors.progress(DEEP), work.vectors.widest(choosing.GROUPED)[0]
     return {
         "texts": len(work.sheet.records),
         "answered": int(np.any([tally.is_answered for tally in tallies], 0).sum()),
@@ -44,17 +41,16 @@ def status_of(work: Workspace, queue: Queue, given: Given) -> dict[str, Any]:
         "person": work.answers.person,
         "parts": queue.parts,
         "last_step": described(work.answers.last_step),
-        "base_features": work.vectors.progress(BASE)[0],
-        "features": read,
-        "features_left": unread if work.vectors.is_reading else 0,
-        "grouped_by": ("n-grams", "base", "deep model")[level],
-        "failure": work.vectors.failure,
+        "base_features": min(work.learner.answerable, len(work.sheet.records)),
+        "features": work.learner.teacher_read,
+        "features_left": work.learner.teacher_left,
+        "failure": work.learner.failure,
         "version": work.answers.version,
     }
 
 
 def _target_status(work: Workspace, target: Target, given: Given) -> dict[str, Any]:
-    tally, others = work.tally(target), given.get(target.name)
+    tally, others = work.tally(target), given.answers.get(target.name)
     verdicts, keys = tally.verdicts, work.sheet.keys
     in_dispute = Counter(
         name

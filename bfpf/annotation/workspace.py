@@ -1,28 +1,34 @@
-"""What every part of the labelling works on: the sheet, its answers and its features."""
+"""What every part of the labelling works on: the sheet, its answers and its model."""
 
 import threading
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from ..answers.log import Log
-from ..answers.reviewed import Reviewed, earlier_events, reviewed_events
+from ..answers.reviewed import earlier_events, reviewed_events
 from ..answers.sheets import as_changes
 from ..answers.store import Answers, key_of
 from ..data.examples import Example
-from ..data.texts import length_for
+from ..data.rules import Rule
+from ..data.texts import MOST_ROWS, WINDOW, length_for, sample
+from ..fitting.task import Task, Unlabelled
+from ..inference.rules import Rules
 from ..messages import InputError
-from ..storage.folders import Name
+from ..options import Annotating
+from ..storage.folders import SHIPPED_BASE
 from ..storage.saving import journal_folder
-from ..targets.base import Answer, Sheet, Target
-from ..targets.kinds import entity_targets, label_targets
+from ..targets.base import Answer, Answered, Sheet, Target
+from ..targets.kinds import entity_targets
 from ..targets.reading import require_another
-from .choosing import TargetModel
-from .entity_model import EntityModel, TokenReader
-from .label_model import LabelModel
+from ..tasks.teachers import parents_of
+from .latest import Latest
+from .learner import Learned, Learner
 from .sheet import OpenSheet
 from .tally import Tally
-from .vectors import Vectors, quick_base
 
 MOST_LABELS = 1000
 
@@ -31,31 +37,33 @@ class Workspace:
     """Threads share it under its `lock`, which none holds while a model is fitted."""
 
     def __init__(
-        self,
-        sheet: OpenSheet,
-        earlier: Sheet | None,
-        file: Path | None,
-        person: str,
-        reviewed: Reviewed,
-        base: Name,
-        parents: Sequence[Name],
-        max_length: int | None,
-        labels: Sequence[str],
+        self, sheet: OpenSheet, earlier: Sheet | None, file: Path | None, labels: Sequence[str], options: Annotating
     ) -> None:
         self.sheet, self.earlier, self.lock = sheet, earlier, threading.RLock()
         for target in sheet.rows.targets:
             require_few_labels(target.labels)
         log = Log(file, file and journal_folder(file))
-        imported = list(reviewed_events(sheet.rows, reviewed, log.events))
+        imported = list(reviewed_events(sheet.rows, options["reviewed"], log.events))
         if earlier:
             require_another(earlier, sheet.rows)
             sheet.add({key_of(row): row for row in earlier.texts})
             imported += earlier_events(sheet.rows, earlier)
-        self.answers = Answers(sheet.rows, log, person, as_changes(imported, log.events), labels)
+        self.answers = Answers(
+            sheet.rows, log, (options["person"] or "").strip(), as_changes(imported, log.events), labels
+        )
         self._add_other_texts()
-        self.vectors = Vectors(sheet.texts, sheet.keys, base, parents, max_length or length_for(sheet.texts))
-        # It is opened before any thread starts, since transformers cannot open two models at once.
-        self._tokens = TokenReader(quick_base(base)) if entity_targets(sheet.rows.targets) else None
+        tagged, texts = entity_targets(self.answers.targets), sheet.texts
+        self._blank = Task(
+            self.answers.targets,
+            Answered([], {}),
+            Unlabelled(texts),
+            pairs=not tagged and any(row.pair for row in texts),
+            columns=sheet.rows.reader.remembered_columns(),
+            max_length=options["max_length"] or (WINDOW if tagged else length_for(texts)),
+        )
+        base, parents = options["base"] or SHIPPED_BASE, parents_of(options["parent"])
+        self.learner = Learner(texts, self._blank, base, parents, has_teacher=not options["quick"])
+        self.learned = Latest(self.version, self._learn)
         self._tallies: dict[str, Tally] = {}
         self._replayed = self.answers.of
 
@@ -64,11 +72,7 @@ class Workspace:
         self.sheet.add(
             {key: Example(*text) for verdicts in self.answers.of.values() for key, text in verdicts.texts.items()}
         )
-
-    def start(self, first: Iterable[int] | None = None) -> None:
-        """Has the deep model, which only labels need, read the texts. It begins with these, or with the answered."""
-        if label_targets(self.answers.targets):
-            self.vectors.read(chain(*self.for_training().values()) if first is None else first)
+        self.order = np.argsort(self.sheet.keys, kind="stable")  # It is random, and the same on every machine.
 
     def refresh(self) -> None:
         """Takes in what has happened to the sheet and to the file of answers."""
@@ -79,8 +83,6 @@ class Workspace:
             if self._replayed is not self.answers.of:  # Any step may have taken in another process's events.
                 self._replayed = self.answers.of
                 self._add_other_texts()
-                self.vectors.extend()
-                self.start()
 
     @property
     def targets(self) -> list[Target]:
@@ -112,7 +114,7 @@ class Workspace:
             return tally
 
     def for_training(self) -> dict[str, Mapping[int, Answer]]:
-        """They change with each answer, so they are for use under the lock. `snapshot` gives copies."""
+        """They change with each answer, so they are for use under the lock."""
         return {target.name: self.tally(target).training for target in self.answers.targets}
 
     def version(self) -> tuple[object, ...]:
@@ -122,19 +124,55 @@ class Workspace:
                 (*tally.verdicts.labels, *tally.verdicts.terms.items(), tally.training.checksum)
                 for tally in map(self.tally, self.answers.targets)
             ]
-            return *taught, len(self.sheet.texts), *self.vectors.version()
+            # A text that one column audits is held out of the others.
+            held_out = self.answers.held_out() if len(self.answers.targets) > 1 else {}
+            withheld = [
+                sum(self.sheet.numbers[key] in self.tally(self.target(name)).training for key in keys)
+                for name, keys in held_out.items()
+            ]
+            return *taught, *withheld, len(self.sheet.texts), hash(self.sheet.repeats.tobytes()), self.learner.version
 
-    def fit(self, target: Target, answers: Mapping[int, Answer], pool: Container[int] = ()) -> TargetModel:
-        for tagged in entity_targets([target]):
-            assert self._tokens
-            return EntityModel(
-                self.sheet.texts, self._tokens, tagged, answers, dict(self.answers.of[target.name].terms)
-            )
-        return LabelModel(self.vectors, label_targets([target])[0], answers, pool)
-
-    def snapshot(self) -> list[tuple[Target, dict[int, Answer]]]:
+    def task(self) -> Task:
+        """What `bfpf train --reviewed` would learn. Each target has the labels that its answers do, or two at least."""
         with self.lock:
-            return [(target, dict(self.tally(target).training)) for target in self.targets]
+            held_out, texts = self.answers.held_out(), self.sheet.texts
+            taught = {name: dict(answers) for name, answers in self.for_training().items()}
+            for name, keys in held_out.items():
+                for key in keys:
+                    taught[name].pop(self.sheet.numbers[key], None)
+            numbers = list(dict.fromkeys(chain(*taught.values())))
+            examples = Answered(
+                [texts[number] for number in numbers],
+                {name: list(map(own.get, numbers)) for name, own in taught.items()},
+            )
+            rest = [texts[number] for number in self.sheet.records if any(number not in own for own in taught.values())]
+            targets = []
+            for target in self.targets:
+                answers, terms = examples.answers[target.name], self.answers.of[target.name].terms
+                fitted = target.fitted(answers, terms.values())
+                targets.append(
+                    fitted if len(fitted.labels) > (not target.by_token) else target.fitted(answers, target.labels)
+                )
+        return replace(self._blank, targets=targets, examples=examples, unlabelled=Unlabelled(*sample(rest, MOST_ROWS)))
+
+    def _learn(self) -> Learned | None:
+        """A string that was marked everywhere is a rule of the model's."""
+        with self.lock:
+            task = self.task()
+            terms = [(name, *term) for name, verdicts in self.answers.of.items() for term in verdicts.terms.items()]
+        if not (targets := [target for target in task.targets if can_fit(target, task.examples)]):
+            self.learner.read(task)
+            return None
+        learned = self.learner.learn(task if targets == task.targets else task.of(targets))
+        learned.model.rules = (
+            Rules([Rule(label, text, False, "", name) for name, text, label in terms]) if terms else None
+        )
+        return learned
+
+
+def can_fit(target: Target, examples: Answered) -> bool:
+    """A model always has its entities' targets, since they decide how it reads."""
+    return target.by_token or (len(target.labels) > 1 and len(set(map(frozenset, examples.of(target)[1]))) > 1)
 
 
 def require_few_labels(labels: Iterable[str]) -> None:

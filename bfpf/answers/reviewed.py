@@ -7,15 +7,13 @@ from pathlib import Path
 
 from ..data.checks import as_twins
 from ..data.examples import Example
-from ..data.options import ReadOptions, Source, is_path, source_name
+from ..data.options import ReadOptions, Reviewed, Source, is_path, source_name
 from ..messages import InputError, listed, log
 from ..targets.base import Answered, Sheet, Target
 from .columns import columns_in, columns_of, saved_options
 from .log import Event, Log, is_answers_file, read_events
 from .sheets import as_events, from_sheet
 from .store import Answers, column_name, in_order, key_of
-
-Reviewed = Source | Sequence[Source] | None
 
 
 def sources_of(reviewed: Reviewed) -> list[Source]:

@@ -10,40 +10,20 @@ from typing import Annotated
 import typer
 
 from ..messages import InputError, listed, log, printable
-from . import commands, distilling, training
 from .advice import followable
+from .commands import COMMANDS
+from .declaring import as_command
 
-_ONCE_ONLY: tuple[str, ...] = (
-    "--text-column",
-    "--pair-column",
-    "--label-column",
-    "--unlabeled",
-    "--eval",
-    "--teacher",
-    "--rules",
-    "--since",
+_ONCE_ONLY = ("text-column", "pair-column", "label-column", "unlabeled", "eval", "teacher", "rules", "since", "sheet")
+_group = partial(
+    typer.Typer, no_args_is_help=True, add_completion=False, rich_markup_mode="markdown", pretty_exceptions_enable=False
 )
-_ONCE_ONLY += ("--sheet",)
-_group = partial(typer.Typer, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app = _group(help="Few-shot Chinese text models on a CPU: a 3-layer BERT with a learned prompt.")
-train = _group(help="Tune a model on your labelled texts.")
+train = _group(help="Train a model on your labelled texts.")
 app.add_typer(train, name="train")
-train.command()(training.model)
-train.command()(training.classifier)
-train.command()(training.ner)
-app.command()(commands.annotate)
-app.command()(commands.inspect)
-app.command()(distilling.label)
-app.command()(training.pretrain)
-app.command()(commands.predict)
-app.command()(commands.report)
-app.command()(commands.review)
-app.command()(commands.evaluate)
-app.command()(distilling.prune)
-app.command()(commands.export)
-app.command()(commands.serve)
-app.command()(commands.push)
-app.command()(commands.cache)
+for command in COMMANDS:
+    group = train if command.function.startswith("train_") else app
+    group.command(command.function.removeprefix("train_"), help=command.summary)(as_command(command))
 
 
 def _print_version(wanted: bool) -> None:
@@ -64,7 +44,7 @@ def _options(
 def _refuse_repeats(words: list[str]) -> None:
     """The parser would keep the last of them, and drop a column or a file in silence."""
     pairs = [word.partition("=")[::2] if "=" in word else (word, after) for word, after in pairwise([*words, ""])]
-    for name in _ONCE_ONLY:
+    for name in map("--{}".format, _ONCE_ONLY):
         if len(values := list(dict.fromkeys(value for option, value in pairs if option == name))) > 1:
             remedy = (
                 "For columns of 0 and 1, write --multi-label --label-column A,B. For several questions, use `bfpf "

@@ -8,8 +8,8 @@ from ..storage.folders import Json
 from ..targets.results import Prediction, Scores
 
 _HEADINGS = {
-    "child": "student",
-    "parent": "teacher",
+    "student": "student",
+    "teacher": "teacher",
     "tfidf_distilled": "tfidf, taught",
     "tfidf": "tfidf",
     "train": "train",
@@ -38,7 +38,7 @@ def show_scores(metrics: Json) -> None:
 
 
 def _advice(column: Json) -> str:
-    if column["ship"] == "parent":
+    if column["ship"] == "teacher":
         return "The teacher is clearly more accurate. Give it the hard rows, with `bfpf predict --ask-teacher 0.2`."
     if better := column.get("clearly_better"):
         return (
@@ -60,7 +60,7 @@ def _show_table(name: str, parts: dict[str, Json], costs: Json) -> None:
         if not place and "interval" in first:
             table.add_row("  95% interval", *("{:.3f}-{:.3f}".format(*part["interval"]) for part in parts.values()))
     for title, cost in {"MB, float32": "megabytes", "texts a second": "texts_per_second"}.items() if costs else ():
-        table.add_row(title, *(f"{costs[key][cost]:,}" if key in costs else "" for key in parts))
+        table.add_row(title, *(f"{costs[key][cost]:,}" if cost in costs.get(key, ()) else "" for key in parts))
     Console(stderr=True).print(table)
 
 

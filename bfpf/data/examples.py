@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+Key = tuple[str, str | None]  # a text and its pair
+
 
 @dataclass(frozen=True, slots=True)
 class Example:

@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Literal, Self
 from ..messages import InputError
 
 Source = str | os.PathLike[str] | Iterable[object]  # a file's path, or rows in memory
+Reviewed = Source | Sequence[Source] | None  # one file of answers, or several
 Role = Literal["text", "pair", "label"]
 
 

@@ -15,8 +15,10 @@ from .rows import Reader, Row
 
 Item = TypeVar("Item")
 
+MOST_ROWS = 20_000  # of a sample
 _LONGEST_SAMPLED = 10_000  # characters; no classifier reads further, and a tagger learns more from other texts
 USUAL_LENGTH, _LONGEST_LENGTH = 480, 8192  # tokens; the first fits in BERT's positions beside a template
+LONGEST_WHOLE, WINDOW = 512, 128  # A longer text is read in windows of this many tokens.
 FEWEST_OF_A_LABEL = 50
 
 # Model-written clauses, on which int8 layers are calibrated and an export is checked when the user gives no texts.

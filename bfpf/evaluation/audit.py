@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Self, TypedDict
+from typing import NotRequired, Self, TypedDict
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Estimate(TypedDict):
     reason: (
         str | None
     )  # why there is no figure: "no audit", "other parts", "new rows", "new label", "picked rows" or "no model"
+    model: NotRequired[str | None]  # the id of the model whose labels these figures are of
     shares: dict[str, Share]  # each label's, of all the rows
     curve: list[Point]  # the accuracy on the audit with a quarter, a half and all of the other answers
 

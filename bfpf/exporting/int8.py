@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from modeling_bfpf.base import BfpfPreTrainedModel
+from modeling_bfpf.prompt import NgramScores
 
 from ..inference.batching import Batch
 from ..inference.torch_backend import raw_scores, recording, tensors
@@ -119,6 +120,7 @@ def quantise(model: BfpfPreTrainedModel, sample: Batch, varied: Batch | None = N
     embeddings = model.bert.embeddings
     embeddings.word_embeddings = _Embedding(embeddings.word_embeddings)
     embeddings.position_embeddings = _Embedding(embeddings.position_embeddings)
-    if model.config.ngram_buckets:
-        model.prompt.ngrams.set_submodule("table", _Embedding(model.prompt.ngrams.table))
+    for part in model.prompt.children():
+        if isinstance(part, NgramScores):
+            part.set_submodule("table", _Embedding(part.table))
     return model

@@ -5,10 +5,10 @@ import json
 import random
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, Unpack
 
 from ..data.examples import Example
-from ..data.options import ReadOptions, Source
+from ..data.options import Source
 from ..data.texts import USUAL_TEXTS, sample_texts
 from ..evaluation.metrics import agreement
 from ..inference.batching import Batch, collate, encode
@@ -17,6 +17,7 @@ from ..inference.onnx_backend import FORMAT_VERSION, NEEDS_EXTRA, ExportSettings
 from ..inference.rules import Rules
 from ..inference.torch_backend import TorchBackend
 from ..messages import InputError, log
+from ..options import ModelReading, read_options, with_options
 from ..storage import cards
 from ..storage.download import locate
 from ..storage.folders import Kind, Name, form_of, read_metrics
@@ -40,18 +41,15 @@ class ExportReport(TypedDict):
     largest_score_change: float | None
 
 
+@with_options
 def export(
     model: Name,
     out: Name,
     *,
     float32: bool = False,
     eval: Source | None = None,
-    base: Name | None = None,
-    text_column: str | None = None,
-    pair_column: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
     rules: Source | None = None,
+    **options: Unpack[ModelReading],
 ) -> ExportReport:
     """Writes a classifier or a tagger as ONNX, which `bfpf.load` runs without torch.
 
@@ -61,25 +59,21 @@ def export(
         float32: Do not quantise to int8.
         eval: Texts, of which up to 500 are used to compare the export with the torch model. Without them, an
             int8 export states no agreement.
-        base: An adapter's backbone, if it has moved.
-        text_column: The header of the texts of `eval`, if it is not the one that the model was trained on.
-        pair_column: The header of the second texts.
-        encoding: The encoding of `eval`, if it is not detected correctly.
-        sheet: The sheet to read, if a workbook has several.
-        rules: A table of rules to save with the export, which then always follows them.
+        rules: A table of rules to save with the export, which then always follows them. By default, the model's own.
 
     Returns:
         The export's precision and size, and how well it agrees with the torch model.
     """
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise InputError(NEEDS_EXTRA)
-    folder, saved_rules = locate(model), None if rules is None else Rules.read(rules)
+    folder = locate(model)
+    saved_rules = Rules.load(folder) if rules is None else Rules.read(rules)
     if form_of(folder) == "export":
         raise InputError(f"{model}: already an export. Give the model that it was made from.")
     if any(resolved(out).glob("*.safetensors")):
         raise InputError(f"{out}: holds a trained model, which the export would replace. Choose another --out.")
     with new_folder(out, "export") as target:
-        kind, network, tokenizer = open_model(folder, base)
+        kind, network, tokenizer = open_model(folder, options["base"])
         if kind == "pretrained":
             raise InputError(f"{model}: only classifiers and taggers are exported. Train one from it with --base.")
         if network.config.pbert or network.config.lexicon_size:
@@ -89,9 +83,7 @@ def export(
         # On a GPU the reference would be computed in bfloat16, whose own error would hide the export's.
         reference = TorchBackend(network, tokenizer, device="cpu")
         saved_rules = saved_rules and saved_rules.for_targets(reference.targets)
-        reading = ReadOptions(text_column, pair_column, encoding=encoding, sheet=sheet).with_remembered(
-            reference.columns
-        )
+        reading = read_options(options).with_remembered(reference.columns)
         rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED)[0]
         backend, report = to_onnx(kind, reference, float32, rows, has_rules=bool(saved_rules))
         measured = report["agreement"] or 0.0

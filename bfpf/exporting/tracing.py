@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from modeling_bfpf.base import BfpfPreTrainedModel
+from modeling_bfpf.prompt import text_ngrams
 
 from ..inference.batching import Batch
 from ..inference.onnx_backend import EARLIER, ENCODED, FEATURES
@@ -37,7 +38,7 @@ class _WindowedScores(_Scores):
         features = torch.maximum(model._features(start, kept, start * 0), earlier)
         scores = model.prompt.answers(features)
         if model.config.ngram_buckets:
-            scores = scores + model.prompt.ngrams(*model._tokens(ids, mask.bool()))
+            scores = scores + model.prompt.ngrams(*text_ngrams(*model._tokens(ids, mask.bool())))
         return scores, features
 
 

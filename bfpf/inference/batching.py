@@ -37,6 +37,8 @@ class Backend(Protocol):
     batch_tokens: int
     transitions: list[list[np.ndarray]]  # for each CRF: start, step and end
 
+    def weights(self) -> Iterator[bytes]: ...
+
     def run(self, batches: Iterable[Batch]) -> Iterator[BatchScores]: ...
 
 

@@ -1,8 +1,9 @@
 """Predicting with a model of any targets, in torch or as an export."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
@@ -48,6 +49,16 @@ class Model(Predictor):
             backend.needs_pair,
         )
         self.labels = list(dict.fromkeys(label for column in columns_of(self.targets) for label in column.labels))
+
+    @property
+    def id(self) -> str:
+        """Names the model in a sheet, an audit and a report. It is a hash of its weights, its labels and its rules."""
+        rules = [rule[:3] for rule in self.rules.rules] if self.rules else []
+        return hashlib.sha256(f"{self._weights_hash} {self.labels} {rules}".encode()).hexdigest()[:12]
+
+    @cached_property
+    def _weights_hash(self) -> str:
+        return hashlib.sha256(b"".join(self.backend.weights())).hexdigest()
 
     def with_rules(self, rules: "Source | Rules | None") -> Self:
         if rules is None:
@@ -119,8 +130,8 @@ class Model(Predictor):
         if not self.teacher:
             raise InputError(
                 f"{self.name}: no teacher is saved with it, so --ask-teacher cannot be used. Give the folder that "
-                "`bfpf train` wrote. An export, a pushed model, and one from `bfpf train --quick` or from a file of "
-                "labels alone have none."
+                "`bfpf train` wrote. An export, a pushed model, and one from --quick, from a file of labels or with no "
+                "unlabelled text have none."
             )
         return self.teacher
 

@@ -83,6 +83,9 @@ class OnnxBackend:
         for name, content in files.items():
             (folder / name).write_bytes(content)
 
+    def weights(self) -> Iterator[bytes]:
+        yield self._parts[2]
+
     def run(self, batches: Iterable[Batch]) -> Iterator[BatchScores]:
         batches = iter(batches)
         first = list(islice(batches, 2))

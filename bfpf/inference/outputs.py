@@ -48,17 +48,6 @@ class Outputs:
         return np.min([target.margins(self.by_target[target.name]) for target in targets], 0)
 
 
-def concatenated(parts: Sequence[Outputs]) -> Outputs:
-    """Of one model, on one lot of texts after another."""
-    states = [part.text_states for part in parts if part.text_states is not None]
-    return Outputs(
-        [row for part in parts for row in part.texts],
-        {name: np.concatenate([part.by_target[name] for part in parts]) for name in parts[0].by_target},
-        np.concatenate(states) if states else None,
-        [lines for part in parts for lines in part.token_states or ()] or None,
-    )
-
-
 def no_outputs(targets: Sequence[Target]) -> Outputs:
     return Outputs(
         [],
@@ -80,21 +69,22 @@ def run_model(backend: Backend, rows: Sequence[Example]) -> Outputs:
     groups = list(by_length(encoded, backend.batch_tokens))
     batches = backend.run(collate([encoded[place] for place in places]) for places in groups)
     logits = np.concatenate([scores.logits for scores in batches if scores.logits is not None])
-    by_target, states = _split_logits(backend, logits[np.argsort(np.concatenate(groups))])
+    by_target, states = split_logits(backend, logits[np.argsort(np.concatenate(groups))])
     return Outputs(list(rows), by_target, states, cut=frozenset(place for place, row in enumerate(encoded) if row.cut))
 
 
-def _split_logits(backend: Backend, logits: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+def split_logits(backend: Backend, logits: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
     targets = label_targets(backend.targets)
     *parts, states = np.split(logits, list(accumulate(len(target.labels) for target in targets)), 1)
     by_target = {target.name: part for target, part in zip(targets, parts, strict=True)}
-    return by_target, states.astype(np.float16) if states.size else None
+    return by_target, states if states.size else None
 
 
-def text_windows(backend: Backend, texts: Sequence[list[int]]) -> tuple[list[Encoded], list[tuple[int, int, int, int]]]:
-    """The windows of some texts' ids. Each has its text's number, its start, and the part whose tags are used."""
+def text_windows(backend: Backend, rows: Sequence[Example]) -> tuple[list[Encoded], list[tuple[int, int, int, int]]]:
+    """The windows of some texts. Each has its text's number, its start, and the part whose tags are used."""
     pieces, places, tokenizer = [], [], backend.tokenizer
-    for number, ids in enumerate(texts):
+    for number, row in enumerate(rows):
+        ids = tokenizer.ids(row.text) or tokenizer.ids(".")  # A text with no token is read so, and gets no entity.
         for start, end, first, last in windows(len(ids), backend.max_length):
             pieces.append(Encoded([tokenizer.cls, *ids[start:end], tokenizer.sep], [0] * (end - start + 2)))
             places.append((number, start, first, last))
@@ -103,9 +93,8 @@ def text_windows(backend: Backend, texts: Sequence[list[int]]) -> tuple[list[Enc
 
 def _run_in_windows(backend: Backend, rows: Sequence[Example]) -> Outputs:
     """A long text's tags are stitched from the middles of its windows, and its logits are their mean."""
-    # A text with no token is read as a full stop, and gets no entity.
-    ids = [backend.tokenizer.ids(row.text) or backend.tokenizer.ids(".") for row in rows]
-    pieces, places = text_windows(backend, ids)
+    pieces, places = text_windows(backend, rows)
+    lengths = {text: last for text, _, _, last in places}
     groups, logits = list(by_length(pieces, backend.batch_tokens)), []
 
     def whole_texts() -> Iterator[tuple[int, np.ndarray]]:
@@ -119,11 +108,11 @@ def _run_in_windows(backend: Backend, rows: Sequence[Example]) -> Outputs:
                 text, start, first, last = places[number]
                 kept = scores.emissions[done + first - start : done + last - start]
                 done += len(pieces[number].ids) - 2
-                if len(kept) == len(ids[text]):
+                if len(kept) == lengths[text]:
                     yield text, kept
                     continue
                 parts.setdefault(text, {})[first] = kept
-                if sum(map(len, parts[text].values())) == len(ids[text]):
+                if sum(map(len, parts[text].values())) == lengths[text]:
                     yield text, np.concatenate([part for _, part in sorted(parts.pop(text).items())])
 
     targets = entity_targets(backend.targets)
@@ -145,7 +134,7 @@ def _run_in_windows(backend: Backend, rows: Sequence[Example]) -> Outputs:
         owners = np.array([places[number][0] for numbers in groups for number in numbers])
         order, counts = owners.argsort(kind="stable"), np.bincount(owners)
         sums = np.add.reduceat(np.concatenate(logits)[order], counts.cumsum() - counts)
-        of_labels, text_states = _split_logits(backend, sums / counts[:, None].astype(np.float32))
+        of_labels, text_states = split_logits(backend, sums / counts[:, None].astype(np.float32))
         by_target |= of_labels
     return Outputs(
         list(rows), by_target, text_states, [token_states[number] for number in sorted(token_states)] or None

@@ -85,21 +85,37 @@ def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tu
 
 
 class TorchBackend:
-    is_teacher = False  # A teacher's scores may be approximate, and are followed by the states that they came from.
-
-    def __init__(self, model: BfpfPreTrainedModel, tokenizer: BfpfTokenizer, device: str | None = None) -> None:
-        self.model = model.to(device or best_device()).eval()
-        self.tokenizer = PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
+    def __init__(
+        self,
+        model: BfpfPreTrainedModel,
+        tokenizer: BfpfTokenizer | PiecewiseTokenizer,
+        device: str | None = None,
+        gives_states: bool = False,
+        approximate: bool = False,
+    ) -> None:
+        """If it `gives_states`, its scores are followed by the states that they came from."""
+        self.model, self.gives_states, self.approximate = (
+            model.to(device or best_device()).eval(),
+            gives_states,
+            approximate,
+        )
+        if not isinstance(tokenizer, PiecewiseTokenizer):
+            tokenizer = PiecewiseTokenizer(plain_copy(tokenizer.backend_tokenizer))
+        self.tokenizer = tokenizer
         self.max_length: int = model._text_limit()
         self.targets, self.columns = targets_of(model), model.config.columns or {}
         self.needs_pair = PAIR in (model.config.template_ids or [])
         self.batch_tokens = batch_tokens(model)
         self.transitions = [[part.detach().cpu().numpy() for part in crf] for crf in model._tag_transitions()]
 
+    def weights(self) -> Iterator[bytes]:
+        for _, weight in sorted(self.model.state_dict().items()):
+            yield weight.cpu().numpy().tobytes()
+
     def run(self, batches: Iterable[Batch]) -> Iterator[BatchScores]:
-        layers = output_layers(self.model) if self.is_teacher else {}
+        layers = output_layers(self.model) if self.gives_states else {}
         for batch in batches:
-            with inference(self.model, approximate=self.is_teacher), recording(list(layers.values())) as calls:
+            with inference(self.model, self.approximate), recording(list(layers.values())) as calls:
                 scores = raw_scores(self.model, **tensors(batch, self.model))._asdict()
             for name, layer in layers.items():
                 scores[name] = torch.cat([scores[name].float(), calls[layer][0][0].flatten(1).float()], 1)

@@ -12,6 +12,8 @@ from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.examples import Example
+from ..data.texts import WINDOW
+from ..fitting import templates
 from ..inference.batching import Batch, encode
 from ..inference.masked_lm import text_limit
 from ..inference.masking import Batches, Masking
@@ -22,14 +24,12 @@ from ..storage.download import locate
 from ..storage.feature_map import FeatureMap
 from ..storage.folders import Json, Name
 from ..storage.saving import TEACHER_OUTPUTS
-from ..teacher.features import templates
-from ..teacher.features.cloze import ClozeEncoder
-from ..teacher.features.features import WINDOW
-from ..teacher.features.int8 import precision
+from ..teaching.features.cloze import ClozeEncoder
+from ..teaching.features.int8 import precision
 from ..training.options import NARROWEST, Hyperparameters, part_of_width
 from ..training.runs import Run
 from ..training.stages import Checkpoint
-from ..training.trainer import TrainingPlan, fit, last_checkpoint
+from ..training.trainer import TrainingPlan, last_checkpoint, train_steps
 from .batches import TaughtBatches
 from .further import Finished, sample_record
 from .recipe import RECIPE, BaseRecipe
@@ -134,7 +134,9 @@ def train_from_teacher(
         muon=True,
         cpu_bfloat16=cpu_gains_from_bfloat16(shape.width, recipe.narrowest_bfloat16),
     )
-    record = fit(student, tokenizer, make_batch, plan, hyperparameters, run.folder, lambda: measure(RECIPE.curve_pairs))
+    record = train_steps(
+        student, tokenizer, make_batch, plan, hyperparameters, run.folder, lambda: measure(RECIPE.curve_pairs)
+    )
 
     def write(folder: Path) -> None:
         FeatureMap.of(student.to_features, student.blocks).save(folder)

@@ -14,15 +14,16 @@ from modeling_bfpf.base import BfpfPreTrainedModel
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.examples import Example
+from ..fitting import templates
 from ..inference.batching import IGNORE, encode
 from ..inference.torch_backend import TorchBackend, recording
+from ..narrowing.calibration import calibrate
+from ..narrowing.surgery import narrowed
 from ..storage.checkpoints import token_settings, with_head
 from ..storage.vocabulary import rebuilt
-from ..student.calibration import calibrate
-from ..student.linear import fit_linear
-from ..student.surgery import ProjectedEmbedding, narrowed
-from ..teacher.features import templates
-from ..teacher.features.cloze import cloze_states
+from ..teaching.features.cloze import cloze_states
+from ..tuning.embedding import ProjectedEmbedding
+from ..tuning.linear import fit_linear
 from .recipe import BaseRecipe
 from .teacher import STEP, Shard, layer_input
 

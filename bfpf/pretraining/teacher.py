@@ -19,8 +19,8 @@ from ..data.examples import Example
 from ..inference.batching import Encoded, by_length, collate, encode
 from ..inference.torch_backend import inference, recording, tensors
 from ..storage.emoji import emoji_names
-from ..student.linear import principal_axes
-from ..teacher.features.cloze import ClozeEncoder
+from ..teaching.features.cloze import ClozeEncoder
+from ..tuning.linear import principal_axes
 
 COMPONENTS = 256
 STEP = 1 / 8  # Components are stored as int8, in steps of this size.

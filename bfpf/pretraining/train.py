@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Unpack
 
 from transformers import set_seed
 
@@ -12,18 +13,19 @@ from modeling_bfpf import BfpfForPreTraining
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.corpora.documents import PAIR_LENGTH
-from ..data.options import ReadOptions, Source
+from ..data.options import Source
 from ..inference.batching import Batch
 from ..inference.masked_lm import text_limit
 from ..inference.masking import TRAINING, Batches
 from ..inference.torch_backend import cpu_gains_from_bfloat16
 from ..messages import InputError, log
+from ..options import Pretraining, read_options, with_options
 from ..storage.checkpoints import DEFAULT_LAYERS, load_base
 from ..storage.folders import DEFAULT_BASE, Json, Name
 from ..training.options import Hyperparameters, require_positive
 from ..training.runs import Run, open_run
 from ..training.stages import Checkpoint
-from ..training.trainer import TrainingPlan, fit, last_checkpoint
+from ..training.trainer import TrainingPlan, last_checkpoint, train_steps
 from .from_teacher import open_teacher, train_from_teacher
 from .further import Finished, finished_metrics
 from .recipe import BASE_RECIPE, RECIPE
@@ -33,6 +35,7 @@ from .scratch import from_scratch as new_model
 from .task import CORPUS, Task, read_passages, read_task
 
 
+@with_options
 def pretrain(
     corpus: Source,
     out: Name,
@@ -49,16 +52,7 @@ def pretrain(
     minutes: float | None = None,
     resume: bool = False,
     max_length: int = PAIR_LENGTH,
-    text_column: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    seed: int = 0,
-    learning_rate: float | None = None,
-    batch_size: int | None = None,
-    epochs: float | None = None,
-    max_steps: int | None = None,
-    save_steps: int | None = None,
-    compile: bool = False,
+    **options: Unpack[Pretraining],
 ) -> Path:
     """Pre-trains the backbone and its prompt, as `bfpf pretrain` does, and returns the model's folder.
 
@@ -77,18 +71,8 @@ def pretrain(
         minutes: Time to train for. With no limit given and no teacher, a run takes at most 10 minutes.
         resume: Continue a stopped run, or train a finished one further.
         max_length: The most tokens in a pair of segments.
-        text_column: The header of the documents in a table, if it is not a usual one.
-        encoding: The files' encoding, if it is not detected correctly.
-        sheet: The sheet to read, if a workbook has several.
-        seed: The seed of every random choice.
-        learning_rate: The peak learning rate.
-        batch_size: Pairs in a step, over all processes.
-        epochs: Passes over the corpus.
-        max_steps: Steps, in place of `epochs`.
-        save_steps: Steps between checkpoints. By default, one is saved each minute.
-        compile: Train under `torch.compile`.
     """
-    hyperparameters = Hyperparameters(seed, learning_rate, batch_size, epochs, max_steps, save_steps, compile)
+    hyperparameters, seed = Hyperparameters.of(options), options["seed"]
     require_positive(layers=layers, hidden_size=hidden_size, minutes=minutes, width=width, characters=characters)
     if not 8 <= max_length <= 512 or not 0 <= (prompt_length or 0) <= 16:
         raise InputError("--max-length must be from 8 to 512, and --prompt-length from 0 to 16.")
@@ -96,7 +80,7 @@ def pretrain(
         raise InputError("--width and --characters go with --teacher. A model from scratch takes --hidden-size.")
     if teacher is not None and (from_scratch or base != DEFAULT_BASE):
         raise InputError("With --teacher, the model starts from the teacher. Leave out --base and --from-scratch.")
-    reading = ReadOptions(text_column, encoding=encoding, sheet=sheet)
+    reading = read_options(options)
     with open_run(out, "pretrained", sources=() if from_scratch else (teacher or base,)) as run:
         scratch = run.folder / CORPUS / os.environ.get("RANK", "0")
         if teacher is not None:
@@ -116,7 +100,15 @@ def pretrain(
             log.info(f"{run.out} has had its {earlier['steps']} steps already.")
             return run.out
 
-        inputs = (task.train.source.fingerprint, len(task.train), str(base), from_scratch, layers, seed, batch_size)
+        inputs = (
+            task.train.source.fingerprint,
+            len(task.train),
+            str(base),
+            from_scratch,
+            layers,
+            seed,
+            options["batch_size"],
+        )
         if stopped and not run.was_started_with(*inputs):
             raise InputError(f"{run.folder} was started with another corpus or other options. Repeat those.")
         set_seed(seed)
@@ -180,7 +172,9 @@ def _train(
         return batches([draw + drawn for draw in draws])
 
     measure = partial(observe, model, tokenizer, task)
-    record = fit(model, tokenizer, make_batch, plan, hyperparameters, run.folder, partial(measure, RECIPE.curve_pairs))
+    record = train_steps(
+        model, tokenizer, make_batch, plan, hyperparameters, run.folder, partial(measure, RECIPE.curve_pairs)
+    )
 
     def write(folder: Path) -> None:
         save_pretrained(model, tokenizer, measure(RECIPE.final_pairs), record, earlier, base, folder, run.out)

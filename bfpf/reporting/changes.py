@@ -16,7 +16,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from ..data.texts import text_hash
-from ..teacher.ngrams import Ngrams
+from ..evaluation.tfidf import joined, ngram_vectorizer
 from .counting import mentions, unanswered
 from .grouping import OTHERS, Grouping
 from .labelled import LabelledSheet
@@ -127,7 +127,8 @@ class _Comparison:
         hashes = np.array([int.from_bytes(text_hash(row)[:7]) for row in texts])
         rows = np.flatnonzero(np.concatenate([sheet.repeats() for sheet in self._sheets]))
         fitted = rows[np.unique(hashes[rows], return_index=True)[1][:_MOST_FITTED]]
-        ngrams, scores = Ngrams.fit([texts[row] for row in fitted])(texts), np.zeros(marks.shape, np.float32)
+        ngrams = ngram_vectorizer().fit(joined([texts[row] for row in fitted])).transform(joined(texts))
+        scores = np.zeros(marks.shape, np.float32)
         for is_held_out in (hashes % _FOLDS == fold for fold in range(_FOLDS)):
             if is_held_out.any() and len(examples := fitted[~is_held_out[fitted]]):
                 wanted = marks[examples].toarray() - np.asarray(marks[fitted].mean(0))

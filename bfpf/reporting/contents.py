@@ -46,6 +46,7 @@ class ColumnReport(Part):
 class Report(TypedDict):
     file: str
     since: str | None
+    model: str | None  # the id of the model that gave the labels which no person did
     rows: int
     hidden_rows: int  # among those, by a workbook's filter
     shares: dict[str, Any]  # each label's `CountedShare`. If the model has several columns, each column's labels'.
@@ -59,6 +60,7 @@ class Report(TypedDict):
 
 
 def contents(
+    model: str | None,
     new: LabelledSheet,
     groupings: Sequence[Grouping],
     old: LabelledSheet | None = None,
@@ -75,6 +77,7 @@ def contents(
     return {
         "file": Path(new.sheet.reader.name).name,
         "since": Path(old.sheet.reader.name).name if old else None,
+        "model": model,
         "rows": len(new.owners),
         "hidden_rows": new.sheet.hidden_rows,
         "shares": shares if len(shares) > 1 else next(iter(shares.values())),

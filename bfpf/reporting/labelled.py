@@ -7,9 +7,10 @@ from itertools import starmap
 
 import numpy as np
 
-from ..answers.reviewed import Reviewed, with_reviewed
+from ..answers.reviewed import with_reviewed
 from ..answers.store import Answers
 from ..data.examples import Example
+from ..data.options import Reviewed
 from ..evaluation.audit import Audit, draws_of
 from ..evaluation.labelled import Column, split_columns
 from ..inference.model import Model

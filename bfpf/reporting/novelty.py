@@ -16,10 +16,13 @@ from torch.nn import functional as F
 
 from ..data.examples import Example
 from ..data.texts import text_hash
+from ..evaluation.tfidf import ngram_vectorizer
 from ..inference.predictor import chunks
 from ..messages import advance, progress
+from ..storage.download import locate
 from ..storage.folders import SHIPPED_BASE
-from ..tasks.baselines import ngram_vectorizer
+from ..targets.base import Answered
+from ..targets.labels import OneLabel
 from .markup import wording_of
 from .repeats import Repeats
 
@@ -37,11 +40,14 @@ _FEWEST_TEXTS, _MOST_GROUPS = 8, 10
 
 
 def base_reader() -> Reader:
-    from ..teacher.features.base import BaseFeatures
+    """The features that the package's base has learned from BERT."""
+    from ..fitting.base import FrozenBase
+    from ..fitting.task import Task
+    from ..storage.feature_map import FeatureMap
 
-    features = BaseFeatures.open(SHIPPED_BASE, _LONGEST)
-    assert features
-    return features.of
+    base = FrozenBase.open(SHIPPED_BASE, Task([OneLabel()], Answered([], {}), max_length=_LONGEST))
+    to_features = FeatureMap.load(locate(SHIPPED_BASE))
+    return lambda texts: to_features(torch.from_numpy(np.stack([entry["states"] for entry in base.compute(texts)])))
 
 
 def new_groups(old: Sequence[Example], new: Sequence[Example], read: Reader | None = None) -> list[list[int]] | None:
@@ -106,7 +112,7 @@ def _projection(texts: list[Example], blocks: list[Tensor]) -> Callable[[list[Ex
 
     _, spreads, axes = torch.linalg.svd(joined([block[::step] for block in blocks]), full_matrices=False)
     axes = (axes.T * spreads.clamp(min=1e-6) ** -_WHITENING)[:, :_DIRECTIONS]
-    tfidf = ngram_vectorizer().set_params(max_features=30_000, dtype=np.float32)
+    tfidf = ngram_vectorizer().set_params(max_features=30_000)
     counts = tfidf.fit_transform(cut(texts[::step]))
     svd = TruncatedSVD(min(_DIRECTIONS, *counts.shape), n_iter=2, random_state=0)
     usual = F.normalize(torch.from_numpy(svd.fit_transform(counts))).mean(0)

@@ -74,6 +74,7 @@ def report_page(report: Report, is_chinese: bool) -> str:
 def notes(report: Report, say: Say) -> list[str]:
     """What a reader must know of how the rows were counted, and of what could not be done."""
     said = [say("hidden", report["hidden_rows"])] if report["hidden_rows"] else []
+    said += [say("model_id", report["model"])] if report["model"] else []
     said += [say("zone", column, zone) for column, zone in report["zones"].items()]
     if report["since"]:
         said += [say("not_searched", FEWEST_SEARCHED)] * (not report["searched"])

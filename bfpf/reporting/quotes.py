@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.examples import Example
 from ..evaluation.labelled import Column
-from ..teacher.ngrams import Ngrams
+from ..evaluation.tfidf import joined, ngram_vectorizer
 from .labelled import LabelledSheet
 
 _QUOTES, _MOST_LABELS = 4, 100
@@ -37,7 +37,7 @@ def typical(texts: Sequence[Example], count: int = _QUOTES) -> list[str]:
     """By maximal marginal relevance (Carbonell and Goldstein 1998): each is typical, and unlike those before."""
     if not texts:
         return []
-    vectors = Ngrams.fit(texts)(texts)
+    vectors = ngram_vectorizer().fit_transform(joined(texts))
     likeness = (vectors @ vectors.T).toarray()
     is_near = likeness > _NEAR_DUPLICATE  # A text is not made typical by its own copies.
     scores = np.where(is_near, 0, likeness).mean(1)

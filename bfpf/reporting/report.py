@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Unpack
 
-from ..answers.reviewed import Reviewed, sources_of
-from ..data.options import ReadOptions, Source
+from ..answers.reviewed import sources_of
+from ..data.options import Reviewed, Source
 from ..inference.predictor import Predictor
 from ..messages import InputError, log
+from ..options import RuledReading, read_options, with_options
 from ..storage.folders import Name
 from ..storage.saving import new_file
 from ..targets.reading import is_chinese, read_beside, require_another
@@ -22,6 +24,7 @@ from .wording import wording
 from .workbook import write_tables
 
 
+@with_options
 def report(
     model: Name | Predictor,
     data: Source,
@@ -32,13 +35,7 @@ def report(
     html: Name | None = None,
     out: Name | None = None,
     language: str | None = None,
-    rules: Source | None = None,
-    base: Name | None = None,
-    text_column: str | None = None,
-    pair_column: str | None = None,
-    label_column: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    **options: Unpack[RuledReading],
 ) -> Report:
     """Says what a sheet holds, what has changed and what is new, as `bfpf report` does.
 
@@ -51,13 +48,6 @@ def report(
         html: A file to write the report to, as one page with charts.
         out: An .xlsx file to write its tables to.
         language: `"zh"` or `"en"`. By default, that of the sheet's headers.
-        rules: A table of rules that win over the model.
-        base: An adapter's backbone, if it has moved.
-        text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
-        pair_column: The header of the second texts.
-        label_column: The header of people's labels.
-        encoding: The files' encoding, if it is not detected correctly.
-        sheet: The sheet to read, if a workbook has several.
     """
     for option, file, suffixes in (("--html", html, (".html", ".htm")), ("--out", out, (".xlsx",))):
         if file is not None and Path(file).suffix.lower() not in suffixes:
@@ -65,21 +55,21 @@ def report(
     if language not in (None, "zh", "en"):
         raise InputError(f"--language must be zh or en, not {language!r:.20}.")
     with ExitStack() as stack:
-        inputs = [data, since, rules, *sources_of(reviewed)]
+        inputs = [data, since, options["rules"], *sources_of(reviewed)]
         page, tables = (None if file is None else stack.enter_context(new_file(file, inputs)) for file in (html, out))
-        predictor = load_model(model, "give a report", base, rules)
-        reading = predictor.read_options(ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet))
+        predictor = load_model(model, "give a report", options["base"], options["rules"])
+        reading = predictor.read_options(read_options(options))
         rows = read_beside(data, predictor.targets, reading)
         if not rows.texts:
             raise InputError(f"{rows.reader.name}: no texts to report on.")
         groupings = [group_rows(rows, option) for option in ([by] if isinstance(by, str) else by or ())]
         if since is None:
-            result = contents(label_sheet(predictor, rows, reviewed, {}), groupings)
+            result = contents(predictor.id, label_sheet(predictor, rows, reviewed, {}), groupings)
         else:
             require_another(earlier := read_beside(since, predictor.targets, reading.for_other_file()), rows)
             plain = without_markup(earlier.texts, rows.texts)
             old, new = (label_sheet(predictor, own, reviewed, plain) for own in (earlier, rows))
-            result = contents(new, groupings, old, new_groups(old.plain_rows(), new.plain_rows()))
+            result = contents(predictor.id, new, groupings, old, new_groups(old.plain_rows(), new.plain_rows()))
         chinese = language == "zh" if language else is_chinese(rows.reader, predictor.targets)
         if page:
             page.write_text(report_page(result, chinese), encoding="utf-8")

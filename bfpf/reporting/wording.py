@@ -24,6 +24,7 @@ _WORDS = {
     "basis": ("Labels of", "比较的标签"),
     "people": ("people", "人工"),
     "model": ("the model", "模型"),
+    "model_id": ("The model is {0}.", "模型：{0}。"),
     "hidden": (
         "{0:,} of the rows are hidden in the workbook, and are counted too.",
         "其中 {0:,} 行在表格里被隐藏或筛掉，也已计入。",

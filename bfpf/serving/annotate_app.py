@@ -2,10 +2,7 @@
 
 import re
 import secrets
-import shlex
-import threading
 from collections.abc import Awaitable, Callable
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,8 +14,9 @@ from pydantic import BaseModel, Field
 from ..annotation.annotation import Annotation
 from ..annotation.rows import with_word
 from ..annotation.status import described
-from ..messages import InputError, log, progress_of
+from ..messages import InputError, log
 from .page_report import PageReport
+from .page_tuning import PageTuning, saved
 from .web import new_app
 
 _RECHECK_EVERY = 20  # answers
@@ -79,37 +77,9 @@ def _in_both_languages(error: Exception) -> dict[str, object]:
     return {"error": str(error), "chinese": chinese}
 
 
-class _Training:
-    def __init__(self, work: Annotation, out: Path) -> None:
-        self._work, self._out = work, out
-        self._thread: threading.Thread | None = None
-        self._ending: dict[str, object] = {}
-
-    def start(self) -> None:
-        if not (self._thread and self._thread.is_alive()):
-            self._thread, self._ending = threading.Thread(target=self._run, daemon=True), {}
-            self._thread.start()
-
-    def _run(self) -> None:
-        try:
-            model = self._work.train(self._out)
-            if find_spec("onnx") and find_spec("onnxruntime"):
-                from ..exporting.onnx import export
-
-                export(self._out, model := model.with_name(f"{model.name}-int8"))
-            self._ending = {"command": f"bfpf serve {shlex.quote(str(model))}"}
-        except Exception as error:  # It is shown on the page, and the answers are unharmed.
-            self._ending = _in_both_languages(error)
-
-    def status(self) -> dict[str, object] | None:
-        if not self._thread:
-            return None
-        stage, done = progress_of(self._thread.ident) or ("", 0.0)
-        return self._ending or {"stage": stage, "done": done}
-
-
 def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAPI:
-    app, training = new_app("annotate", openapi_url=None), _Training(work, model)
+    app = new_app("annotate", openapi_url=None)
+    tuning = PageTuning(work, model.with_name(f"{model.name}-tuned"), _in_both_languages)
     answered, page_report = count(1), PageReport(work)
 
     @app.middleware("http")
@@ -141,7 +111,7 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
         reader = work.work.sheet.rows.reader
         headers = [name for name in reader.seen if name not in reader.used and name.strip()][:30]
         about = {"file": Path(reader.name).name, "headers": headers, "since": work.work.earlier is not None}
-        return {**work.status(), **about, "training": training.status()}
+        return {**work.status(), **about, "tuning": tuning.status()}
 
     @app.post("/step")
     def step(step: Step) -> dict[str, object]:
@@ -192,15 +162,22 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
 
     @app.post("/write")
     def write(writing: Writing) -> dict[str, object]:
-        file, version = (
-            work.write(sheet, wait=False, chinese=writing.language and writing.language == "zh"),
-            work.written_version,
-        )
-        return {"file": str(file.resolve()), "version": version, "estimate": work.written, "status": status()}
+        file = work.write(sheet, wait=False, chinese=writing.language and writing.language == "zh")
+        return {"file": str(file.resolve()), **work.written_from, "estimate": work.written, "status": status()}
 
     @app.post("/train")
     def train() -> dict[str, object]:
-        training.start()
+        work.result(wait=False)  # The status then names the model that is saved.
+        return {**saved(work.train(model, wait=False)), "status": status()}
+
+    @app.post("/tune")
+    def tune() -> dict[str, object]:
+        tuning.start()
+        return status()
+
+    @app.post("/stop")
+    def stop() -> dict[str, object]:
+        tuning.stop()
         return status()
 
     @app.post("/report")

@@ -37,13 +37,13 @@ class PageReport:
             new = with_own_cells(by_text, work.answers)
         groupings = [group_rows(rows, column) for column in by]
         if not (earlier := work.earlier):
-            return {"html": report_page(contents(new, groupings), is_chinese), "groups": []}
+            return {"html": report_page(contents(result.model, new, groupings), is_chinese), "groups": []}
         old = replace(new, sheet=earlier, owners=np.array([work.sheet.numbers[key_of(row)] for row in earlier.texts]))
         with self._lock:
             if self._searched != owners:
                 self._searched, self._issues = owners, new_groups(old.plain_rows(), new.plain_rows())
             issues = self._issues
-        report = contents(new, groupings, old, issues)
+        report = contents(result.model, new, groupings, old, issues)
         offered = [
             {**about, "texts": [], "ids": ids, "answered": {name: len(own & {*ids}) for name, own in answered.items()}}
             for about, ids in zip(report["new_groups"], map(by_text.numbers_of, issues or ()), strict=True)

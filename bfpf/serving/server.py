@@ -1,35 +1,33 @@
 """`bfpf serve`."""
 
-import hashlib
 import ipaddress
 import os
 import socket
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import Unpack
 
 from ..data.examples import Example
-from ..data.options import Source
 from ..data.texts import USUAL_TEXTS
-from ..inference.model import Model
 from ..messages import InputError, log
-from ..storage.download import locate
-from ..storage.folders import Name, weights_checksum
+from ..options import Ruling, with_options
+from ..storage.folders import Name
 from ..tasks.loading import load_model
 
 KEY_VARIABLE = "BFPF_API_KEY"
 
 
+@with_options
 def serve(
     model: Name,
     *,
     port: int = 8000,
     host: str = "127.0.0.1",
-    base: Name | None = None,
-    rules: Source | None = None,
     ask_teacher: float = 0.0,
     allow_origin: str | Sequence[str] | None = None,
     allow_host: str | Sequence[str] | None = None,
     no_key: bool = False,
+    **options: Unpack[Ruling],
 ) -> None:
     """Serves a model over HTTP until the process is stopped. If `BFPF_API_KEY` is set, requests need that key.
 
@@ -37,8 +35,6 @@ def serve(
         model: A classifier, a tagger or an export: its folder, or its name on the Hub.
         port: The port to listen on. With 0, the system picks a free one.
         host: The address to listen on. The default accepts connections from this machine alone.
-        base: An adapter's backbone, if it has moved.
-        rules: A table of rules that win over the model.
         ask_teacher: The teacher answers the texts on which the student's margin is as low as on this share of the pool.
         allow_origin: The sites, such as `https://example.com`, whose pages may call the server.
         allow_host: The names, such as a proxy's, under which it is reached, besides `localhost` and IP addresses.
@@ -57,16 +53,15 @@ def serve(
             raise InputError(
                 f"Anyone who can reach {address} could use the model. Set {KEY_VARIABLE}, or pass --no-key."
             )
-        predictor = load_model(model, "are served", base, rules)
+        predictor = load_model(model, "are served", options["base"], options["rules"])
         if ask_teacher:  # It is opened now, so that no request waits for that.
             predictor.require_teacher(ask_teacher).label(
                 [Example(USUAL_TEXTS[0], USUAL_TEXTS[1] if predictor.needs_pair else None)]
             )
         # A server that others reach has names that it cannot know, and its key keeps out whoever misuses one.
         hosts = None if key and not (is_local or allow_host) else [host, *_several(allow_host)]
-        app = create_app(
-            predictor, key, _several(allow_origin), hosts, _identity(model, predictor, ask_teacher), ask_teacher
-        )
+        identity = predictor.id + f"+{ask_teacher:g}" * bool(ask_teacher)
+        app = create_app(predictor, key, _several(allow_origin), hosts, identity, ask_teacher)
         listener.listen(2048)
         log.info(f"Serving {model} at http://{f'[{address}]' if ':' in address else address}:{port}")
         run(app, listener)
@@ -74,12 +69,6 @@ def serve(
 
 def _several(names: str | Sequence[str] | None) -> Sequence[str]:
     return [names] if isinstance(names, str) else names or ()
-
-
-def _identity(model: Name, predictor: Model, ask_teacher: float) -> str:
-    """It changes with the weights, the rules and the teacher's share."""
-    rules = [rule[:3] for rule in predictor.rules.rules] if predictor.rules else []
-    return hashlib.sha256(f"{weights_checksum(locate(model))} {rules} {ask_teacher}".encode()).hexdigest()[:16]
 
 
 def require_extra() -> None:

@@ -31,8 +31,8 @@ _FORMS = {  # by the file that marks each: its name, its library and a remark
 _SECTIONS = {
     "train": "Training text",
     "held_out": "Held-out text",
-    "child": "This model, on the evaluation file",
-    "parent": "Its teacher, on the evaluation file",
+    "student": "This model, on the evaluation file",
+    "teacher": "Its teacher, on the evaluation file",
     "tfidf_distilled": "TF-IDF taught by the same teacher, on the evaluation file",
     "tfidf": "TF-IDF baseline, on the evaluation file",
 }

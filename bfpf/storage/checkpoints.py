@@ -1,6 +1,7 @@
 """Opening BERT and BFPF checkpoints with the installed code, and refusing those that are not whole."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ from .emoji import add_emoji
 from .folders import PARENT_LINK, Json, Name, read_json
 
 DEFAULT_LAYERS = 3
+_OPENING = threading.RLock()  # transformers cannot open two models at once.
 Head = TypeVar("Head", bound=BfpfPreTrainedModel)
 
 
@@ -41,7 +43,7 @@ def quiet() -> Iterator[None]:
 @contextmanager
 def reading(folder: Path) -> Iterator[None]:
     try:
-        with quiet():
+        with _OPENING, quiet():
             yield
     except InputError:
         raise
@@ -149,6 +151,7 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
         "ngram_buckets": 0,
         "ngram_margin": None,
         "negation_tokens": None,
+        "tag_buckets": 0,
         "targets": None,
         "lexicon_size": 0,
         "pbert": False,

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -22,9 +21,7 @@ class FeatureMap:
         return cls([block.T.contiguous() for block in layer.weight.detach().cpu().split(blocks)])
 
     @classmethod
-    def load(cls, folder: Path) -> Self | None:
-        if not (folder / FEATURE_MAP).exists():
-            return None
+    def load(cls, folder: Path) -> Self:
         with reading(folder):
             saved = load_file(folder / FEATURE_MAP)
             return cls([saved[str(number)].float() for number in range(len(saved))])
@@ -35,7 +32,3 @@ class FeatureMap:
     def __call__(self, states: Tensor) -> list[Tensor]:
         """From the mask's state and the mean state (N, 2, W), in the base's own template."""
         return [states.flatten(1).float() @ block for block in self.weights]
-
-    def pulled_back(self, weights: list[Tensor]) -> Tensor:
-        """Linear maps on the blocks, as one (2W, outputs) on the base's own features."""
-        return torch.cat(self.weights, 1) @ torch.cat(weights)

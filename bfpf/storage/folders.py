@@ -39,6 +39,7 @@ FILES: dict[Form, tuple[str, ...]] = {
         FAMILIARITY,
         TRAINED,
         TEACHER,
+        RULES,
         "config.json",
         "model.safetensors",
         FEATURE_MAP,
@@ -91,7 +92,10 @@ def write_json(path: Path, content: object) -> None:
 
 
 def read_metrics(folder: Path) -> Json:
-    return read_json(folder / METRICS) if (folder / METRICS).exists() else {}
+    metrics = read_json(folder / METRICS) if (folder / METRICS).exists() else {}
+    for column in (metrics, *metrics.get("targets", {}).values()):  # Up to version 4, two keys had other names.
+        column |= {new: column.pop(old) for old, new in (("child", "student"), ("parent", "teacher")) if old in column}
+    return metrics
 
 
 def file_checksum(file: Path) -> str:

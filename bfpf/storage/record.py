@@ -23,7 +23,9 @@ def model_files(folder: Path) -> list[str]:
     pictures = []
     with suppress(InputError):
         metrics = read_metrics(folder)
-        pictures = ["curves.png"] * ("curve" in metrics) + ["confusion.png"] * ("accuracy" in metrics.get("child", ()))
+        pictures = ["curves.png"] * ("curve" in metrics) + ["confusion.png"] * (
+            "accuracy" in metrics.get("student", ())
+        )
     return matching(folder, (*FILES[form_of(folder)], *pictures, PARENT_LINK))
 
 

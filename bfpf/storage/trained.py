@@ -9,7 +9,7 @@ from ..data.cache_folder import cache_folder
 from ..data.examples import Example
 from ..data.texts import text_hash
 from ..messages import log
-from .folders import FAMILIARITY, TRAINED, file_checksum, form_of, read_json, write_json
+from .folders import FAMILIARITY, RULES, TRAINED, file_checksum, form_of, read_json, write_json
 
 FEWEST_TEXTS = 5  # A model keeps a character or an n-gram only if this many texts have it, so it can quote none.
 
@@ -40,8 +40,8 @@ def _kept_apart(export: Path) -> Path:
 
 
 def copy_training_records(source: Path, target: Path) -> None:
-    """For a model that is made from another: what is known of the texts that it learned from."""
-    for name in (FAMILIARITY, TRAINED):
+    """For a model that is made from another: its rules, and what is known of the texts that it learned from."""
+    for name in (FAMILIARITY, TRAINED, RULES):
         if (source / name).exists():
             shutil.copyfile(source / name, target / name)
 

@@ -8,19 +8,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from ..data.examples import Example
+from ..evaluation.tfidf import joined, ngram_vectorizer
 from ..inference.outputs import Outputs
 from ..targets.base import Answered
 from ..targets.labels import LabelTarget
-from ..teacher.ngrams import joined
 
 
 class Baseline(NamedTuple):
     logits: Callable[[Sequence[Example]], np.ndarray]
     megabytes: float  # of its weights, in float32
-
-
-def ngram_vectorizer() -> TfidfVectorizer:
-    return TfidfVectorizer(analyzer="char", ngram_range=(1, 2), sublinear_tf=True)
 
 
 def tfidf_baseline(target: LabelTarget, examples: Answered) -> Baseline:

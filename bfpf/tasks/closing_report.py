@@ -11,17 +11,18 @@ from ..data.formats.json_records import json_line
 from ..evaluation.intervals import paired_p_value
 from ..evaluation.metrics import answer_agreement
 from ..evaluation.outcomes import Outcome, outcomes_of, scores_of
+from ..fitting.task import Task
 from ..inference.familiarity import Familiarity
 from ..inference.outputs import Outputs, run_model
 from ..inference.torch_backend import TorchBackend
 from ..storage.folders import ERRORS, TEACHER, Json
 from ..targets.base import Target
 from ..targets.kinds import label_targets
-from ..teacher.base import Teacher
-from ..teacher.files import FileTeacher
+from ..teaching.files import FileTeacher
+from ..teaching.teach import Labelled
+from ..teaching.teacher import Teacher
 from ..training import plots
 from .baselines import taught_tfidf, tfidf_baseline
-from .task import Task
 
 Result = TypeVar("Result")
 
@@ -29,17 +30,13 @@ Result = TypeVar("Result")
 def closing_report(
     task: Task,
     teacher: Teacher | None,
-    pool: Outputs,
-    held_out: Outputs,
+    labelled: Labelled,
     on_test: Outputs | None,
-    teacher_seconds: float,
     student: TorchBackend,
     folder: Path,
 ) -> Json:
-    """The content of `metrics.json`, in which `child` is the student and `parent` its teacher.
-
-    `pool` holds the user's own texts that the teacher labelled, of which the student did not train on `held_out`.
-    """
+    """The content of `metrics.json`."""
+    pool, held_out = labelled.real, labelled.held_out
     _save_familiarity(task, pool, folder)
     columns: dict[str, Json] = {column.name: {} for target in task.targets for column in target.columns}
     by_student = run_model(student, held_out.texts).by_target
@@ -55,9 +52,12 @@ def closing_report(
         gold = {"examples": (task.examples, "the examples"), **({"eval": (task.test, "--eval")} if task.test else {})}
         agreements = {key: teacher.agreement(rows, target, name) for key, (rows, name) in gold.items()}  # type: ignore[union-attr]
         columns[target.columns[-1].name]["teacher_agreement"] = agreements
-    metrics: Json = {"examples": len(task.examples), "unlabeled": len(pool)}
+    metrics: Json = {
+        "examples": len(task.examples),
+        "unlabeled": len(pool) + len(held_out) if teacher else len(task.pool),
+    }
     if task.test:
-        metrics["costs"] = _score_test(task, teacher, pool, on_test, teacher_seconds, student, columns, folder)
+        metrics["costs"] = _score_test(task, teacher, pool, on_test, student, columns, folder)
     return metrics | ({"targets": columns} if task.targets[0].name else columns[""])
 
 
@@ -66,7 +66,6 @@ def _score_test(
     teacher: Teacher | None,
     pool: Outputs,
     on_test: Outputs | None,
-    teacher_seconds: float,
     student: TorchBackend,
     columns: dict[str, Json],
     folder: Path,
@@ -74,9 +73,12 @@ def _score_test(
     """Adds each contender's scores to the `columns`, and returns their sizes and speeds."""
     texts = task.test.texts
     predicted, seconds = _timed(lambda: run_model(student, texts).by_target)
-    outputs, costs = {"child": predicted}, {"child": [4 * student.model.num_parameters() / 1e6, seconds]}
+    outputs, costs = {"student": predicted}, {"student": [4 * student.model.num_parameters() / 1e6, seconds]}
     if teacher and on_test:
-        outputs["parent"], costs["parent"] = on_test.by_target, [teacher.megabytes(), teacher_seconds]
+        outputs["teacher"], costs["teacher"] = (
+            on_test.by_target,
+            [teacher.megabytes(), 0.0],
+        )  # Its outputs may be cached.
     for labelled in label_targets(task.targets):
         baselines = {"tfidf": tfidf_baseline(labelled, task.examples)} if task.examples.of(labelled)[0] else {}
         for key, baseline in (
@@ -93,21 +95,21 @@ def _score_test(
                 if target.name in given
             }
             for level, column in enumerate(target.columns):
-                if rows := scored["child"][level]:
+                if rows := scored["student"][level]:
                     columns[column.name] |= {key: scores_of(outcomes[level]) for key, outcomes in scored.items()}
                     better = [key for key, outcomes in scored.items() if _is_clearly_better(outcomes[level], rows)]
-                    can_ask = "parent" in better and (folder / TEACHER).exists()
-                    columns[column.name] |= {"ship": "parent" if can_ask else "child", "clearly_better": better}
+                    can_ask = "teacher" in better and (folder / TEACHER).exists()
+                    columns[column.name] |= {"ship": "teacher" if can_ask else "student", "clearly_better": better}
                     errors.writelines(json_line(_error(outcome)) + "\n" for outcome in rows if not outcome.is_right)
             if not target.name and target.metrics[0] == "accuracy":
                 gold, answers = zip(
-                    *((str(*row.gold or ()), str(*row.answer)) for row in scored["child"][0]), strict=True
+                    *((str(*row.gold or ()), str(*row.answer)) for row in scored["student"][0]), strict=True
                 )
                 plots.confusion(list(gold), list(answers), folder / "confusion.png")
     return {
-        key: {"megabytes": round(size, 1), "texts_per_second": round(len(texts) / seconds)}
+        key: {"megabytes": round(size, 1)} | ({"texts_per_second": round(len(texts) / seconds)} if seconds else {})
         for key, (size, seconds) in costs.items()
-        if seconds
+        if size
     }
 
 

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from copy import copy
 from pathlib import Path
+from typing import Unpack
 
 from ..data.examples import Example
-from ..data.options import ReadOptions, Source, source_name
+from ..data.options import Source, source_name
 from ..evaluation.comparison import compare, rule_effects
 from ..evaluation.outcomes import Outcome, accepted, outcomes_of, scores_of
 from ..evaluation.page import report_page
 from ..inference.model import Model
 from ..inference.predictor import Predictor
 from ..messages import InputError, listed, log
+from ..options import RuledReading, read_options, with_options
 from ..storage.folders import Name
 from ..storage.saving import new_file
 from ..storage.trained import example_hash
@@ -23,21 +25,16 @@ from ..targets.results import Scores
 from .loading import load
 
 
+@with_options
 def evaluate(
     model: Name | Predictor,
     data: Source,
     *,
     against: Name | Predictor | None = None,
     html: Name | None = None,
-    rules: Source | None = None,
     ask_teacher: float = 0.0,
-    base: Name | None = None,
-    text_column: str | None = None,
-    pair_column: str | None = None,
-    label_column: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
     utf16_offsets: bool = False,
+    **options: Unpack[RuledReading],
 ) -> Scores:
     """Says how good a model is, as `bfpf evaluate` does.
 
@@ -46,21 +43,13 @@ def evaluate(
         data: Labelled or tagged texts, or a corpus for a pre-trained model.
         against: An earlier model to compare with. The texts then need no labels.
         html: A file to write the report to, as one page.
-        rules: A table of rules that win over the model. They do not apply to `against`.
         ask_teacher: The share of the rows that the teacher answers: those of which the student is least sure.
-        base: An adapter's backbone, if it has moved.
-        text_column: The header of the texts, if it is not a usual one.
-        pair_column: The header of the second texts.
-        label_column: The header of the labels.
-        encoding: The file's encoding, if it is not detected correctly.
-        sheet: The sheet to read, if a workbook has several.
         utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
     """
-    predictor = (model if isinstance(model, Predictor) else load(model, base=base)).with_rules(rules)
-    reading = ReadOptions(
-        text_column, pair_column, label_column, encoding, utf16_offsets, splits=("test",), sheet=sheet
+    predictor = (model if isinstance(model, Predictor) else load(model, base=options["base"])).with_rules(
+        options["rules"]
     )
-    reading = predictor.read_options(reading)
+    reading = predictor.read_options(read_options(options, utf16_offsets=utf16_offsets, splits=("test",)))
     if not isinstance(predictor, Model) or not predictor.targets[0].metrics:
         if against is not None or html is not None or ask_teacher:
             raise InputError("--against, --html and --ask-teacher are for classifiers and taggers. Leave them out.")

@@ -27,8 +27,9 @@ _WORDS = {
     "(The model gave these rows no label.)": "（模型没有标注这些行。）",
     "(No audit holds for these labels, so their accuracy is not known.)": "（这些标签没有抽检，准确率未知。）",
     "(The model's accuracy, from an audit of {} random rows)": "（模型的准确率，来自 {} 行随机抽检）",
+    "(The model is {}.)": "（模型：{}）",
 }
-*_, _NO_LABEL, _NO_AUDIT, _ACCURACY = _WORDS
+*_, _NO_LABEL, _NO_AUDIT, _ACCURACY, _MODEL = _WORDS
 
 
 class Final(NamedTuple):
@@ -72,7 +73,9 @@ class FinalColumns:
                 self.marks.append(mark_of(text, column.header("final", "label", is_main=True), cell, source, score))
         return cells
 
-    def table(self, is_chinese: bool, estimates: Mapping[str, Estimate] | None = None) -> list[list[Cell]]:
+    def table(
+        self, is_chinese: bool, model: str | None, estimates: Mapping[str, Estimate] | None = None
+    ) -> list[list[Cell]]:
         say = (lambda words: _WORDS[words]) if is_chinese else str
         header = [
             "label",
@@ -105,7 +108,7 @@ class FinalColumns:
             elif estimate:
                 lines.append([say(_NO_AUDIT)])
             rows += [[name, *line] if is_named else line for line in lines]
-        return rows
+        return rows + [[*[None] * is_named, say(_MODEL).format(model)]] * bool(model)
 
 
 def split_final(target: Target, given: Answer | None, predicted: Sequence[Final]) -> list[Final]:

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Required, TypedDict, cast
+from typing import Any, Required, TypedDict, Unpack, cast
 
 from ..data.checks import warn_of_cut_texts
 from ..data.entities.reading import no_entities_error
 from ..data.labels.reading import no_label_error
-from ..data.options import ReadOptions, Source
+from ..data.options import Source
 from ..data.texts import length_for
 from ..messages import log
+from ..options import LabelReading, read_options, with_options
 from ..targets.base import Sheet
 from ..targets.entities import Entities
 from ..targets.kinds import entity_targets
@@ -34,6 +35,7 @@ class InspectedRow(TypedDict, total=False):
     entities: list[InspectedEntity]
 
 
+@with_options
 def inspect(
     data: Source,
     *,
@@ -41,13 +43,9 @@ def inspect(
     entities: bool = False,
     multi_label: bool = False,
     max_length: int | None = None,
-    text_column: str | None = None,
-    pair_column: str | None = None,
-    label_column: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
     empty_lists: str | None = None,
     utf16_offsets: bool = False,
+    **options: Unpack[LabelReading],
 ) -> list[InspectedRow]:
     """Returns the rows exactly as training will read them, and logs a summary. No model is opened.
 
@@ -57,11 +55,6 @@ def inspect(
         entities: Read it as `train_ner` does, and not as `train_classifier` does.
         multi_label: Read several labels from a cell such as `价格、油耗`, or from a 0/1 column for each label.
         max_length: The length in tokens above which a text is reported as cut. By default, that of training.
-        text_column: The header of the texts, if it is not a usual one.
-        pair_column: The header of the second texts.
-        label_column: The header of the labels.
-        encoding: The file's encoding, if it is not detected correctly.
-        sheet: The sheet to read, if a workbook has several.
         empty_lists: What an empty list of labels or entities means: `"none"`, or `"unlabelled"`.
         utf16_offsets: The entities' offsets count an emoji as two, as doccano's do.
 
@@ -69,18 +62,9 @@ def inspect(
         Rows with `text`, `text_pair`, and `label`, `labels` or `entities`. A row that is not labelled has none of
         the last three. They are valid input for training.
     """
-    options = ReadOptions(
-        text_column,
-        pair_column,
-        label_column,
-        encoding,
-        utf16_offsets,
-        multi_label,
-        sheet=sheet,
-        empty_lists=empty_lists,
-    )
+    reading = read_options(options, utf16_offsets=utf16_offsets, multi_label=multi_label, empty_lists=empty_lists)
     rows = read_sheet(
-        data, targets or [Entities() if entities else SeveralLabels() if multi_label else OneLabel()], options
+        data, targets or [Entities() if entities else SeveralLabels() if multi_label else OneLabel()], reading
     )
     if not rows.texts:
         raise (no_entities_error if entities else no_label_error)(rows.reader, [])

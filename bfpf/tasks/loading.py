@@ -10,6 +10,7 @@ import numpy as np
 
 from ..data.examples import Example
 from ..data.options import Source
+from ..inference.batching import Backend
 from ..inference.loading import open_predictor
 from ..inference.model import Model
 from ..inference.outputs import Outputs
@@ -17,10 +18,9 @@ from ..inference.predictor import Predictor
 from ..messages import InputError, bars_hidden
 from ..storage.download import locate
 from ..storage.folders import TEACHER, Name
-from ..targets.base import Target
 
 if TYPE_CHECKING:
-    from ..teacher.base import Teacher
+    from ..teaching.teacher import Teacher
 
 
 def load(model: Name, *, base: Name | None = None, rules: Source | None = None) -> Predictor:
@@ -38,7 +38,7 @@ def load(model: Name, *, base: Name | None = None, rules: Source | None = None) 
     predictor = open_predictor(folder, base)
     predictor.name = folder.resolve().name if Path(model).is_dir() else str(model)
     if isinstance(predictor, Model) and (folder / TEACHER).exists():
-        predictor.teacher = _SavedTeacher(folder.resolve() / TEACHER, predictor.targets)
+        predictor.teacher = _SavedTeacher(folder.resolve() / TEACHER, predictor.backend)
     return predictor.with_rules(rules)
 
 
@@ -53,18 +53,18 @@ def load_model(model: Name | Predictor, use: str, base: Name | None = None, rule
 class _SavedTeacher:
     """It is opened when it is first asked."""
 
-    def __init__(self, file: Path, targets: list[Target]) -> None:
-        self._file, self._targets = file, targets
+    def __init__(self, file: Path, student: Backend) -> None:
+        self._file, self._student = file, student
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._file, self._targets)
+        return type(self), (self._file, self._student)
 
     @cached_property
     def _opened(self) -> tuple["Teacher", np.ndarray]:
-        from ..teacher.saving import open_saved
+        from ..teaching.saving import open_saved
 
         try:
-            return open_saved(self._file, self._targets)
+            return open_saved(self._file, self._student)
         except InputError:
             raise
         except (zipfile.BadZipFile, LookupError, TypeError, ValueError, RuntimeError, FileNotFoundError) as error:

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from itertools import tee
 from pathlib import Path
+from typing import Unpack
 
-from ..answers.reviewed import Reviewed, sources_of, with_reviewed
+from ..answers.reviewed import sources_of, with_reviewed
 from ..answers.written import remember
 from ..data.formats.document import Cell
-from ..data.options import ReadOptions, Source, Want, can_reread
+from ..data.options import ReadOptions, Reviewed, Source, Want, can_reread
 from ..data.rows import Reader, Row
 from ..data.texts import as_example, read_texts
 from ..data.writing.copies import check_copy, write_copy
 from ..inference.model import Model
 from ..inference.predictor import Predictor
 from ..messages import InputError, log, progress_count, silenced
+from ..options import RuledReading, read_options, with_options
 from ..storage.folders import Name
 from ..storage.saving import new_file
 from ..targets.base import Target
@@ -23,6 +25,7 @@ from .finals import COUNTS, Final, FinalColumns, split_final, write_counts_besid
 from .loading import load_model
 
 
+@with_options
 def predict(
     model: Name | Predictor,
     data: Source,
@@ -31,16 +34,10 @@ def predict(
     threshold: float = 0.0,
     flag_unfamiliar: bool = False,
     explain: bool = False,
-    rules: Source | None = None,
     ask_teacher: float = 0.0,
     final: bool = False,
     reviewed: Reviewed = None,
-    base: Name | None = None,
-    text_column: str | None = None,
-    pair_column: str | None = None,
-    label_column: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    **options: Unpack[RuledReading],
 ) -> Path:
     """Writes a copy of `data` with the predictions added, and returns its path. `load(model).predict` gives a list.
 
@@ -51,21 +48,17 @@ def predict(
         threshold: A label or an entity that scores below this is withheld.
         flag_unfamiliar: Give no label to a text that is unlike those of training.
         explain: Add a column with the spans that decided each answer.
-        rules: A table of rules that win over the model. A column then names the rule.
         ask_teacher: The share of the rows that the teacher answers: those of which the student is least sure.
         final: Add `final_label`, in which a row's own label wins, `final_source`, and a sheet of counts.
         reviewed: Files of people's answers, which win over those of `data`. It implies `final`.
-        base: An adapter's backbone, if it has moved.
-        text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
-        pair_column: The header of the second texts.
-        label_column: With `final`, the header of people's labels.
-        encoding: The file's encoding, if it is not detected correctly.
-        sheet: The sheet to read, if a workbook has several.
     """
     check_copy(data, Path(out))
-    with new_file(out, [data, rules, *sources_of(reviewed)]) as file:
-        predictor, as_json = load_model(model, "fill a sheet", base, rules), file.suffix.lower() == ".jsonl"
-        reading = predictor.read_options(ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet))
+    with new_file(out, [data, options["rules"], *sources_of(reviewed)]) as file:
+        predictor, as_json = (
+            load_model(model, "fill a sheet", options["base"], options["rules"]),
+            file.suffix.lower() == ".jsonl",
+        )
+        reading = predictor.read_options(read_options(options))
         reader = Reader(data, Want.TEXTS, reading, keeps_skipped=True)
         rows, copies = tee(reader)
         texts = list(map(as_example, copies)) if ask_teacher and can_reread(data) else map(as_example, copies)
@@ -85,7 +78,7 @@ def predict(
             for row, result in progress_count("Predicting", zip(rows, results, strict=True)):
                 added = predicted.cells(None if as_example(row).is_blank else result).values()
                 yield row, [*added, *(finals.cells(row, result) if finals else ())]
-            counts.extend(finals.columns.table(is_chinese(reader, predictor.targets)) if finals else ())
+            counts.extend(finals.columns.table(is_chinese(reader, predictor.targets), predictor.id) if finals else ())
 
         headers = [*predicted.cells(None), *(finals.columns.headers if finals else ())]
         write_copy(reader, headers, cells(), file, {COUNTS: counts} if finals else None)
@@ -140,6 +133,7 @@ class _Predicted:
 
     def __init__(self, model: Model, keys: list[str], explain: bool, as_json: bool) -> None:
         self._columns, self._has_rules = model.result_columns, bool(model.rules)
+        self._id = model.id
         self._keys, self._explain, self._as_json = keys, explain, as_json
 
     def cells(self, result: Prediction | None) -> dict[str, object]:
@@ -151,7 +145,7 @@ class _Predicted:
             if column is self._columns[-1]:
                 cells |= {f"predicted_{key}": result.get(key) if result else None for key in self._keys}
             cells |= {} if column.by_token else self._reasons(column, part)
-        return cells
+        return {**cells, "predicted_model": self._id if result else None}
 
     def _reasons(self, column: Target, part: Part) -> dict[str, object]:
         reasons: dict[str, object] = {}

@@ -1,40 +1,41 @@
 """`bfpf review`."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Literal, Required, TypedDict, cast
+from typing import Any, Literal, Required, TypedDict, Unpack, cast
 
 import numpy as np
 from sklearn.cluster import KMeans
 
 from ..answers.agreement import team_agreement
 from ..answers.review_sheet import write_review_sheet
-from ..answers.reviewed import Reviewed, sources_of, with_reviewed
+from ..answers.reviewed import sources_of, with_reviewed
 from ..answers.store import Answers, key_of
 from ..data.checks import disagreeing
 from ..data.entities.reading import no_entities_error
 from ..data.examples import Example
-from ..data.options import ReadOptions, Source
+from ..data.options import Reviewed, Source
 from ..data.texts import length_for, sample
 from ..data.writing.records import check_suffix, write_records
 from ..evaluation.entity_review import COLUMNS, doubtful_entities
+from ..evaluation.tfidf import joined, ngram_vectorizer
+from ..fitting.base import FrozenBase
+from ..fitting.choosing import least_certain, suspects
+from ..fitting.fit import fit
+from ..fitting.task import Task
 from ..inference.model import Model
-from ..messages import InputError, advance, listed, log, progress
+from ..messages import InputError, listed, log
+from ..options import ReviewReading, read_options, with_options
 from ..storage.checkpoints import source_bert
 from ..storage.download import locate
-from ..storage.folders import Name, form_of
+from ..storage.folders import DEFAULT_BASE, SHIPPED_BASE, Name, form_of
 from ..storage.saving import new_file
 from ..targets.base import Answer, Sheet, Target
 from ..targets.kinds import entity_targets, label_targets
 from ..targets.labels import LabelTarget
 from ..targets.reading import read_sheet
-from ..teacher.assembly import assemble
-from ..teacher.features.features import Features
-from ..teacher.ngrams import Ngrams
-from ..teacher.scaler import Scaler
 from ..training.options import require_positive
 from .loading import load_model
 
@@ -44,7 +45,6 @@ Reason = Literal[
 
 _FEWEST_ROWS = 6
 _MOST_SUSPECTS = 0.2  # of the labelled rows
-_MOST_TOKENS, _PART_ROWS = 100_000, 3500  # These take about a minute, and a few seconds, on 2 cores.
 _MOST_SCORED, _CANDIDATES_EACH = 5000, 5
 
 
@@ -67,6 +67,7 @@ class ReviewRow(TypedDict, total=False):
     end: int
 
 
+@with_options
 def review(
     model: Name,
     data: Source,
@@ -74,12 +75,7 @@ def review(
     *,
     count: int = 50,
     reviewed: Reviewed = None,
-    base: Name | None = None,
-    text_column: str | None = None,
-    pair_column: str | None = None,
-    label_column: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    **options: Unpack[ReviewReading],
 ) -> list[ReviewRow]:
     """Lists what to fix next in a partly labelled file.
 
@@ -89,12 +85,6 @@ def review(
         out: An .xlsx, .csv or .jsonl file to write the list to.
         count: How many unlabelled rows to suggest.
         reviewed: Files of people's answers, from `annotate` or an earlier list. They count, and are not doubted.
-        base: An adapter's backbone, if it has moved.
-        text_column: The header of the texts, if it is neither a usual one nor the one that the model was trained on.
-        pair_column: The header of the second texts.
-        label_column: The header of the labels.
-        encoding: The file's encoding, if it is not detected correctly.
-        sheet: The sheet to read, if a workbook has several.
 
     Returns:
         The rows on which people disagree; those that are probably mislabelled, likeliest first;
@@ -106,8 +96,8 @@ def review(
     if out is not None:
         check_suffix(Path(out))
     with nullcontext() if out is None else new_file(out, [data, *sources_of(reviewed)]) as file:
-        predictor = load_model(model, "can review their file", base)
-        reading = ReadOptions(text_column, pair_column, label_column, encoding, sheet=sheet)
+        predictor = load_model(model, "can review their file", options["base"])
+        reading = read_options(options)
         original = read_sheet(data, predictor.targets, predictor.read_options(reading), may_be_new=True)
         if not original.texts:
             raise InputError(f"{original.reader.name}: no texts to review.")
@@ -116,7 +106,7 @@ def review(
         else:
             answers = with_reviewed(original, reviewed)
             current = answers.applied_to(original)
-            rows = _review_columns(predictor, current, answers, count, _untuned_encoder(model, base))
+            rows = _review_columns(predictor, current, answers, count, _untuned_base(model, options["base"]))
             if file:
                 [first, *others] = current.targets
                 has_choices = first.kind == "label" and not others
@@ -140,14 +130,12 @@ def _review_tagger(model: Model, sheet: Sheet, reviewed: Reviewed, file: Path | 
     return rows
 
 
-def _review_columns(
-    model: Model, sheet: Sheet, answers: Answers, count: int, encoder: Name | None
-) -> list[dict[str, Any]]:
+def _review_columns(model: Model, sheet: Sheet, answers: Answers, count: int, base: Name) -> list[dict[str, Any]]:
     known = {target.name: target.labels for target in model.targets}
     targets = [target.fitted([], [*target.labels, *known[target.name]]) for target in sheet.targets]
     disputes = [row for target in targets for row in _disputes(sheet, target, answers)]
-    suspects = _mislabelled(sheet, label_targets(targets), answers, encoder)
-    suspects += [row for tagged in entity_targets(targets) for row in _mistagged(model, sheet, tagged, answers)]
+    mistakes = _mislabelled(sheet, label_targets(targets), answers, base)
+    mistakes += [row for tagged in entity_targets(targets) for row in _mistagged(model, sheet, tagged, answers)]
     duplicates, groups = [], 0
     for target in targets:
         texts, given_answers = sheet.of(target)
@@ -165,20 +153,22 @@ def _review_columns(
         [row for row, key in zip(sheet.texts, answers.keys, strict=True) if key not in done], model, count
     )
     log.info(
-        f"Rows that are probably mislabelled: {len(suspects):,}. Texts whose labels disagree: "
+        f"Rows that are probably mislabelled: {len(mistakes):,}. Texts whose labels disagree: "
         f"{groups + len(disputes):,}. "
         f"Rows to label next: {len(upcoming):,}."
     )
-    return [*disputes, *suspects, *duplicates, *upcoming]
+    return [*disputes, *mistakes, *duplicates, *upcoming]
 
 
-def _untuned_encoder(model: Name, base: Name | None) -> Name | None:
+def _untuned_base(model: Name, backbone: Name | None) -> Name:
+    """The package's, unless the model comes from another BERT, which may be of another language."""
     folder = locate(model)
     if form_of(folder) == "adapter":
         from ..storage.adapters import backbone_folder
 
-        return source_bert(backbone_folder(folder, base))
-    return source_bert(folder) if form_of(folder) == "model" else None
+        folder = backbone_folder(folder, backbone)
+    bert = source_bert(folder) if form_of(folder) == "model" else None
+    return SHIPPED_BASE if bert in (None, DEFAULT_BASE) else bert or SHIPPED_BASE
 
 
 def _cells(target: Target, answer: Answer | None, text: str, prefix: str = "") -> dict[str, Any]:
@@ -221,44 +211,24 @@ def _disputes(sheet: Sheet, target: Target, answers: Answers) -> Iterator[dict[s
             yield {**_row(text, "people disagree", target, None), "answers": said}
 
 
-def _mislabelled(
-    sheet: Sheet, targets: list[LabelTarget], answers: Answers, encoder: Name | None
-) -> list[dict[str, Any]]:
-    """By what each row is taken for by the teacher's head when the row is left out.
+def _mislabelled(sheet: Sheet, targets: list[LabelTarget], answers: Answers, base: Name) -> list[dict[str, Any]]:
+    """By what each row is taken for by a model that is fitted without it.
 
     The reviewed model would not do: it was trained on these rows, and has learned their mistakes.
     """
-    examples, suspects = sheet.examples(), []
-    if len(examples) < _FEWEST_ROWS or not targets:
+    if not (targets := [target for target in targets if len(sheet.of(target)[0]) >= _FEWEST_ROWS]):
         return []
-    texts = examples.texts
-    features = Features.open([encoder] if encoder else [], any(row.pair for row in texts), length_for(texts))
-    if sum(features.cost(texts)) > _MOST_TOKENS:  # With so many rows, n-grams alone do well.
-        features = Features([], features.max_length)
-    deep = features.of(texts)
-    rows = Scaler.fit(deep, texts)(texts, deep)
+    pairs, rows = any(row.pair for row in sheet.texts), []
+    task = Task(sheet.targets, sheet.examples(), pairs=pairs, max_length=length_for(sheet.texts)).of(targets)
+    model = fit(FrozenBase.open(base, task), task)
     for target in targets:
-        given = {place: answer for place, answer in enumerate(examples.answers[target.name]) if answer is not None}
-        if len(given) < _FEWEST_ROWS:
-            continue
-        words, left_out = features.of_words(target.words), dict[int, np.ndarray]()
-        with progress("Checking the labelled rows", len(given)):
-            for part in np.array_split(
-                np.random.default_rng(0).permutation(list(given)), math.ceil(len(given) / _PART_ROWS)
-            ):
-                left_out |= assemble(
-                    target, texts, rows.__getitem__, words, {place: given[place] for place in part.tolist()}
-                ).left_out
-                advance(len(part))
-        places, logits = list(given), np.stack([left_out[place] for place in given])
-        margins = target.disagreement(logits, list(given.values()))
-        for rank in np.argsort(-margins, kind="stable")[: max(10, round(_MOST_SUSPECTS * len(given)))]:
-            if margins[rank] > 0 and key_of(text := texts[places[rank]]) not in answers.of[target.name].said:
-                suspects.append(
-                    _row(text, "probably mislabelled", target, given[places[rank]])
-                    | _prediction(target, text, logits[[rank]])
+        texts, given = sheet.of(target)
+        for place, logits in suspects(model, target, texts, given)[: max(10, round(_MOST_SUSPECTS * len(given)))]:
+            if key_of(text := texts[place]) not in answers.of[target.name].said:
+                rows.append(
+                    _row(text, "probably mislabelled", target, given[place]) | _prediction(target, text, logits[None])
                 )
-    return suspects
+    return rows
 
 
 def _mistagged(model: Model, sheet: Sheet, target: Target, answers: Answers) -> Iterator[dict[str, Any]]:
@@ -281,9 +251,9 @@ def _to_label(unlabelled: list[Example], model: Model, count: int) -> list[dict[
     if not texts:
         return []
     outputs, whole = model.outputs(texts), {row.row: row for row in unlabelled}
-    places = np.argsort(outputs.margins(model.targets), kind="stable")[: _CANDIDATES_EACH * count]
+    places = least_certain(outputs, model.targets)[: _CANDIDATES_EACH * count]
     if len(places) > count:
-        ngrams = Ngrams.fit(candidates := [texts[place] for place in places])(candidates)
+        ngrams = ngram_vectorizer().fit_transform(joined([texts[place] for place in places]))
         with warnings.catch_warnings(action="ignore"):  # It warns when some texts have the same n-grams.
             clusters = KMeans(count, n_init=1, random_state=0).fit_predict(ngrams)
         places = places[np.sort(np.unique(clusters, return_index=True)[1])]

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from ..answers.reviewed import Reviewed, training_rows, with_reviewed
+from ..answers.reviewed import training_rows, with_reviewed
 from ..data.checks import warn_of_cut_texts
 from ..data.columns import require_named_columns
 from ..data.entities.reading import no_entities_error
 from ..data.examples import Example
 from ..data.labels.reading import no_label_error
 from ..data.labels.words import read_label_words, split_names
-from ..data.options import ReadOptions, Source
-from ..data.texts import USUAL_LENGTH, length_for
+from ..data.options import ReadOptions, Reviewed, Source
+from ..data.texts import LONGEST_WHOLE, MOST_ROWS, WINDOW, length_for, sample, sample_texts
+from ..fitting import templates
+from ..fitting.task import Task, Unlabelled
 from ..messages import InputError, listed, log
 from ..storage.folders import Name
 from ..targets.base import Answered, Sheet, Target
@@ -20,26 +22,19 @@ from ..targets.entities import Entities
 from ..targets.kinds import described, entity_targets, label_targets
 from ..targets.labels import LabelTarget
 from ..targets.reading import read_test
-from ..teacher.features import templates
-from ..teacher.features.features import LONGEST_WHOLE, WINDOW
-from ..teacher.files import FileTeacher
-from ..teacher.models import ModelTeacher
-from ..teacher.pool import Unlabelled, check_against_test, unseen, with_more
+from ..teaching.files import FileTeacher
+from ..teaching.models import ModelTeacher
 
 MAX_LABELS, MAX_TYPES = 1000, 100
 TrainedTeacher = FileTeacher | ModelTeacher
 
 
-@dataclass(frozen=True)
-class Task:
-    targets: list[Target]
-    examples: Answered
-    unlabelled: Unlabelled
-    test: Answered
-    pairs: bool = False
-    template: str | None = None
-    columns: dict[str, str] = field(default_factory=dict)  # the training file's, for the model to remember
-    max_length: int = USUAL_LENGTH  # of a text or, if the model finds entities, of each of its windows
+def read_unlabelled(source: Source | None, reading: ReadOptions, most: int | None) -> Unlabelled:
+    if source is None:
+        return Unlabelled([], 0, most)
+    return Unlabelled(
+        *sample_texts(source, reading.for_other_file("unlabeled", "train"), max(most or 0, MOST_ROWS)), most
+    )
 
 
 def make_task(
@@ -93,10 +88,11 @@ def make_task(
     # A row that lacks an answer for some target is in the pool, so that the teacher gives it that one.
     rest = [row for row, count in zip(sheet.texts, sheet.counts(), strict=True) if count < len(targets)]
     if file and not file.teaches_parent:
-        unlabelled = file.pool(complete_texts(examples), unlabelled.most)
+        unlabelled = file.pool(_complete_texts(examples), unlabelled.most)
     elif rest:
         log.info(f"{name}: {len(sheet) - len(rest):,} rows are labelled, and the other {len(rest):,} are the pool.")
-        unlabelled = with_more(unlabelled, rest)
+        kept, _ = sample([*rest, *unlabelled.texts], max(unlabelled.most or 0, MOST_ROWS))
+        unlabelled = Unlabelled(kept, unlabelled.offered + len(rest), unlabelled.most)
     if is_model and not unlabelled.texts:
         raise InputError("--teacher teaches on unlabelled text. Add --unlabeled.")
     if not (examples or unlabelled.texts or file):
@@ -110,12 +106,24 @@ def make_task(
     require_named_columns(reading)
     if file and file.teaches_parent:
         examples = file.added_to(examples, held_out.texts)
-    task = Task(targets, examples, unlabelled, unseen(held_out, examples), False, template, columns, max_length)
-    check_against_test(unlabelled, task.test.texts)
+    task = Task(targets, examples, unlabelled, _unseen(held_out, examples), False, template, columns, max_length)
+    if unlabelled.texts and set(unlabelled.texts) <= set(task.test.texts):
+        raise InputError("Every unlabelled text is also in --eval. Give other texts, or leave out --eval.")
     return _with_pairs(task)
 
 
-def complete_texts(examples: Answered) -> list[Example]:
+def _unseen(test: Answered, examples: Answered) -> Answered:
+    """The rows of `--eval` that are not among the examples, so that its scores are of held-out texts."""
+    known = set(examples.texts)
+    others = test.select(place for place, row in enumerate(test.texts) if row not in known)
+    if others and len(others) < len(test):
+        log.info(f"{len(test) - len(others):,} rows of --eval are also among the examples, so they are not scored.")
+    elif test and not others:
+        log.warning("Every row of --eval is also among the examples, so its scores are of training texts.")
+    return others or test
+
+
+def _complete_texts(examples: Answered) -> list[Example]:
     """Those that have an answer for every target, and so need no teacher."""
     return [row for row, count in zip(examples.texts, examples.counts(), strict=True) if count == len(examples.answers)]
 

@@ -1,101 +1,89 @@
 """Which teachers a task gets."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from ..data.texts import length_for
-from ..messages import InputError
+import torch
+
+from ..fitting.base import FrozenBase
+from ..fitting.link import Link
+from ..fitting.task import Task
+from ..messages import InputError, log
 from ..storage.checkpoints import default_depth, source_bert
 from ..storage.folders import Name
-from ..targets.base import Answered, Target
+from ..targets.base import Target
 from ..targets.kinds import entity_targets, label_targets
-from ..teacher.base import Teacher, default_parent
-from ..teacher.features.cloze import ClozeEncoder
-from ..teacher.features.features import Features
-from ..teacher.files import FileTeacher
-from ..teacher.linear import LinearTeacher
-from ..training.budget import Budget, TimeShare, seconds_a_token
-from ..training.options import ModelOptions
+from ..teaching.features.cloze import ClozeEncoder
+from ..teaching.files import FileTeacher
+from ..teaching.frozen import FrozenTeacher, deep_features
+from ..teaching.teacher import Teacher, default_parent, join
 from ..training.stages import Checkpoint
-from .defaults import DEFAULTS, Defaults
-from .task import Task, TrainedTeacher
-from .tuning import Architecture, Contest, Tuning
+from ..tuning.teacher import Architecture, TeacherTuning
+from .plan import Plan
+from .task import TrainedTeacher
 
-PlannedTeacher = Teacher | Tuning | Contest
-_TUNING_TIME = 0.45  # Under --minutes, this fraction of the time goes to tuning a teacher.
+TUNED_EXAMPLES = 800  # With this many examples of labels, BERT is also tuned whole.
+_COMPARED_TEXTS = 200
 
 
-def plan_teachers(
-    task: Task,
-    options: ModelOptions,
-    seed: int,
-    given: TrainedTeacher | None = None,
-    parents: Sequence[Name] = (),
-    quick: bool = False,
-    budget: Budget | None = None,
-    architecture: Architecture | None = None,
-    is_shallow: bool = False,
-    defaults: Defaults = DEFAULTS,
-) -> list[PlannedTeacher]:
-    """One for all the labels and one for all the entities, or none if the student learns from the examples alone."""
-    if quick and not task.examples:
-        raise InputError("--quick trains on the examples alone, and there are none. Leave it out.")
-    if given and not (isinstance(given, FileTeacher) and given.teaches_parent):
-        given.targets = task.targets
-        return [given]
-    if entity_targets(task.targets):  # A narrow tagger learns little from the examples alone.
-        is_taught = bool(task.unlabelled.texts or options.small or options.width)
-        if parents and not is_taught:
+def parents_of(parent: Name | Sequence[Name] | None) -> list[Name]:
+    return [parent] if isinstance(parent, str | os.PathLike) else list(parent or ())
+
+
+@dataclass(frozen=True)
+class Teachers:
+    """What the user said of them."""
+
+    given: TrainedTeacher | None = None
+    parents: Sequence[Name] = ()
+    architecture: Architecture | None = None  # of the entities' teacher
+    is_shallow: bool = False  # PCBERT at 12 layers would take hours, so it has the base's depth unless it has a parent.
+
+    def can_teach(self, task: Task, plan: Plan) -> bool:
+        """Gradient steps can learn from made texts. `fit` needs real ones, and so does a wide tagger."""
+        takes_made_texts = plan.is_tuned and (plan.width or not entity_targets(task.targets))
+        if self.parents and not (task.unlabelled.texts or takes_made_texts):
             raise InputError("--parent teaches on unlabelled text. Add --unlabeled.")
-    else:
-        is_taught = bool(task.unlabelled.texts or parents or source_bert(options.base))
-    if quick or not is_taught:
-        return []
+        has_parent = self.parents or entity_targets(task.targets) or source_bert(plan.base)
+        return bool(task.unlabelled.texts or (takes_made_texts and has_parent))
 
-    teachers: list[PlannedTeacher] = []
-    time_share = TimeShare(budget, _TUNING_TIME) if budget else None
-    if tagged := entity_targets(task.targets):
-        is_shallow = is_shallow and not parents
-        name = options.base if is_shallow else parents[0] if parents else default_parent(options.base)
-        layers, examples = (options.layers or default_depth(name) if is_shallow else None), _examples_of(task, tagged)
-        if budget:  # A teacher that has not seen each example twice is no better than the student alone.
-            characters = sum(len(row.text) for row in [*examples.texts * 6, *task.test.texts])
-            budget.require(characters * seconds_a_token(name, layers))
-        teachers.append(
-            Tuning(
-                Checkpoint.of(name),
-                layers,
-                list(tagged),
-                examples,
-                task.max_length,
-                seed,
-                False,
-                architecture,
-                time_share,
-            )
+    def open(self, task: Task, base: FrozenBase, plan: Plan, folder: Path) -> Teacher:
+        """One for all the labels and one for all the entities. Tuning them takes minutes, unless they are cached."""
+        if self.given and not (isinstance(self.given, FileTeacher) and self.given.teaches_parent):
+            self.given.targets = task.targets
+            return self.given
+
+        def tuning(name: Name, targets: Sequence[Target]) -> TeacherTuning:
+            own = Task(list(targets), task.of(targets).examples, pairs=task.pairs, max_length=task.max_length)
+            return TeacherTuning(Checkpoint.of(name), None, own, plan.hyperparameters.seed, plan.deadline)
+
+        teachers: list[Teacher] = []
+        is_shallow = self.is_shallow and not self.parents
+        parents = self.parents or [plan.base if is_shallow else default_parent(plan.base)]
+        if tagged := entity_targets(task.targets):
+            layers = plan.layers or default_depth(plan.base) if is_shallow else None
+            of_entities = replace(tuning(parents[0], tagged), layers=layers, architecture=self.architecture)
+            teachers.append(of_entities.teacher(plan.hyperparameters, folder))
+        if labelled := label_targets(task.targets):
+            teachers.append(frozen := FrozenTeacher(deep_features(task, parents), task, base))
+            model, *committee = frozen.deep.encoders
+            if isinstance(model, ClozeEncoder) and not committee and len(frozen.task.examples) >= TUNED_EXAMPLES:
+                log.info(f"With {TUNED_EXAMPLES} examples or more, the teacher is also tuned. --minutes sets a limit.")
+                teachers.append(tuned := tuning(parents[0], labelled).teacher(plan.hyperparameters, folder))
+                tuned.scale = _tuned_scale(tuned, frozen)
+        return join(teachers)
+
+
+def _tuned_scale(tuned: Teacher, frozen: FrozenTeacher) -> float:
+    """Tuning makes a model far too sure, where the frozen one is calibrated. So it gets at most that one's spread."""
+    texts, spreads = (frozen.task.unlabelled.texts or frozen.task.examples.texts)[:_COMPARED_TEXTS], []
+    for teacher in (tuned, frozen):
+        logits = teacher.label_pool(texts).by_target
+        teacher.release()
+        centred = (
+            Link.of(own).centred(torch.from_numpy(logits[own.name])) for own in label_targets(frozen.task.targets)
         )
-    if labelled := label_targets(task.targets):
-        head = linear_teacher(task, parents or [default_parent(options.base)], defaults)
-        model, *committee = head.features.encoders
-        tuning = Tuning(model.checkpoint, None, list(labelled), head.examples, task.max_length, seed, task.pairs)
-        has_time = not budget or tuning.seconds() < _TUNING_TIME * budget.seconds_left()
-        is_tunable = isinstance(model, ClozeEncoder) and not committee and has_time
-        teachers.append(Contest(head, tuning) if is_tunable and len(head.examples) >= defaults.tuned_examples else head)
-    return teachers
-
-
-def linear_teacher(task: Task, parents: Sequence[Name], defaults: Defaults = DEFAULTS) -> LinearTeacher:
-    targets = label_targets(task.targets)
-    length = (
-        length_for(task.examples.texts + task.unlabelled.texts) if entity_targets(task.targets) else task.max_length
-    )
-    features = Features.open(parents, task.pairs, length, task.template)
-    real = frozenset(row.text for row in task.unlabelled.texts)
-    return LinearTeacher(features, targets, _examples_of(task, targets), real, defaults.head)
-
-
-def _examples_of(task: Task, targets: Sequence[Target]) -> Answered:
-    """So a changed label does not have the entities' teacher tuned again."""
-    return replace(
-        task.examples, answers={target.name: task.examples.answers[target.name] for target in targets}
-    ).examples()
+        spreads.append(sum(part.std().item() for part in centred))
+    return spreads[1] / max(*spreads, 1e-9)

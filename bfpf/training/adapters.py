@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from peft import LoraConfig, PeftModel, get_peft_model
 from peft.utils.constants import DUMMY_TARGET_MODULES
@@ -18,7 +19,6 @@ from ..storage.folders import FEATURE_MAP, Name
 from ..storage.models import kind_of
 from ..storage.saving import new_folder
 from ..storage.shipped import is_unpacked
-from .options import ModelOptions
 from .runs import Run
 
 _LINEAR_LAYERS = r".*encoder\.layer\.\d+\..*(query|key|value|dense)"
@@ -29,6 +29,10 @@ class Adapter:
     backbone: str  # the name of the checkpoint that it sits on
     checksum: str
     rank: int
+
+    @classmethod
+    def on(cls, backbone: BfpfPreTrainedModel, base: Name, layers: int | None, rank: int, run: Run) -> Self:
+        return cls(_backbone_name(base, layers, run.out, run.is_main), backbone_checksum(backbone), rank)
 
     def attach(self, model: BfpfPreTrainedModel) -> PeftModel:
         """Makes the prompt encoder trainable, with LoRA on every linear layer of the encoder unless the rank is 0."""
@@ -43,21 +47,15 @@ class Adapter:
         return get_peft_model(model, config)
 
 
-def plan_adapter(backbone: BfpfPreTrainedModel, options: ModelOptions, run: Run) -> Adapter | None:
-    """The adapter that `options` ask for, if they ask for one."""
-    if not options.adapter:
-        return None
-    name = _backbone_name(options.base, options.layers, run.out, run.is_main)
-    return Adapter(name, backbone_checksum(backbone), options.lora_rank)
-
-
 def _backbone_name(base: Name, layers: int | None, out: Path, write: bool) -> str:
     """A BERT that is truncated on the fly is not a checkpoint yet, so it is saved as `<out>-base`.
 
-    So is the shipped base, which a later release may replace, and whose unpacked copy is only in the cache.
+    So is the shipped base, which a later release may replace, and whose unpacked copy is only in the cache,
+    and a trained model that has an n-gram table, which PEFT would expect of each adapter.
     """
     saved, is_cached = read_config(locate(base)), is_unpacked(locate(base))
-    if saved["model_type"] == "bfpf" and not is_cached and layers in (None, saved["num_hidden_layers"]):
+    has_table = saved.get("ngram_buckets") or saved.get("tag_buckets")
+    if saved["model_type"] == "bfpf" and not (is_cached or has_table) and layers in (None, saved["num_hidden_layers"]):
         return str(Path(base).resolve() if Path(base).is_dir() else base)
     folder = out.with_name(out.name + "-base")
     if not write:

@@ -90,7 +90,7 @@ def last_checkpoint(folder: Path) -> Path | None:
     return max(whole, key=lambda path: int(path.name.split("-")[1]), default=None)
 
 
-def fit(
+def train_steps(
     model: PreTrainedModel,
     tokenizer: BfpfTokenizer,
     make_batch: Callable[[Sequence[int]], Batch],
@@ -118,7 +118,7 @@ def fit(
         torch_compile=hyperparameters.compile,
         save_strategy="steps" if hyperparameters.save_steps else "no",
         save_steps=hyperparameters.save_steps or 1,
-        save_total_limit=2,
+        save_total_limit=1,
         logging_strategy="no",
         disable_tqdm=True,
         remove_unused_columns=False,

@@ -18,7 +18,7 @@ def test_the_main_job(run, bert, tmp_path):
     options = ["--base", base, "--out", model, "--quick", "--eval", test]
     code, [report], messages = run("train", "classifier", DATA / "reviews.jsonl", *options)
     assert code == 0 and "tfidf" in messages
-    assert run("evaluate", model, test)[1][0]["accuracy"] == report["child"]["accuracy"]
+    assert run("evaluate", model, test)[1][0]["accuracy"] == report["student"]["accuracy"]
     texts = ["物流很快", "", "甲\u2028乙"]
     assert run("predict", model, "-", stdin="\r\n".join(texts).encode("gb18030"))[1] == bfpf.load(model).predict(texts)
 

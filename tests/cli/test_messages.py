@@ -11,6 +11,7 @@ from helpers import DATA, REVIEWS, ROOT, write_rows
 import bfpf
 from bfpf import cli
 from bfpf.cli.advice import OPTION, options_by_command
+from bfpf.fitting.ridge import Linear
 
 OPTIONS = options_by_command(cli.app)
 BAD_FILES = {
@@ -90,9 +91,11 @@ def test_english_texts_are_not_given_to_a_chinese_base(run, tmp_path, option):
 
 
 def test_a_student_that_is_behind_tfidf_gets_advice_that_can_be_followed(run, base, tmp_path, monkeypatch):
-    monkeypatch.setattr("bfpf.tasks.train.fit_verbalizer", lambda *args: None)  # so that the student knows nothing
+    monkeypatch.setattr(
+        "bfpf.fitting.fit.Linear", lambda *parts: Linear(*(0 * part for part in parts))
+    )  # so that the student knows nothing
     rows = [{"text": f"{'好差'[number % 2]}{number}", "label": "甲乙"[number % 2]} for number in range(120)]
     files = [write_rows(tmp_path / "a.jsonl", rows[:40]), "--eval", write_rows(tmp_path / "b.jsonl", rows[40:])]
     options = ["--base", base, "--quick", "--max-steps", 1, "--out", tmp_path / "model"]
     _, [metrics], printed = run("train", "classifier", *files, *options)
-    assert (metrics["ship"], metrics["clearly_better"]) == ("child", ["tfidf"]) and "label more rows" in printed
+    assert (metrics["ship"], metrics["clearly_better"]) == ("student", ["tfidf"]) and "label more rows" in printed

@@ -4,9 +4,9 @@ from transformers import BertForPreTraining, Trainer, TrainingArguments
 
 import modeling_bfpf as m
 from bfpf.data.examples import Example
+from bfpf.fitting.templates import compile_template
 from bfpf.inference.batching import encode, plain_copy
 from bfpf.inference.piecewise import PiecewiseTokenizer
-from bfpf.teacher.features.templates import compile_template
 from modeling_bfpf.template import MASK, TEXT, fill
 from tokenization_bfpf import BfpfTokenizer
 

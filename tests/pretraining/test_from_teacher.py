@@ -13,12 +13,11 @@ from transformers import BertModel
 
 import bfpf
 from bfpf.data.corpora.mixture import sample_passages
-from bfpf.data.examples import Example
 from bfpf.data.options import ReadOptions
 from bfpf.pretraining import batches, from_teacher, train
 from bfpf.pretraining.teacher import TeacherOutputs
 from bfpf.storage.checkpoints import load_base
-from bfpf.teacher.features.base import BaseFeatures
+from bfpf.storage.feature_map import FeatureMap
 from bfpf.training.stages import Checkpoint
 
 TEXTS = [f"{text}。{text[::-1]}。" for text in keyword_texts(["物流", "质量", "北京", "客服"], 200, 0)]
@@ -36,7 +35,7 @@ def test_it_learns_the_teachers_features_and_a_classifier_starts_from_them(pretr
     folder = pretrain(tmp_path / "base", epochs=8)
     first, last = metrics(folder)["curve"][0]["held_out"], metrics(folder)["held_out"]
     assert all(last[key] < first[key] for key in ("state_error", "feature_error", "nsp_loss"))
-    assert [block.shape for block in BaseFeatures.open(folder).of([Example("好")])] == [(1, 4), (1, 8), (1, 8)]
+    assert [block.shape for block in FeatureMap.load(folder)(torch.zeros(1, 2, 16))] == [(1, 4), (1, 8), (1, 8)]
     model = bfpf.load(bfpf.train_classifier(REVIEWS, tmp_path / "m", base=folder, quick=True))
     assert bfpf.evaluate(model, REVIEWS)["accuracy"] > 0.75
 

@@ -7,12 +7,13 @@ from contextlib import ExitStack
 import httpx2 as httpx
 import openpyxl
 import pytest
-from helpers import REVIEWS, ROOT, keyword_texts, write_rows
+from helpers import ROOT, keyword_texts, write_rows
 from playwright.sync_api import expect
 
 import bfpf
 from bfpf.serving.annotate_app import create_app
-from bfpf.teacher.features.base import BaseFeatures
+from bfpf.teaching.frozen import FrozenTeacher
+from bfpf.training.options import Hyperparameters
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -90,21 +91,6 @@ def test_only_its_own_page_may_call_it(served):
         assert httpx.post(f"{address}/step", json=step, headers=headers).status_code == 403
     assert work.labels == [] and 'token"' not in httpx.get(address).text
     assert httpx.post(f"{address}/step", json=step, headers={**token, "Origin": address}).status_code == 200
-
-
-def test_the_groups_follow_the_bases_features_as_they_come(page, serve, tmp_path, monkeypatch):
-    monkeypatch.setattr("bfpf.storage.download._download", None)
-    may_read, read = threading.Event(), BaseFeatures.of
-    monkeypatch.setattr(BaseFeatures, "of", lambda self, texts: may_read.wait(60) and read(self, texts))
-    with bfpf.Annotation([row["text"] for row in REVIEWS], base="bfpf") as work:
-        page.goto(f"{serve(create_app(work, tmp_path / 'out.xlsx', tmp_path / 'model', 'token'))}/#token")
-        expect(page.locator("#groups li").first).to_be_visible()
-        before = page.locator("#groups button").all_text_contents()
-        may_read.set()
-        work.wait()
-        after = [row["text"] for group in work.groups() for row in group["rows"]]
-        assert after != before
-        expect(page.locator("#groups button")).to_have_text(after)
 
 
 @pytest.fixture
@@ -330,17 +316,53 @@ def test_another_models_labels_get_advice_that_applies(page, opened):
     expect(page.locator("#few")).to_contain_text("nothing needs training")
 
 
-def test_last_months_answers_are_enough_to_train_on(page, opened, monkeypatch):
-    given = []
-    monkeypatch.setattr("bfpf.annotation.training.train_classifier", lambda rows, *args, **_: given.extend(rows))
-    opened(TEXTS[:30], since=[{"text": text, "label": text[-1]} for text in TEXTS[30:]])
+def test_last_months_answers_are_enough_for_a_model_and_a_later_answer_makes_it_an_earlier_one(page, opened, tmp_path):
+    work = opened(TEXTS[:30], since=[{"text": text, "label": text[-1]} for text in TEXTS[30:]])
+    work.wait()
     page.click("[data-tab=finish]")
     expect(page.locator("#train")).to_have_attribute("aria-disabled", "false")
+    expect(page.locator("#further")).to_be_hidden()
     page.click("#train")
-    expect(page.locator("#training")).to_contain_text("failed")  # since nothing was really trained
-    assert {row["text"]: row["label"] for row in given} == {
-        text: None if text in TEXTS[:30] else text[-1] for text in TEXTS
-    }
+    expect(page.locator("#training")).to_contain_text("is saved")
+    page.click("#write")
+    for place in ("#written", "#figure", "#training"):
+        expect(page.locator(place)).to_contain_text(bfpf.load(tmp_path / "model").id)
+    work.answer(0, TEXTS[0][-1])
+    expect(page.locator("#training")).to_contain_text("no longer the page's")
+
+
+def test_a_sheet_that_was_written_before_the_teacher_had_read_says_so(page, opened, monkeypatch):
+    may_read, read = threading.Event(), FrozenTeacher.read
+    monkeypatch.setattr(FrozenTeacher, "read", lambda self, texts: may_read.wait(60) and read(self, texts))
+    work = opened(TEXTS[:30], since=[{"text": text, "label": text[-1]} for text in TEXTS[30:]])
+    page.click("[data-tab=finish]")
+    page.click("#write")
+    expect(page.locator("#written")).to_contain_text("Written to")
+    may_read.set()
+    work.wait()
+    expect(page.locator("#written")).to_contain_text("has learned more since")
+
+
+def test_tuning_shows_its_progress_can_be_stopped_and_gets_a_figure_of_its_own(page, opened, tmp_path, monkeypatch):
+    work = opened(TEXTS, targets="产品:entities")
+    for number in range(10):
+        work.answer(number, [(0, 2)])
+    for row in work.audit(20):
+        work.answer(row["id"], [(0, 2)])
+    page.click("[data-tab=finish]")
+    with monkeypatch.context() as patch:
+        patch.setattr(Hyperparameters, "steps", lambda *arguments: 10**6)
+        page.click("#tune")
+        expect(page.locator("#tuning")).to_contain_text("Tuning the teacher", timeout=60_000)
+        page.click("#tune")
+        expect(page.locator("#tuning")).to_contain_text("It was stopped")
+    assert not list(tmp_path.glob("model*"))
+    monkeypatch.setattr(Hyperparameters, "steps", lambda *arguments: 3)
+    page.click("#tune")
+    expect(page.locator("#tuning")).to_contain_text("is saved", timeout=120_000)
+    own, pages = work.estimate_of(tmp_path / "model-tuned")["产品"], work.estimate()
+    assert own["model"] == bfpf.load(tmp_path / "model-tuned").id != pages["model"]
+    expect(page.locator("#tuning")).to_contain_text(f"{own['accuracy']:.0%}")
 
 
 def test_every_tab_fits_a_phone_and_errors_are_in_chinese(page, opened):

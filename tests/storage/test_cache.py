@@ -11,8 +11,7 @@ from huggingface_hub import constants
 import bfpf
 from bfpf.data.examples import Example
 from bfpf.storage.cache import TextCache
-from bfpf.tasks import tuning
-from bfpf.teacher.features.cloze import ClozeEncoder
+from bfpf.teaching.features.cloze import ClozeEncoder
 
 WRITER = """
 import itertools, sys, numpy as np
@@ -33,8 +32,6 @@ def own_cache(tmp_path, monkeypatch):
 def test_only_new_texts_pass_through_the_deep_model(bert, tmp_path, monkeypatch):
     read, compute = [], ClozeEncoder.compute
     monkeypatch.setattr(ClozeEncoder, "compute", lambda self, texts: read.extend(texts) or compute(self, texts))
-    # A tiny model may take any labels for sentiment, and would then read negated pieces, which are new texts too.
-    monkeypatch.setattr("bfpf.teacher.linear.LinearTeacher.follows_sentiment", lambda self: False)
 
     def train(rows, **options):
         read.clear()
@@ -51,7 +48,7 @@ def test_only_new_texts_pass_through_the_deep_model(bert, tmp_path, monkeypatch)
 def test_a_students_settings_do_not_train_the_taggers_teacher_again(bert, tmp_path, monkeypatch):
     options = {"base": bert, "unlabeled": DATA / "unlabeled.txt", "max_unlabeled": 20}
     bfpf.train_ner(ENTITIES[:4], tmp_path / "m", max_steps=1, **options)
-    monkeypatch.setattr(tuning, "fit_model", None)
+    monkeypatch.setattr("bfpf.tuning.teacher.tune", None)
     assert bfpf.load(bfpf.train_ner(ENTITIES[:4], tmp_path / "m", max_steps=2, width=16, **options)).labels
 
 

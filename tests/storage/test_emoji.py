@@ -5,9 +5,9 @@ import torch
 from transformers import BertConfig, BertForPreTraining, BertTokenizer
 
 from bfpf.data.examples import Example
+from bfpf.fitting.architecture import load_backbone
 from bfpf.storage.checkpoints import load_base
-from bfpf.tasks.architecture import load_backbone
-from bfpf.teacher.features.features import Features
+from bfpf.teaching.features.deep import DeepFeatures
 
 
 @pytest.fixture(scope="module")
@@ -30,11 +30,13 @@ def test_a_students_emoji_starts_from_its_name(named):
 
 
 def test_a_teacher_reads_an_emoji_as_its_name(named):
-    love, name, sick = torch.cat(Features.open([named], False).of(list(map(Example, ["好😍", "好花痴", "好🤮"]))), 1)
+    love, name, sick = torch.cat(
+        DeepFeatures.open([named], False).of(list(map(Example, ["好😍", "好花痴", "好🤮"]))), 1
+    )
     assert torch.allclose(love, name, atol=1e-3) and not torch.allclose(love, sick, atol=1e-3)
 
 
 def test_an_emoji_whose_name_describes_a_picture_is_read_by_its_use(named):
     texts = list(map(Example, ["好👍", "好真棒", "好拇指向上"]))
-    thumb, use, picture = torch.cat(Features.open([named], False).of(texts), 1)
+    thumb, use, picture = torch.cat(DeepFeatures.open([named], False).of(texts), 1)
     assert torch.allclose(thumb, use, atol=1e-3) and not torch.allclose(thumb, picture, atol=1e-3)

@@ -5,16 +5,21 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
-from helpers import DATA, REVIEWS, keyword_texts, python
+from helpers import DATA, ENTITIES, REVIEWS, keyword_texts, python
 from safetensors.numpy import load_file
 
 import bfpf
 from bfpf.data.examples import Example
-from bfpf.inference.batching import encode
-from bfpf.student.ngram_table import ngram_counts, without_rare
+from bfpf.fitting import ngrams
+from bfpf.inference.outputs import text_windows
 
 SECRET = "体检"
+
+
+def counts_in(backend, texts):
+    return ngrams.in_buckets(ngrams.of_texts(backend, list(map(Example, texts))), backend.model.config.ngram_buckets)
 
 
 def test_no_character_or_ngram_of_a_few_texts_is_saved(base, tmp_path):
@@ -27,9 +32,7 @@ def test_no_character_or_ngram_of_a_few_texts_is_saved(base, tmp_path):
     assert "好" in familiarity and not set(SECRET) & set(familiarity)
 
     backend = bfpf.load(folder).backend
-    counts = ngram_counts(
-        backend.model.prompt.ngrams, encode(backend.tokenizer, [Example(r["text"]) for r in rows], 99)
-    )
+    counts = counts_in(backend, [row["text"] for row in rows])
     is_kept = load_file(folder / "model.safetensors")["bert.prompt_encoder.ngrams.table.weight"].any(1)
     assert is_kept.any() and counts.getnnz(0)[is_kept].min() >= 5
 
@@ -78,8 +81,18 @@ def test_one_text_in_many_rows_is_still_one_text(tmp_path):
     rows = [*REVIEWS, *[{"text": SECRET, "label": "好评"}] * 9]
     backend = bfpf.load(folder := bfpf.train_classifier(rows, tmp_path, quick=True, max_steps=1)).backend
     assert not set(SECRET) & set((folder / "familiarity.json").read_text(encoding="utf-8"))
-    counts = ngram_counts(backend.model.prompt.ngrams, encode(backend.tokenizer, [Example(SECRET)] * 9, 99))
-    assert counts.nnz and not without_rare(counts, 9).nnz
+    secret = np.setdiff1d(
+        *(counts_in(backend, texts).indices for texts in ([SECRET], [row["text"] for row in REVIEWS]))
+    )
+    assert len(secret) > 2 and not backend.model.prompt.ngrams.table.weight[secret].any()
+
+
+def test_the_table_of_tags_holds_no_name_that_few_texts_have(tmp_path):
+    rows = [*ENTITIES, {"text": "龚饕餮来了", "entities": [[0, 3, ENTITIES[0]["entities"][0]["label"]]]}]
+    backend = bfpf.load(bfpf.train_ner(rows, tmp_path, quick=True)).backend
+    table = backend.model.prompt.tag_ngrams.table.weight
+    hashes = ngrams.of_tokens(text_windows(backend, [Example("龚饕餮来了")])[0])[1].indices  # those around 饕
+    assert table.any() and table[hashes % len(table)].any(1).sum() == 1  # That one is the text's edge.
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

@@ -45,8 +45,8 @@ def test_the_teacher_teaches_and_the_report_compares(train, caplog):
     out = train(REVIEWS, unlabeled=pool, max_unlabeled=210, eval=DATA / "reviews_test.jsonl", max_steps=3)
     assert "Using 210 of the 384" in caplog.text and "teaches itself" not in caplog.text
     found = metrics(out)
-    assert found["child"]["accuracy"] == bfpf.evaluate(out, DATA / "reviews_test.jsonl")["accuracy"]
-    assert found["parent"].keys() == found["tfidf"].keys() == found["child"].keys()
+    assert found["student"]["accuracy"] == bfpf.evaluate(out, DATA / "reviews_test.jsonl")["accuracy"]
+    assert found["teacher"].keys() == found["tfidf"].keys() == found["student"].keys()
     assert f"{found['child']['accuracy']:.3f}" in ModelCard.load(out / "README.md").text
     assert (out / "confusion.png").exists()
 
@@ -140,4 +140,4 @@ def test_cards_and_plots_keep_labels_as_text_and_hold_no_texts_or_paths(train, t
 
 def test_examples_in_the_eval_file_are_not_scored(train):
     wrong = {"text": REVIEWS[0]["text"] + "。", "label": "其他"}
-    assert metrics(train(REVIEWS, eval=[*REVIEWS, wrong], max_steps=1))["child"]["accuracy"] == 0
+    assert metrics(train(REVIEWS, eval=[*REVIEWS, wrong], max_steps=1))["student"]["accuracy"] == 0

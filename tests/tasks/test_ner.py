@@ -11,7 +11,6 @@ from transformers import AutoModelForTokenClassification, DataCollatorForTokenCl
 import bfpf
 from bfpf.cli.display import show_entities
 from bfpf.data.options import ReadOptions
-from bfpf.tasks import tuning
 from bfpf.tasks.pcbert import cbert
 from bfpf.tasks.pcbert import source as stages
 from modeling_bfpf.pcbert import _COVERS
@@ -133,14 +132,14 @@ def test_finished_stages_are_kept_and_pcbert_teaches_a_plain_student(base, lexic
     options = {"base": base, "source": ENTITIES[:10], "lexicon": lexicon, "max_steps": 2}
     options.update(unlabeled=DATA / "unlabeled.txt", eval=ENTITIES[10:])
     with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr(cbert, "train_student", None)  # dies after P-BERT
+        patch.setattr(cbert, "take_steps", None)  # dies after P-BERT
         bfpf.train_ner(ENTITIES[:10], tmp_path / "a", **options)
-    monkeypatch.setattr(stages, "fit_model", None)
+    monkeypatch.setattr(stages, "tune", None)
     with monkeypatch.context() as patch:
         patch.setattr(stages, "train_pbert", None)
         out = bfpf.train_ner(ENTITIES[:10], tmp_path / "a", **options)
     assert not any(name.startswith(("pbert", "lexicon")) for name in load_file(out / "model.safetensors"))
-    assert {"parent", "child"} <= json.loads((out / "metrics.json").read_text(encoding="utf-8")).keys()
+    assert {"teacher", "student"} <= json.loads((out / "metrics.json").read_text(encoding="utf-8")).keys()
     bfpf.train_ner(ENTITIES[:5], tmp_path / "b", **options)
     assert "Using the source tagger" in caplog.text
 
@@ -198,7 +197,9 @@ def test_a_tagger_of_other_types_is_the_start_of_a_small_students_teacher(run, b
     assert run(*train, write_rows(tmp_path / "other.jsonl", other), "--layers", 4, "--out", source)[0] == 0
 
     starts = []
-    monkeypatch.setattr(tuning, "fit_model", lambda model, *rest: starts.append(copy.deepcopy(model.state_dict())))
+    monkeypatch.setattr(
+        "bfpf.tuning.teacher.tune", lambda model, *rest: starts.append(copy.deepcopy(model.state_dict()))
+    )
     taught = ["--parent", source, "--unlabeled", pool, "--width", 16, "--out", tmp_path / "small"]
     assert run(*train, DATA / "entities.jsonl", *taught)[0] == 0
     last = "bert.encoder.layer.3.output.dense.weight"

@@ -122,7 +122,7 @@ def test_the_teacher_answers_the_share_that_it_is_asked(model, exported, tmp_pat
     assert [result["source"] for result in results].count("teacher") == 12
     taught = json.loads((model / "metrics.json").read_text(encoding="utf-8"))["targets"]
     for name, scores in bfpf.evaluate(model, TEST, ask_teacher=1.0)["targets"].items():
-        assert scores["per_label"] == taught[name]["parent"]["per_label"]
+        assert scores["per_label"] == taught[name]["teacher"]["per_label"]
     assert not (exported / "teacher.zip").exists()
     with pytest.raises(bfpf.InputError, match="no teacher is saved"):
         bfpf.load(exported).predict(TEXTS, ask_teacher=0.2)

@@ -55,7 +55,7 @@ def test_every_stock_route_gives_the_same_scores_and_labels(base, adapters, tmp_
 def test_a_saved_adapter_scores_as_it_did_in_training(base, tmp_path):
     options = {"base": base, "quick": True, "adapter": True, "max_steps": 10, "learning_rate": 1e-2}
     out = bfpf.train_classifier(TOPICS, tmp_path, eval=TOPICS, **options)
-    trained = json.loads((out / "metrics.json").read_text(encoding="utf-8"))["child"]["calibration_error"]
+    trained = json.loads((out / "metrics.json").read_text(encoding="utf-8"))["student"]["calibration_error"]
     assert bfpf.evaluate(out, TOPICS)["calibration_error"] == pytest.approx(trained, abs=1e-5)
     assert not (out / "config.json").exists()
 

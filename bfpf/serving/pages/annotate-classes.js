@@ -12,9 +12,6 @@ TABS.find = {
     await Promise.all([loadGroups(), query && search(query)]);
     if (query) byId("found").querySelector("button")?.focus();
   },
-  poll(before) {
-    if (before.grouped_by !== state.grouped_by) loadGroups();
-  },
   render() {
     byId("class-target-field").hidden = state.targets.length < 2;
     fill("class-target", state.targets.length, () => state.targets.map(({ name }) => option(name)));

@@ -1,7 +1,7 @@
 "use strict";
-// The audit's figures, and the Finish tab, which writes the sheet and trains the model.
-const CLEAR_GAIN = 0.02, ENOUGH_TEXTS = 1000;
-let estimate = null, estimates = 0, written = null, isWriting = false;
+// The audit's figures, and the Finish tab, which writes the sheet and saves the model.
+const CLEAR_GAIN = 0.02, TUNED_ANSWERS = 800;
+let estimate = null, estimates = 0, written = null, saved = null, underWay = null;
 
 // One is asked for at a time. A browser has few connections, and an answer must not wait behind slow estimates.
 let estimating = Promise.resolve();
@@ -10,20 +10,39 @@ function loadEstimate() {
   return (estimating = estimating.then(() => mine === estimates && load("estimate", null, use)));
 }
 
+const accuracyOf = ({ accuracy, low, high, rows, reason, owed }) =>
+  (accuracy != null ? say("figure", percent(accuracy), percent(low), percent(high), rows) : say(reason ?? "everyRow", owed));
+
 // The labels' shares could sway an audit's answers, so they wait for the last tab.
 function renderFigures(id, hasShares) {
   fill(id, estimate, () => (!estimate ? [say("working")] : Object.entries(estimate).flatMap(([name, figures]) => {
-    const { accuracy, low, high, rows, reason, owed, shares, curve } = figures, [half, whole] = curve.slice(-2), isKnown = accuracy != null;
+    const { accuracy, rows, shares, curve, model } = figures, [half, whole] = curve.slice(-2);
     const gain = whole && rows >= 30 && whole.accuracy - half.accuracy;
     return [
       name && element("h3", {}, name),
-      element("p", { className: "figure" }, isKnown ? say("figure", percent(accuracy), percent(low), percent(high), rows) : say(reason ?? "everyRow", owed)),
+      element("p", { className: "figure" }, accuracyOf(figures)),
+      model && element("p", { className: "note" }, say("ofModel", model)),
       typeof gain === "number" && element("p", { className: "note" },
         say(gain >= CLEAR_GAIN ? "helps" : "level", half.answers, whole.answers, percent(half.accuracy), percent(whole.accuracy))),
-      ...Object.entries(isKnown && hasShares ? shares : {}).map(([label, share]) =>
+      ...Object.entries(accuracy != null && hasShares ? shares : {}).map(([label, share]) =>
         scoreBar(label, share.share, true, `${percent(share.share)} (${(100 * share.low).toFixed(0)}–${(100 * share.high).toFixed(0)})`)),
     ].filter(Boolean);
   })));
+}
+
+const served = ({ model, command }) => [say("trained", model), element("code", {}, command)];
+
+function renderTuning() {
+  const { tuning } = state, isRunning = tuning?.done !== undefined;
+  byId("further").hidden = !canTrain() || !state.targets.some((target) => target.kind === "entities" || target.taught >= TUNED_ANSWERS);
+  byId("tune").textContent = say(isRunning ? "stop" : "tune");
+  fill("tuning", tuning, () => {
+    if (!tuning) return [];
+    if (isRunning) return [scoreBar(say(tuning.stage.replace(/ reads .*/, "") || "working"), tuning.done, true)];
+    if (!tuning.command) return [tuning.stopped ? say("stopped") : say("trainingFailed", tuning)];
+    const figures = Object.entries(tuning.estimate ?? {});
+    return [...served(tuning), ...figures.map(([name, own]) => element("p", {}, [name, accuracyOf(own)].filter(Boolean).join(": ")))];
+  });
 }
 
 const canTrain = () => state.targets.every((target) => target.labels.filter(({ taught }) => taught).length > (target.kind === "entities" ? 0 : 1));
@@ -34,33 +53,37 @@ TABS.finish = {
     return loadEstimate();
   },
   poll(before) {
-    if (before.version !== state.version || (before.features_left && !state.features_left && !written)) loadEstimate();
+    if (before.version !== state.version || before.learned !== state.learned) loadEstimate();
   },
   render() {
     renderFigures("figure", true);
-    byId("written").textContent = isWriting ? say("working") : !written ? "" : say(written.version === state.version ? "written" : "outdated", written.file);
-    const { training } = state;
-    byId("train").ariaDisabled = String(training?.done !== undefined || !canTrain());
-    const gaps = state.targets.reduce((sum, target) => sum + target.unlabelled, 0);
+    const ofSheet = written && (written.version !== state.version ? "outdated" : written.model !== state.model ? "otherModel" : "written");
+    byId("written").textContent = underWay === "write" ? say("working") : written ? say(ofSheet, written.file, written.model ?? "–") : "";
+    byId("train").ariaDisabled = String(!canTrain());
+    const gaps = state.targets.reduce((sum, target) => sum + target.unlabelled, 0), isGiven = state.targets.some((target) => target.is_given);
     byId("gaps").textContent = gaps ? say("gaps", gaps) : "";
-    byId("few").textContent = !canTrain() ? say(state.targets.every((target) => target.is_given) ? "needsNoTraining" : "fewLabels") : state.texts < ENOUGH_TEXTS ? say("fewTexts", state.texts) : "";
-    fill("training", training, () => (!training ? [] : training.error ? [say("trainingFailed", training)]
-      : training.command ? [say("trained"), element("code", {}, training.command)]
-        : [scoreBar(language === "en" && training.stage ? training.stage : say("training"), training.done, true)]));
+    byId("few").textContent = canTrain() ? "" : say(state.targets.every((target) => target.is_given) ? "needsNoTraining" : "fewLabels");
+    const isEarlier = saved && !isGiven && saved.model !== state.model;
+    fill("training", [underWay === "train", saved?.model, isEarlier], () =>
+      (underWay === "train" ? [say("working")] : !saved ? [] : isEarlier ? [say("savedEarlier", saved.model)] : served(saved)));
+    renderTuning();
   },
 };
 
-// The figures that are shown afterwards are those of the very labels that were written.
-byId("write").onclick = async () => {
-  if (isWriting) return;
-  isWriting = true;
+async function deliver(path, body, use) {
+  if (underWay) return;
+  underWay = path;
   refresh();
   await attempt(async () => {
-    written = await call("write", { language });
-    [estimate, state] = [written.estimate, written.status];
-    estimates += 1;
+    const answer = await call(path, body);
+    state = answer.status;
+    use(answer);
   });
-  isWriting = false;
+  underWay = null;
   refresh();
-};
-byId("train").onclick = () => canTrain() && attempt(async () => { state = await call("train", {}); });
+}
+
+// The figures that are shown afterwards are those of the very labels that were written.
+byId("write").onclick = () => deliver("write", { language }, (answer) => { [written, estimate] = [answer, answer.estimate]; estimates += 1; });
+byId("train").onclick = () => canTrain() && deliver("train", {}, (answer) => { saved = answer; loadEstimate(); });
+byId("tune").onclick = () => attempt(async () => { state = await call(state.tuning?.done === undefined ? "tune" : "stop", {}); });

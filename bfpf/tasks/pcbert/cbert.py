@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from transformers import PreTrainedModel
+from transformers import PreTrainedModel, set_seed
 
 from modeling_bfpf import BfpfForPreTraining, BfpfModel
 from modeling_bfpf.pcbert import LONGEST_WORD
@@ -12,21 +12,19 @@ from modeling_bfpf.pcbert import LONGEST_WORD
 from ...data.entities.lexicon import DEFAULT, Lexicon, read_lexicon
 from ...data.labels.words import read_label_words
 from ...data.options import ReadOptions, Source
+from ...fitting.architecture import new_tagger, with_targets
 from ...inference.batching import Batch
 from ...inference.outputs import no_outputs
-from ...inference.torch_backend import TorchBackend, best_device, inference, tensors
+from ...inference.torch_backend import best_device, inference, tensors
 from ...messages import InputError, progress
 from ...storage.folders import Name
-from ...student.plans import plan_training
-from ...student.run import StudentRun
-from ...student.sentences import Sentence, framed, to_batch
-from ...student.settings import StudentSettings
-from ...student.training import train_student
-from ...student.training_set import training_set
 from ...targets.base import Answered
 from ...targets.entities import Entities
 from ...training.processes import run_batches
-from ..architecture import new_tagger
+from ...tuning.run import TuningRun
+from ...tuning.sentences import Sentence, framed, to_batch
+from ...tuning.training_set import training_set
+from ...tuning.tune import take_steps
 from .lexicon import compile_lexicon
 from .source import SourceTask, pretrained_pbert, read_source
 
@@ -41,20 +39,20 @@ class Pcbert:
     source: SourceTask | None
 
     def train(
-        self, backbone: BfpfForPreTraining, target: Entities, examples: Answered, run: StudentRun
+        self, backbone: BfpfForPreTraining, target: Entities, examples: Answered, run: TuningRun
     ) -> PreTrainedModel:
         if self.source:  # P-BERT is both the frozen feature extractor and C-BERT's starting point.
             backbone = pretrained_pbert(backbone, run, self.source, examples.texts)
         config, buffers = compile_lexicon(self.lexicon, run.tokenizer)
-        model = new_tagger(backbone, target, run.hyperparameters.seed, pbert=bool(self.source), **config)
+        set_seed(run.hyperparameters.seed)
+        model = with_targets(new_tagger(backbone, pbert=bool(self.source), **config), [target])
         model.get_submodule("lexicon").load_state_dict(buffers, strict=False)
-        settings = StudentSettings()
-        data = training_set(TorchBackend(model, run.tokenizer), [target], examples, no_outputs([target]), run, settings)
+        data = training_set(model, examples, no_outputs([target]), run)
         if model.pbert:
             model.pbert.load_state_dict(backbone.bert.state_dict())
             if sum(len(row.ids) for row in data.rows) <= _MOST_CACHED_TOKENS:
                 data = replace(data, collate=_with_features(model.pbert, run, data.sentences))
-        return train_student(model, data, plan_training(model, data, run, settings), run)
+        return take_steps(model, data, run)
 
 
 def read_pcbert(
@@ -71,7 +69,7 @@ def read_pcbert(
 
 
 def _with_features(
-    pbert: BfpfModel, run: StudentRun, sentences: Sequence[Sentence]
+    pbert: BfpfModel, run: TuningRun, sentences: Sequence[Sentence]
 ) -> Callable[[Sequence[int], Sequence[int]], Batch]:
     """Computes P-BERT's features once. The sentences are then not augmented."""
     pbert.to(best_device())

@@ -16,12 +16,12 @@ from ...data.sampling import shuffled
 from ...inference.batching import Batch
 from ...messages import InputError, listed
 from ...storage.checkpoints import with_head
-from ...student.plans import tagger_epochs
-from ...student.run import StudentRun
-from ...student.sentences import to_batch, to_sentences
 from ...targets.base import Answered
 from ...targets.entities import Entities
-from ...training.trainer import TrainingPlan, fit
+from ...training.trainer import TrainingPlan, train_steps
+from ...tuning.plans import tagger_epochs
+from ...tuning.run import TuningRun
+from ...tuning.sentences import to_batch, to_sentences
 
 _NOT_AN_ENTITY = "非实体"
 _NAMES = {
@@ -81,7 +81,7 @@ class _Cloze(BfpfForPreTraining):
 
 def train_pbert(
     base: BfpfForPreTraining,
-    run: StudentRun,
+    run: TuningRun,
     names: Mapping[str, str],
     extended: Answered,
 ) -> BfpfForPreTraining:
@@ -109,6 +109,6 @@ def train_pbert(
         tagger_epochs(model).learning_rate,
         rate_factors=(("prompt_encoder", 5.0),),
     )
-    fit(model, tokenizer, make_batch, plan, hyperparameters, run.folder)
+    train_steps(model, tokenizer, make_batch, plan, hyperparameters, run.folder)
     del model.config.cloze_names
     return with_head(model, BfpfForPreTraining)

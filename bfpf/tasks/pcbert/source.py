@@ -12,15 +12,16 @@ from modeling_bfpf import BfpfForPreTraining
 from ...data.entities.reading import read_tagged
 from ...data.examples import Example, TaggedExample, entity_types
 from ...data.options import ReadOptions, Source, source_name
+from ...fitting.architecture import kind_for, new_tagger, with_targets
+from ...inference.outputs import no_outputs
 from ...messages import InputError
 from ...storage.checkpoints import load_whole, save
-from ...student.run import StudentRun
 from ...targets.base import Answered
 from ...targets.entities import Entities
-from ...teacher.models import open_teacher
+from ...teaching.models import open_teacher
 from ...training.stages import Checkpoint, run_stage
-from ..architecture import kind_for, new_tagger
-from ..fitting import fit_model
+from ...tuning.run import TuningRun
+from ...tuning.tune import tune
 from .pbert import train_pbert, type_names
 
 _SOURCE_EPOCHS = 1  # The source is large, and one pass over it takes minutes.
@@ -51,7 +52,7 @@ def read_source(source: Source, reading: ReadOptions, given_names: Mapping[str, 
 
 
 def pretrained_pbert(
-    base: BfpfForPreTraining, run: StudentRun, source: SourceTask, texts: list[Example]
+    base: BfpfForPreTraining, run: TuningRun, source: SourceTask, texts: list[Example]
 ) -> BfpfForPreTraining:
     """P-BERT, trained on what the source tagger makes of `texts`. No gold label is involved."""
 
@@ -64,7 +65,7 @@ def pretrained_pbert(
     return load_whole(BfpfForPreTraining, _model_stage("P-BERT", base, run, (source, texts), train))
 
 
-def _source_tagger(base: BfpfForPreTraining, run: StudentRun, source: SourceTask) -> Path:
+def _source_tagger(base: BfpfForPreTraining, run: TuningRun, source: SourceTask) -> Path:
     """Nothing of the target task is among this stage's inputs, so one source tagger serves many targets."""
     hyperparameters, target = (
         replace(run.hyperparameters, seed=0, save_steps=None, compile=False),
@@ -78,15 +79,13 @@ def _source_tagger(base: BfpfForPreTraining, run: StudentRun, source: SourceTask
         examples = Answered(
             [Example(text) for text, _ in source.examples], {"": [tuple(spans) for _, spans in source.examples]}
         )
-        return fit_model(
-            new_tagger(base, target, hyperparameters.seed), [target], examples, run, fewest_epochs=_SOURCE_EPOCHS
-        )
+        return tune(with_targets(new_tagger(base), [target]), examples, no_outputs([target]), run, _SOURCE_EPOCHS)
 
     return _model_stage("source tagger", base, run, source.examples, train)
 
 
 def _model_stage(
-    name: str, base: BfpfForPreTraining, run: StudentRun, data: object, train: Callable[[], PreTrainedModel]
+    name: str, base: BfpfForPreTraining, run: TuningRun, data: object, train: Callable[[], PreTrainedModel]
 ) -> Path:
     inputs = (base.state_dict(), base.config.window, run.hyperparameters, data)
     return run_stage(name, inputs, lambda: partial(save, train(), run.tokenizer), run.folder)

@@ -1,0 +1,99 @@
+"""Ridge regression on an encoder's states and on n-grams. Shapes: N rows, D numbers of state, C outputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+_BLOCK = 3000  # rows whose kernel is inverted at once
+_MOST_STEPS, _TOLERANCE = 200, 3e-3
+
+
+@dataclass(frozen=True)
+class Features:
+    states: Tensor  # (N, D)
+    ngrams: sparse.csr_matrix  # (N, buckets)
+    widths: Sequence[int]  # of the parts of a state, such as a mask's and the mean, which count alike
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def __getitem__(self, rows: Sequence[int] | np.ndarray | slice) -> Self:
+        return type(self)(self.states[rows], self.ngrams[rows], self.widths)  # type: ignore[index]
+
+
+class Linear(NamedTuple):
+    weight: Tensor  # (D, C)
+    table: Tensor  # (buckets, C)
+    bias: Tensor
+
+    def __call__(self, rows: Features) -> Tensor:
+        return rows.states.float() @ self.weight + torch.from_numpy(rows.ngrams @ self.table.numpy()) + self.bias
+
+
+def combined(bias: Tensor | float, *terms: tuple[Tensor | float, Linear]) -> Linear:
+    """The sum of some maps, each times its factor."""
+    parts = zip(*([factor * part for part in linear] for factor, linear in terms), strict=True)
+    weight, table, biases = (torch.stack(part).sum(0) for part in parts)
+    return Linear(weight, table, biases + bias)
+
+
+class Scaling:
+    """Centres states, gives their rows a mean length of 1, and keeps some buckets of n-grams. It sees no label."""
+
+    def __init__(self, rows: Features, is_kept: np.ndarray) -> None:
+        sample = rows.states[:_BLOCK].float()
+        self._centre, self._buckets, self._is_kept = sample.mean(0), np.flatnonzero(is_kept), is_kept
+        lengths = torch.stack([part.norm(dim=1).mean() for part in (sample - self._centre).split(rows.widths, 1)])
+        self._scales = (1 / lengths.clamp(min=1e-6) / len(lengths) ** 0.5).repeat_interleave(torch.tensor(rows.widths))
+        counts = rows.ngrams[:, self._buckets]
+        self._ngram_scale = float(np.sqrt(len(rows) / (counts.power(2).sum() or 1)))
+
+    def __call__(self, rows: Features) -> Features:
+        states = (rows.states - self._centre).mul_(self._scales)
+        return Features(states, rows.ngrams[:, self._buckets] * self._ngram_scale, rows.widths)
+
+    def undone(self, linear: Linear) -> Linear:
+        """The same map, on features that are not scaled."""
+        weight, table = linear.weight * self._scales[:, None], torch.zeros(len(self._is_kept), len(linear.bias))
+        table[self._buckets] = linear.table * self._ngram_scale
+        return Linear(weight, table, linear.bias - self._centre @ weight)
+
+
+class Ridge:
+    """It is solved in the dual: exactly for one block of rows, and for more by conjugate gradients, in linear time."""
+
+    def __init__(self, rows: Features, ngram_weight: float, penalty: float) -> None:
+        self._rows, self._ngram_weight, self._penalty = rows, ngram_weight, penalty
+        self._diagonal, count = torch.zeros(len(rows)), -(-len(rows) // _BLOCK)
+        for places in (slice(first, None, count) for first in range(count)):
+            block = rows[places]
+            kernel = ngram_weight * torch.from_numpy((block.ngrams @ block.ngrams.T).toarray()) + 1  # 1 is the bias
+            kernel.addmm_(block.states, block.states.T).diagonal().add_(penalty)
+            self._inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
+            self._diagonal[places] = self._inverse.diagonal()
+
+    def fit(self, wanted: Tensor) -> tuple[Linear, Tensor]:
+        """The fitted map, and each row's outputs (N, C) had it been left out. Its leverage is that within its block."""
+        dual = self._inverse @ wanted if len(self._inverse) == len(wanted) else self._solved(wanted)
+        return self._primal(dual), wanted - dual / self._diagonal[:, None]
+
+    def _primal(self, dual: Tensor) -> Linear:
+        table = self._ngram_weight * torch.from_numpy(self._rows.ngrams.T @ dual.numpy())
+        return Linear(self._rows.states.T @ dual, table, dual.sum(0))
+
+    def _solved(self, wanted: Tensor) -> Tensor:
+        dual, residual, direction, error = torch.zeros_like(wanted), wanted, wanted, wanted.square().sum(0) + 1e-20
+        for _ in range(_MOST_STEPS):
+            product = self._primal(direction)(self._rows) + self._penalty * direction
+            step = error / ((direction * product).sum(0) + 1e-20)
+            dual, residual = dual + step * direction, residual - step * product
+            error, before = residual.square().sum(0) + 1e-20, error
+            direction = residual + error / before * direction
+            if residual.norm() <= _TOLERANCE * wanted.norm():
+                break
+        return dual

@@ -1,0 +1,22 @@
+"""The settings of the closed form. `benchmarks/ablation.py` measures each."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    ngram_weight: float = 1.0  # against 1 for the encoder's states
+    penalty: float = 1.0
+    word_weight: float = 0.75  # what the label words are expected to add, against 1.5 for the regression
+    name_weight: float = 4.0  # and what their standing in a text is
+    # Self-training, in which the head is fitted again to its own answers on the pool:
+    pool_texts: int = 3000
+    rounds: int = 3
+    pool_ngram_weight: float = 6.0
+    pool_penalty: float = 5.0
+    pool_examples: int = 100  # With more examples than this, the pool's say falls in proportion.
+    gap_examples: int = 200  # With this many examples, they and the pool have an equal say in where two labels part.
+    gate_loss: float = 0.002  # the accuracy that may be lost by having n-grams alone answer the easy texts
+
+
+SETTINGS = FitSettings()

@@ -1,0 +1,1 @@
+"""The step `narrow`: a thinner model is cut from a wide one, and trained on its answers."""
