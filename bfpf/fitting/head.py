@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ..targets.labels import LabelTarget
 from .link import Link, weighed
@@ -13,7 +14,7 @@ from .ridge import Features, Linear, Ridge, Scaling, combined
 from .self_training import self_train
 from .settings import FitSettings
 
-_USUAL_SPREAD = 1.5
+_USUAL_SPREAD, _ALIGNED_ROWS = 1.5, 500
 _FEWEST_POOL_TEXTS = 300  # Self-training learns nothing from fewer.
 
 
@@ -30,9 +31,17 @@ def fit_head(
     `words` has a row for each label's word. With nothing `wanted`, it starts from those alone.
     """
     link, count = Link.of(target), len(wanted)
-    scaling = Scaling(rows, is_kept := is_shared(rows.ngrams) | (words.ngrams.getnnz(0) > 0))
+    is_kept = is_shared(rows.ngrams) | (words.ngrams.getnnz(0) > 0)
+    # From a few examples, a rare n-gram is mostly noise. From a teacher's thousands of rows, it tells the most.
+    rarity = 1 + np.log((1 + len(rows)) / (1 + rows.ngrams.getnnz(0))) * (is_taught and settings.weighs_rarity)
+    if count:
+        alignments = _alignments(rows[: min(count, _ALIGNED_ROWS)], wanted[:_ALIGNED_ROWS])
+    else:  # A part of the states then counts by how far the texts differ along the words in it.
+        alignments = _word_spreads(words, Scaling(rows, torch.ones(len(rows.widths)), is_kept)(rows))
+    aligned = F.normalize((alignments / alignments.max()) ** settings.alignment_power, p=1, dim=0)
+    scaling = Scaling(rows, aligned, is_kept * rarity)
     rows = scaling(rows)
-    by_words, by_names = _by_words(words, rows, is_alone=not count), _by_names(words, is_kept)
+    by_words, by_names = _by_words(words, rows, aligned), _by_names(words, scaling.buckets)
     if count:
         linear, left_out = _calibrated(target, rows[:count], wanted, (by_words, by_names), settings)
     else:
@@ -66,23 +75,31 @@ def _calibrated(
     return Head(linear, torch.einsum("p,pnc->nc", factors, parts) + prior + shift)
 
 
-def _by_words(words: Features, rows: Features, is_alone: bool) -> Linear:
-    """How far a text's states point toward each label word's, with a spread of 1.
+def _alignments(rows: Features, wanted: Tensor) -> Tensor:
+    """How well each part of the states goes with the labels, by kernel alignment (Cristianini et al. 2001)."""
+    others, standard, alignments = ~torch.eye(len(rows), dtype=torch.bool), _standardised(wanted), []
+    for part in (rows.states.float() - rows.states.float().mean(0)).split(rows.widths, 1):
+        kernel = (part @ part.T)[others]
+        alignments.append(F.normalize(kernel - kernel.mean(), dim=0) @ (standard @ standard.T)[others])
+    return torch.stack(alignments).clamp(min=1e-3)
 
-    With no examples to go by, a part of the states counts by how far the texts differ along the words in it.
-    """
-    sample, vectors = rows.states[:2000], words.states.split(list(rows.widths), 1)
-    spreads = [_spread(part @ own.T) for part, own in zip(sample.split(list(rows.widths), 1), vectors, strict=True)]
-    weight = torch.cat(
-        [own.T * spread ** (2 if is_alone else -1) for own, spread in zip(vectors, spreads, strict=True)]
-    )
-    weight = weight / (_spread(sample @ weight) if weight.any() else 1)
+
+def _word_spreads(words: Features, rows: Features) -> Tensor:
+    parts = zip(rows.states.split(rows.widths, 1), words.states.split(rows.widths, 1), strict=True)
+    return torch.tensor([_spread(part @ vectors.T) for part, vectors in parts])
+
+
+def _by_words(words: Features, rows: Features, part_weights: Tensor) -> Linear:
+    """How far a text's states point toward each label word's, with a spread of 1."""
+    scales = (part_weights / _word_spreads(words, rows)).repeat_interleave(torch.tensor(rows.widths))
+    weight = (words.states * scales).T
+    weight = weight / (_spread(rows.states @ weight) if weight.any() else 1)
     return Linear(weight, torch.zeros(rows.ngrams.shape[1], len(words)), torch.zeros(len(words)))
 
 
-def _by_names(words: Features, is_kept: np.ndarray) -> Linear:
+def _by_names(words: Features, buckets: np.ndarray) -> Linear:
     """How much of each label's word stands in a text."""
-    table = torch.from_numpy(words.ngrams[:, is_kept].T.toarray())
+    table = torch.from_numpy(words.ngrams[:, buckets].T.toarray())
     return Linear(torch.zeros_like(words.states.T), table, torch.zeros(len(words)))
 
 

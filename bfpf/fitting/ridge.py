@@ -17,7 +17,7 @@ _MOST_STEPS, _TOLERANCE = 200, 3e-3
 class Features:
     states: Tensor  # (N, D)
     ngrams: sparse.csr_matrix  # (N, buckets)
-    widths: Sequence[int]  # of the parts of a state, such as a mask's and the mean, which count alike
+    widths: list[int]  # of the parts of a state, such as a mask's and the mean
 
     def __len__(self) -> int:
         return len(self.states)
@@ -43,24 +43,25 @@ def combined(bias: Tensor | float, *terms: tuple[Tensor | float, Linear]) -> Lin
 
 
 class Scaling:
-    """Centres states, gives their rows a mean length of 1, and keeps some buckets of n-grams. It sees no label."""
+    """Centres the states, weighs their parts and the n-grams, and gives the rows of both a mean length of 1."""
 
-    def __init__(self, rows: Features, is_kept: np.ndarray) -> None:
+    def __init__(self, rows: Features, part_weights: Tensor, ngram_weights: np.ndarray) -> None:
+        """The `part_weights` sum to 1. A bucket whose weight is 0 is left out."""
         sample = rows.states[:_BLOCK].float()
-        self._centre, self._buckets, self._is_kept = sample.mean(0), np.flatnonzero(is_kept), is_kept
+        self._centre, self.buckets, self._count = sample.mean(0), np.flatnonzero(ngram_weights), len(ngram_weights)
         lengths = torch.stack([part.norm(dim=1).mean() for part in (sample - self._centre).split(rows.widths, 1)])
-        self._scales = (1 / lengths.clamp(min=1e-6) / len(lengths) ** 0.5).repeat_interleave(torch.tensor(rows.widths))
-        counts = rows.ngrams[:, self._buckets]
-        self._ngram_scale = float(np.sqrt(len(rows) / (counts.power(2).sum() or 1)))
+        self._scales = (part_weights.sqrt() / lengths.clamp(min=1e-6)).repeat_interleave(torch.tensor(rows.widths))
+        squares = (rows.ngrams.power(2) @ np.square(ngram_weights, dtype=np.float32)).mean()
+        self._ngram_scales = (ngram_weights[self.buckets] / np.sqrt(squares or 1)).astype(np.float32)
 
     def __call__(self, rows: Features) -> Features:
         states = (rows.states - self._centre).mul_(self._scales)
-        return Features(states, rows.ngrams[:, self._buckets] * self._ngram_scale, rows.widths)
+        return Features(states, rows.ngrams[:, self.buckets] @ sparse.diags(self._ngram_scales), rows.widths)
 
     def undone(self, linear: Linear) -> Linear:
         """The same map, on features that are not scaled."""
-        weight, table = linear.weight * self._scales[:, None], torch.zeros(len(self._is_kept), len(linear.bias))
-        table[self._buckets] = linear.table * self._ngram_scale
+        weight, table = linear.weight * self._scales[:, None], torch.zeros(self._count, len(linear.bias))
+        table[self.buckets] = linear.table * torch.from_numpy(self._ngram_scales)[:, None]
         return Linear(weight, table, linear.bias - self._centre @ weight)
 
 

@@ -46,7 +46,7 @@ def fit_tags(
     by_text = sparse.csr_matrix((np.ones(len(owners)), (owners, np.arange(len(owners))))) @ counts
     owners, states = owners[owners < len(examples)], base.token_states(examples.texts)
     rows = Features(states, counts[: len(owners)], [states.shape[1]])
-    scaling = Scaling(rows, ngrams.is_shared(by_text.sorted_indices()))
+    scaling = Scaling(rows, torch.ones(1), ngrams.is_shared(by_text.sorted_indices()))
     offsets = [base.reader.tokenizer.offsets(row.text) for row in examples.texts]
     table, first = torch.zeros(buckets, len(tags.bias)), 0
     for target in targets:
