@@ -78,7 +78,7 @@ class Learning(TypedDict, total=False):
     ]
 
 
-class Training(Steps, TextReading, Learning, total=False):
+class Training(Learning, TextReading, Steps, total=False):
     small: Annotated[bool, About("Narrow the model, which makes it faster. It needs a few thousand texts.", False)]
     width: Annotated[int | None, About("The hidden size to narrow it to, in place of the one that `small` chooses.")]
     layers: Annotated[int | None, About("The model's depth. A BERT is truncated to 3 layers by default.")]
@@ -105,7 +105,7 @@ class ClassifierTraining(SheetTraining, LabelReading, total=False):
     pass
 
 
-class Annotating(LabelReading, Learning, total=False):
+class Annotating(Learning, LabelReading, total=False):
     targets: Annotated[
         str | Sequence[str] | None, About("The columns to fill, as in training. They need not exist yet.")
     ]
@@ -129,8 +129,8 @@ class Annotating(LabelReading, Learning, total=False):
 
 
 def declared(group: type) -> dict[str, tuple[Any, About]]:
-    """Each option's type, help and default, those of the most particular group first."""
-    return {name: cast(Any, get_args(kind)) for name, kind in reversed(group.__annotations__.items())}
+    """Each option's type, help and default."""
+    return {name: cast(Any, get_args(kind)) for name, kind in group.__annotations__.items()}
 
 
 def with_options(function: Function) -> Function:

@@ -17,7 +17,7 @@ import { Tokens } from "./tokens.js";
  *   needs_pair: boolean, problem_type?: string | null, transitions: any[], targets?: Target[] | null}} Settings
  */
 
-const FORMAT_VERSION = 4;
+const FORMAT_VERSION = 5;
 
 /** A name does not take in the emoji beside it. @param {string} character */
 const isOfAName = (character) => !/[\s\u200d\u20e3\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\u{1f000}-\u{1faff}\u{e0020}-\u{e007f}]/u.test(character);

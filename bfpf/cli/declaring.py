@@ -20,7 +20,13 @@ _REPEATED = dict.fromkeys(("targets", "parent", "by", "allow_origin", "allow_hos
     "corpus": list[Path],
 }
 _PANELS = {"Reading": shared.LabelReading, "Gradient steps": shared.Steps}
-_PYTHON_ONLY = r", a list of rows, a dataset or a data frame|,? or what `load` returned|, as a mapping or a file"
+_FOR_THE_COMMAND = {  # what only Python can pass
+    r"(?<=[Aa] )path, a list of rows, a dataset or a data frame": "file",
+    r", its name on the Hub, or what `load` returned": ", or its name on the Hub",
+    r", a model's name on the Hub, or what `load` returned": ", or a model's name on the Hub",
+    r", or what `load` returned|a mapping or ": "",
+    r"`data`": "FILE",
+}
 _REQUIRED = inspect.Parameter.empty
 
 
@@ -50,10 +56,10 @@ def _flag(name: str) -> str:
 def _parameter(own: Declared, names: set[str]) -> inspect.Parameter:
     kind: Any = {"bool": bool, "int": int, "float": float}.get(own.kind.split()[0], str)
     kind = _REPEATED.get(own.name, kind)
-    text = re.sub(_PYTHON_ONLY, "", " ".join(own.help.split()))
-    text = re.sub(
-        r"`(\w+)`", lambda named: _flag(named[1]) if named[1] in names else named[0], text.replace("`data`", "FILE")
-    )
+    text = " ".join(own.help.split())
+    for python_only, instead in _FOR_THE_COMMAND.items():
+        text = re.sub(python_only, instead, text)
+    text = re.sub(r"`(\w+)`", lambda named: _flag(named[1]) if named[1] in names else named[0], text)
     if own.is_positional:
         declaration = Argument(metavar="FILE" if own.name == "data" else None, help=text, show_default=False)
     else:

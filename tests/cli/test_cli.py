@@ -8,7 +8,8 @@ import pytest
 from helpers import DATA, ROOT, python
 
 import bfpf
-from bfpf.cli import commands, distilling, training
+from bfpf.cli.commands import COMMANDS
+from bfpf.cli.declaring import as_command
 
 
 def test_the_main_job(run, bert, tmp_path):
@@ -30,21 +31,19 @@ def test_bad_input_exits_2_with_the_file_and_row(run, tmp_path):
     assert messages.startswith(f"error: {tmp_path / 'a.csv'}, row 3: 3 cells")
 
 
-@pytest.mark.parametrize(
-    ("command", "twin"),
-    [
-        (training.pretrain, "pretrain"),
-        (training.classifier, "train_classifier"),
-        (training.ner, "train_ner"),
-        *((getattr(distilling, name), name) for name in ("label", "prune")),
-        *((getattr(commands, name), name) for name in ("inspect", "review", "export", "serve", "push")),
-    ],
-)
-def test_commands_and_their_twins_have_the_same_options(command, twin):
-    theirs = inspect.signature(getattr(bfpf, twin)).parameters
-    ours = inspect.signature(command).parameters
-    assert ours.keys() == theirs.keys()
-    assert all(ours[name].default == theirs[name].default for name in ours.keys() - {"data"})
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.function)
+def test_commands_and_their_twins_have_the_same_options(command):
+    theirs = inspect.signature(getattr(bfpf, command.function)).parameters
+    ours = inspect.signature(as_command(command)).parameters
+    further = {own.name for own in command.further}
+    assert ours.keys() == (theirs.keys() | further) - {"browser"}
+    # An option that is left out is not passed, and so has its twin's default.
+    assert all(ours[name].default in (None, theirs[name].default) for name in ours.keys() - further)
+
+
+def test_a_misspelt_option_of_a_function_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="quik"):
+        bfpf.train_classifier(DATA / "reviews.jsonl", tmp_path, quik=True)
 
 
 def test_help_imports_no_heavy_library(tmp_path):
