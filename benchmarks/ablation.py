@@ -31,8 +31,8 @@ from bfpf.teaching.pool import choose_pool
 from bfpf.teaching.teach import label_pool
 
 CHANGES = (
-    "none alignment_power=0 ngram_weight=0 penalty=0.2 penalty=5 word_weight=0 name_weight=0 pool_texts=0 pool_texts=6000 rounds=1 "
-    "pool_ngram_weight=0 pool_penalty=1 pool_examples=9999 gap_examples=0 gate_loss=0"
+    "none alignment_power=0 ngram_weight=0 penalty=0.2 penalty=5 word_weight=0 name_weight=0 pool_texts=0 "
+    "rounds=1 pool_ngram_weight=0 pool_penalty=1 pool_examples=9999 gap_examples=0 gate_loss=0"
 )
 
 

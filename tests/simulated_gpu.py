@@ -49,6 +49,10 @@ class SimulatedGpu(TorchFunctionMode):
             return GPU
         if name in ("numpy", "__array__") and moved:
             raise TypeError("can't convert cuda:0 device type tensor to numpy")
+        if name == "__deepcopy__":  # Its other argument holds every tensor that has been copied so far.
+            result = function(*args)
+            result.untyped_storage().is_moved = is_moved(args[0])
+            return result
         if name in ("_parse_to", "device"):
             return function(*args, **kwargs)
         if "packed_sequence" in name or "pack_padded" in name or name == "lstm":  # Their lengths stay on the CPU.

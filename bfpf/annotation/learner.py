@@ -18,7 +18,7 @@ from ..teaching.pool import choose_pool
 from ..teaching.teach import Labelled, label_pool
 from ..teaching.teacher import default_parent
 
-_BASE_CHUNK, _TEACHER_CHUNK = 500, 50  # texts that are read at a time
+_BASE_CHUNK, _TEACHER_CHUNK = 200, 50  # texts that are read at a time
 _FEWEST_TAUGHT = 300  # Until the teacher has read this many texts, or all, the model self-trains.
 
 
@@ -117,7 +117,9 @@ class Learner:
             self.version += not unread or before.bit_length() < self.teacher_read.bit_length()
 
     def wait(self) -> None:
-        if thread := self._thread:
+        with self._lock:
+            thread = self._thread
+        if thread:
             thread.join()
 
     def close(self) -> None:

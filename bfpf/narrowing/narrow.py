@@ -63,6 +63,6 @@ def own_answers(model: BfpfPreTrainedModel, task: Task, run: TuningRun) -> Outpu
 def warn_of_few_texts(task: Task) -> None:
     if (count := len({*task.unlabelled.texts, *task.examples.texts})) < _ENOUGH_TEXTS:
         log.warning(
-            f"{count:,} texts are too few for a narrow model, which will be weak on other texts. Give a few thousand. "
+            f"{count:,} texts are too few for a small model, which will be weak on other texts. Give a few thousand. "
             "They need no labels."
         )

@@ -67,10 +67,11 @@ def train_architecture(task: Task, plan: Plan, architecture: Architecture, run: 
 
 
 def _report_pool(task: Task, labelled: Labelled) -> None:
-    read, offered = len(labelled.held_out) + len(labelled.real), len(task.pool)
-    if read < 0.9 * offered:
+    if (read := len(labelled.held_out) + len(labelled.real)) < 0.9 * min(
+        task.unlabelled.offered, len(task.unlabelled.texts)
+    ):
         log.info(
-            f"The teacher labelled {read:,} of the {task.unlabelled.offered:,} unlabelled texts. See --max-unlabeled."
+            f"Using {read:,} of the {task.unlabelled.offered:,} unlabelled texts, without repeats. See --max-unlabeled."
         )
     elif made := len(labelled.with_made) - len(labelled.real):
         log.info(f"The teacher also labelled {made:,} texts made from yours. More unlabelled text would help.")

@@ -63,6 +63,8 @@ def take_steps(
     """An n-gram table stays as it is, since steps would fill the buckets that its floor left empty."""
     plan = plan_training(model.to(best_device()), data, run, fewest_epochs)
     set_seed(run.hyperparameters.seed)
+    if data.sentences and not model.prompt.tags.weight.any():  # Through zeros, no gradient would reach the encoder.
+        nn.init.normal_(model.prompt.tags.weight, std=model.config.initializer_range)
     trained = run.adapter.attach(model) if run.adapter else model.requires_grad_(True)
     for name, weight in model.named_parameters():
         if any(part in name for part in (".ngrams.", ".gate.", "word_embeddings.weight", "pbert.")):

@@ -12,7 +12,7 @@ from tokenization_bfpf import BfpfTokenizer
 
 PIPELINE = """
 import json, sys, transformers as t
-assert t.AutoModel.from_pretrained(sys.argv[1], trust_remote_code=True).prompt_encoder().shape[1] == 16
+assert t.AutoModel.from_pretrained(sys.argv[1], trust_remote_code=True).prompt_encoder().shape[1] == 24
 classify = t.pipeline("text-classification", sys.argv[1], trust_remote_code=True, top_k=None)
 rows = classify(json.loads(sys.argv[2]), batch_size=2)
 print(json.dumps([[own["score"] for own in sorted(row, key=lambda own: own["label"])] for row in rows]))
@@ -24,8 +24,7 @@ LONG = [f"{'今天的是在了很一' * count}{word}" for count in (3, 40, 100) 
 def small(base, tmp_path_factory):
     texts = keyword_texts("山水", 300, seed=0)
     rows = [{"text": "今天的是在了很一" * (n % 7) ** 2 + text, "label": "ab"[n % 2]} for n, text in enumerate(texts)]
-    # How far int8 moves the scores of a model this narrow depends on its seed.
-    options = {"base": base, "width": 16, "max_length": 1000, "max_steps": 120, "seed": 1}
+    options = {"base": base, "width": 24, "max_length": 1000, "max_steps": 300}
     return bfpf.train_classifier(None, tmp_path_factory.mktemp("small"), teacher=rows, **options)
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from unittest.mock import patch
 
@@ -148,8 +149,8 @@ def test_zeros_in_the_middle_of_the_weights_are_refused(classifier, tmp_path, fo
             (tmp_path / "m/export.json").write_text(json.dumps(settings))
         else:
             (tmp_path / "m/.bfpf-files.json").unlink()
-    with file.open("r+b") as content:
-        content.seek(file.stat().st_size // 2)
+    with file.open("r+b") as content:  # Most of an n-gram table is zeros already.
+        content.seek(re.compile(b"[^\0]{16}").search(file.read_bytes(), file.stat().st_size // 2).start())
         content.write(bytes(64))
     with pytest.raises(bfpf.InputError, match="damaged.*checksum"):
         bfpf.load(tmp_path / "m")

@@ -34,7 +34,8 @@ def test_a_model_of_short_texts_reads_the_end_of_a_long_one(classifier):
 
 
 def test_a_cut_text_is_marked_in_a_result_and_in_a_sheet(classifier, tmp_path):
-    texts = ["好", "好" * 480, "好" * 481, "好！" * 300]
+    # The n-gram table reads as many tokens as have a position beside the template.
+    texts = ["好", "好" * 506, "好" * 507, "好！" * 300]
     assert [result.get("cut") for result in bfpf.load(classifier).predict(texts)] == [None, None, True, True]
     for count, expected in ((2, [None] * 2), (4, ["", "", "True", "True"])):
         with bfpf.predict(classifier, texts[:count], tmp_path / f"{count}.csv").open(encoding="utf-8-sig") as file:
@@ -43,8 +44,8 @@ def test_a_cut_text_is_marked_in_a_result_and_in_a_sheet(classifier, tmp_path):
 
 def test_korean_is_counted_in_tokens(tmp_path):
     model = bfpf.train_classifier(REVIEWS, tmp_path / "m", base="bfpf", quick=True, max_length=128, adapter=True)
-    assert bfpf.load(model).predict("한" * 30 + " 한" * 60)["cut"]
-    assert "predicted_cut" in bfpf.predict(model, ["한" * 30 + " 한" * 30], tmp_path / "a.jsonl").read_text()
+    assert bfpf.load(model).predict("한" * 30 + " 한" * 170)["cut"]
+    assert "predicted_cut" in bfpf.predict(model, ["한" * 30 + " 한" * 145], tmp_path / "a.jsonl").read_text()
 
 
 @pytest.mark.parametrize("width", [None, 16])

@@ -31,7 +31,7 @@ def model(base, tmp_path_factory):
 
 def test_lists_of_labels_train_a_multi_label_model(model):
     found = metrics(model)
-    assert min(found[name]["micro_f1"] for name in ("student", "parent")) > 0.9
+    assert min(found[name]["micro_f1"] for name in ("student", "teacher")) > 0.9
     assert bfpf.evaluate(model, rows(60, seed=2))["macro_f1"] == pytest.approx(found["student"]["macro_f1"])
     both, neither, blank = bfpf.load(model).predict(["今天物流很质量的", "今天是的", ""])
     assert (set(both["labels"]), neither["labels"], blank["labels"]) == ({"物流", "质量"}, [], None)

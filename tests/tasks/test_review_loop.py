@@ -38,6 +38,7 @@ def test_an_answered_sheet_goes_back_into_review_training_and_the_result(run, cl
     assert run("predict", tmp_path / "m", data, "--out", tmp_path / "out.xlsx", "--reviewed", sheet)[0] == 0
     result, counts = (list(own.values)[1:] for own in openpyxl.load_workbook(tmp_path / "out.xlsx"))
     assert {row[-2:] for row in result if row[0] in checked} == {("差评", "person")}
+    assert bfpf.load(tmp_path / "m").id in counts.pop()[0]
     assert [sum(row[column] for row in counts) for column in (1, 2, 3)] == [38, 36, 2]
 
 

@@ -81,5 +81,15 @@ def test_annotation(bert):
         assert work.status()["features"] == work.status()["texts"] and not work.status()["failure"]
 
 
+def test_the_closed_form_with_its_gate_and_its_entities(tmp_path):
+    rows = [{**row, "情感": REVIEWS[n]["label"]} for n, row in enumerate(ENTITIES)]
+    tagged = bfpf.train_model(rows, tmp_path / "a", targets=["情感", "entities:entities"], quick=True)
+    assert bfpf.load(tagged).predict(ENTITIES[0]["text"])["targets"]["entities"]["entities"]
+    with bfpf.Annotation(texts := keyword_texts("好差", 3000, seed=0), quick=True) as work:
+        for number in range(20):
+            work.answer(number, "甲乙"["差" in texts[number]])
+        assert bfpf.load(work.train(tmp_path / "b")).backend.model.config.ngram_margin is not None
+
+
 def test_no_kernel_is_fetched_from_the_hub(classifier):
     assert not bfpf.load(classifier).backend.model.use_kernels
