@@ -332,8 +332,8 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         template = self._task()["template_ids"] or default_template(self.config)
         return self.config.max_position_embeddings - len(template) - 2
 
-    def _tokens(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        return own_tokens(self._text_limit(), self.config, ids, mask, spell=not torch.jit.is_tracing())
+    def _tokens(self, ids: Tensor, mask: Tensor, types: Tensor) -> tuple[Tensor, Tensor]:
+        return own_tokens(self._text_limit(), self.config, ids, mask, types, spell=not torch.jit.is_tracing())
 
     def _features(self, ids: Tensor, mask: Tensor, types: Tensor) -> Tensor:
         """(B, mask positions + 1, H): each mask's state in the word embeddings' space, then the mean state.
@@ -342,7 +342,7 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         """
         if not (width := self._task()["text_window"]):
             return self._window_features(ids, mask, types, self._encoder_limit())
-        ids, mask, has = in_text_windows(width, self.config, *self._tokens(ids, mask))
+        ids, mask, has = in_text_windows(width, self.config, *self._tokens(ids, mask, types))
         windows = Packing(has)
         parts = [(ids, mask)] if torch.jit.is_tracing() else zip(ids.split(_WINDOWS), mask.split(_WINDOWS), strict=True)
         features = windows.rows(torch.cat([self._window_features(part, kept, part * 0, width) for part, kept in parts]))
@@ -364,7 +364,7 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
             return self._scores_with_tags(ids, mask)
         if not has_table:
             return RawScores(self.prompt.answers(self._features(ids, mask, types)), None)
-        tokens = self._tokens(ids, mask)
+        tokens = self._tokens(ids, mask, types)
         table = self.prompt.ngrams(*text_ngrams(*tokens))
         if self.config.ngram_margin is None or self.training:
             return RawScores(self.prompt.answers(self._features(ids, mask, types)) + table, None)
@@ -393,7 +393,7 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         masks = self.cls.predictions(states[filled.mask_positions[wanted]])
         masks = masks.view(-1, template.count(MASK), self.config.hidden_size)
         logits = self.prompt.answers(torch.cat([masks, Packing(filled.mask).mean(seen.layers[-1])], 1))
-        table = self.prompt.ngrams(*text_ngrams(*self._tokens(ids, mask))) if self.config.ngram_buckets else 0
+        table = self.prompt.ngrams(*text_ngrams(*self._tokens(ids, mask, ids * 0))) if self.config.ngram_buckets else 0
         return RawScores(logits + table, emissions)
 
     @can_return_tuple

@@ -81,11 +81,15 @@ def fill(
     )
 
 
-def own_tokens(limit: int, config: BfpfConfig, ids: Tensor, mask: Tensor, spell: bool) -> tuple[Tensor, Tensor]:
+def own_tokens(
+    limit: int, config: BfpfConfig, ids: Tensor, mask: Tensor, types: Tensor, spell: bool
+) -> tuple[Tensor, Tensor]:
     """Single texts as left-aligned rows of `[CLS]` and up to `limit` tokens, and which places hold one."""
     text = inner(mask)
     if spell:
-        ids, text, _ = _spell_out(config, ids, text, torch.zeros_like(text))
+        before_pair = mask & (types == 0) & ~inner(mask & (types == 0), skip=0)  # This `[SEP]` is no part of a text.
+        ids, text, _ = _spell_out(config, ids.masked_fill(before_pair, PAIR), text, torch.zeros_like(text))
+        ids = ids.masked_fill(ids == PAIR, config.sep_token_id)
     start = torch.ones_like(text[:, :1])
     kept = torch.cat([start, text & (text.long().cumsum(1) <= limit)], 1)
     packing = Packing(kept)

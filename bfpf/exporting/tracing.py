@@ -38,7 +38,7 @@ class _WindowedScores(_Scores):
         features = torch.maximum(model._features(start, kept, start * 0), earlier)
         scores = model.prompt.answers(features)
         if model.config.ngram_buckets:
-            scores = scores + model.prompt.ngrams(*text_ngrams(*model._tokens(ids, mask.bool())))
+            scores = scores + model.prompt.ngrams(*text_ngrams(*model._tokens(ids, mask.bool(), ids * 0)))
         return scores, features
 
 

@@ -37,10 +37,10 @@ def create_app(
     key: str | None = None,
     origins: Sequence[str] = (),
     hosts: Collection[str] | None = (),
-    identity: str = "",
     ask_teacher: float = 0.0,
 ) -> FastAPI:
     """`hosts` are the names that it answers to, besides `localhost` and IP addresses. `None` is any name."""
+    identity = model.id + f"+{ask_teacher:g}" * bool(ask_teacher)
     app = new_app("predict", title="BFPF", version=version("bfpf"))
     if hosts is not None:
         app.add_middleware(KnownHostsOnly, hosts=hosts)

@@ -60,8 +60,7 @@ def serve(
             )
         # A server that others reach has names that it cannot know, and its key keeps out whoever misuses one.
         hosts = None if key and not (is_local or allow_host) else [host, *_several(allow_host)]
-        identity = predictor.id + f"+{ask_teacher:g}" * bool(ask_teacher)
-        app = create_app(predictor, key, _several(allow_origin), hosts, identity, ask_teacher)
+        app = create_app(predictor, key, _several(allow_origin), hosts, ask_teacher)
         listener.listen(2048)
         log.info(f"Serving {model} at http://{f'[{address}]' if ':' in address else address}:{port}")
         run(app, listener)

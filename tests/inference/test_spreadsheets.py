@@ -73,7 +73,7 @@ def test_a_workbook_keeps_everything(run, model, book, tmp_path):
     expected = {row["text"]: row["label"] for row in bfpf.load(model).predict(TEXTS)}
     assert all(row[4] == expected.get(row[1]) for row in new.iter_rows(min_row=4, values_only=True))
     bfpf.predict(model, tmp_path / "out.xlsx", tmp_path / "again.xlsx")
-    assert openpyxl.load_workbook(tmp_path / "again.xlsx")["反馈"]["G3"].value == "predicted_label_2"
+    assert openpyxl.load_workbook(tmp_path / "again.xlsx")["反馈"]["H3"].value == "predicted_label_2"
 
 
 def test_a_csv_opens_in_excel_and_holds_no_formula(model, tmp_path):
@@ -95,10 +95,18 @@ def test_json_lines_keep_their_types_in_any_format(model, tmp_path):
     assert json.loads(second) == {
         "text": " ",
         "more": [1],
-        **dict.fromkeys(f"predicted_{key}" for key in ("label", "score", "scores")),
+        **dict.fromkeys(f"predicted_{key}" for key in ("label", "score", "scores", "model")),
     }
     sheet = openpyxl.load_workbook(bfpf.predict(model, tmp_path / "a.jsonl", tmp_path / "out.xlsx")).active
-    assert [cell.value for cell in sheet[1]] == ["id", "n", "text", "more", "predicted_label", "predicted_score"]
+    assert [cell.value for cell in sheet[1]] == [
+        "id",
+        "n",
+        "text",
+        "more",
+        "predicted_label",
+        "predicted_score",
+        "predicted_model",
+    ]
     assert (sheet["A2"].value, sheet["B2"].value, sheet["C2"].data_type) == ("110101199003070000", 1.5, "s")
 
 
@@ -112,6 +120,7 @@ def test_entities_get_a_column_a_type(tagger, tmp_path):
         "predicted_人名": "李娜",
         "predicted_地名": "上海、广州",
         "predicted_机构": "",
+        "predicted_model": bfpf.load(tagger).id,
     }
 
 

@@ -43,10 +43,10 @@ def test_a_key_of_a_later_row_is_kept(model, tmp_path):
 
 
 def test_a_filter_takes_in_the_new_columns(predicted):
-    assert predicted(lambda sheet: setattr(sheet.auto_filter, "ref", "A1:B3")).auto_filter.ref == "A1:D3"
+    assert predicted(lambda sheet: setattr(sheet.auto_filter, "ref", "A1:B3")).auto_filter.ref == "A1:E3"
 
 
-@pytest.mark.parametrize(("note", "end"), [(None, "D3"), ("待查", "E3")])
+@pytest.mark.parametrize(("note", "end"), [(None, "E3"), ("待查", "F3")])
 def test_a_table_takes_in_the_new_columns(predicted, note, end):
     def change(sheet):
         sheet.add_table(Table(displayName="反馈", ref="A1:B3"))
@@ -60,7 +60,7 @@ def test_a_table_takes_in_the_new_columns(predicted, note, end):
 
 def test_the_new_columns_are_not_hidden(predicted):
     sheet = predicted(lambda sheet: sheet.column_dimensions.group("C", "XFD", hidden=True))
-    assert [(own.min, own.max) for own in sheet.column_dimensions.values() if own.hidden] == [(5, 16384)]
+    assert [(own.min, own.max) for own in sheet.column_dimensions.values() if own.hidden] == [(6, 16384)]
 
 
 def test_a_title_merged_over_the_whole_row(predicted):

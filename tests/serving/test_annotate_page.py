@@ -59,7 +59,7 @@ def test_from_a_raw_sheet_to_a_model(page, served, tmp_path):
     assert sources.count("person") == 16 and sources.count("model") == len(sources) - 17
     page.press("#train", "Enter")
     expect(page.locator("#training")).to_contain_text("bfpf serve", timeout=300_000)
-    assert bfpf.load(tmp_path / "model-int8").labels == [MARKUP, "好"]
+    assert bfpf.load(tmp_path / "model").labels == [MARKUP, "好"]
 
 
 def test_a_text_that_can_no_longer_be_answered_leaves_the_screen_at_once(page, served):

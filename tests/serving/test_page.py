@@ -145,7 +145,7 @@ def test_lines_are_joined_only_where_the_clipboard_shows_one_cell(page, serve, c
 
 
 def test_results_come_in_parts_and_stay_through_a_wait_a_stop_and_another_model(page, serve, classifier):
-    page.goto(serve(bfpf.load(classifier), identity="first"))
+    page.goto(serve(bfpf.load(classifier)))
     replies = []
 
     def answer(route):
