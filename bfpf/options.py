@@ -67,7 +67,7 @@ class Pretraining(Steps, TextReading, total=False):
 
 
 class Learning(TypedDict, total=False):
-    quick: Annotated[bool, About("Use no teacher. The model is then made in seconds, with no network.", False)]
+    quick: Annotated[bool, About("Use no teacher. On the default base, that takes seconds and no network.", False)]
     base: Annotated[Name | None, About("A BFPF or BERT checkpoint to build on, in place of the default.")]
     parent: Annotated[
         Name | Sequence[Name] | None,

@@ -355,6 +355,11 @@ class Annotation:
         check_copy(sheet.source, Path(out))
         result = self.result(wait)
         with work.lock:
+            if result.count < len(sheet.texts):
+                raise InputError(
+                    f"{sheet.rows.reader.name} gained rows just now. Write again.",
+                    chinese="写出时表格有改动，请再写一次。",
+                )
             columns = FinalColumns(result.targets, Path(out).suffix.lower() == ".jsonl", has_scores=True)
             cells = [
                 columns.cells(

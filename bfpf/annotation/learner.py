@@ -1,4 +1,4 @@
-"""The page's model, which is the one that `bfpf train` makes: `fit`, and `teach` as far as the teacher has read."""
+"""The page's model: the steps `fit` and `teach` of `bfpf train`, as far as the teacher has read."""
 
 import threading
 from collections.abc import Sequence

@@ -106,6 +106,7 @@ class Result:
             for size in (len(places) // 4, len(places) // 2, len(places)):
                 part = replace(task, examples=task.examples.select(places[:size]), unlabelled=Unlabelled([]))
                 if size and can_fit(own, part.examples):
+                    part = part.of([other for other in part.targets if can_fit(other, part.examples)])
                     outputs = fit(self.learned.model.base, part).outputs(texts).by_target[own.name]
                     cached.append((size, dict(zip(numbers, own.answers(outputs), strict=True))))
             self._curves[target.name] = cached

@@ -5,7 +5,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
@@ -46,7 +46,9 @@ def _declared_by(name: str) -> Iterator[Declared]:
     if arguments.kwarg:
         group = re.sub(r"Unpack|\W", "", ast.unparse(arguments.kwarg.annotation or ast.Name("")))
         for option, (annotation, about) in shared.declared(getattr(shared, group)).items():
-            yield Declared(option, getattr(annotation, "__name__", str(annotation)), about.default, about.help)
+            yield Declared(
+                option, getattr((get_args(annotation) or [annotation])[0], "__name__", ""), about.default, about.help
+            )
 
 
 def _flag(name: str) -> str:
@@ -54,7 +56,7 @@ def _flag(name: str) -> str:
 
 
 def _parameter(own: Declared, names: set[str]) -> inspect.Parameter:
-    kind: Any = {"bool": bool, "int": int, "float": float}.get(own.kind.split()[0], str)
+    kind: Any = {"bool": bool, "int": int, "float": float}.get(own.kind.partition(" ")[0], str)
     kind = _REPEATED.get(own.name, kind)
     text = " ".join(own.help.split())
     for python_only, instead in _FOR_THE_COMMAND.items():

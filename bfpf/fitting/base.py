@@ -78,14 +78,22 @@ class FrozenBase(Encoder):
         assert states is not None
         return [{"states": row} for row in states]
 
-    def features(self, texts: Sequence[Example], buckets: int) -> Features:
-        return self._as_features(self.states(texts), self.ngrams(texts, buckets))
+    def features(
+        self, texts: Sequence[Example], words: Sequence[str | None], buckets: int
+    ) -> tuple[Features, Features]:
+        """Those of some texts to learn from, and of each label's word, which is read as a text."""
+        as_texts = [Example(word or "", "" if self.reader.needs_pair else None) for word in words]
+        of_words = centred_words(torch.from_numpy(self.states(as_texts)), words).numpy()
+        counts, names = self.ngrams_to_learn(texts, words, buckets)
+        return self._as_features(self.states(texts), counts), self._as_features(of_words, names)
 
-    def of_words(self, words: Sequence[str | None], buckets: int) -> Features:
-        """A label's word is read as a text. One that has no word gets zeros."""
-        texts = [Example(word or "", "" if self.reader.needs_pair else None) for word in words]
-        states = centred_words(torch.from_numpy(self.states(texts)), words)
-        return self._as_features(states.numpy(), ngrams.in_buckets(ngrams.of_words(self.reader, words), buckets))
+    def ngrams_to_learn(
+        self, texts: Sequence[Example], words: Sequence[str | None], buckets: int
+    ) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+        """The texts' n-grams, without the rare ones, and the label words' own."""
+        names = ngrams.of_words(self.reader, words)
+        shared = ngrams.without_rare(self._hashes(texts), public=names.indices)
+        return ngrams.in_buckets(shared, buckets), ngrams.in_buckets(names, buckets)
 
     def _as_features(self, states: np.ndarray, counts: sparse.csr_matrix) -> Features:
         width = self.blank.config.hidden_size
@@ -97,13 +105,16 @@ class FrozenBase(Encoder):
 
     def ngrams(self, texts: Sequence[Example], buckets: int) -> sparse.csr_matrix:
         """(N, buckets)."""
+        return ngrams.in_buckets(self._hashes(texts), buckets)
+
+    def _hashes(self, texts: Sequence[Example]) -> sparse.csr_matrix:
         if new := [row for row in texts if (row.text, row.pair) not in self._hashed]:
             found = ngrams.of_texts(self.reader, new)
             for row, start, end in zip(new, found.indptr, found.indptr[1:], strict=False):
                 self._hashed[row.text, row.pair] = found.data[start:end], found.indices[start:end]
         weights, hashes = zip(*(self._hashed[row.text, row.pair] for row in texts), strict=True)
         parts = np.concatenate(weights), np.concatenate(hashes), np.cumsum([0, *map(len, hashes)])
-        return ngrams.in_buckets(sparse.csr_matrix(parts, (len(texts), HASHES)), buckets)
+        return sparse.csr_matrix(parts, (len(texts), HASHES))
 
     def token_states(self, texts: Sequence[Example]) -> Tensor:
         """(T, hidden size)."""

@@ -76,7 +76,7 @@ def fit(base: FrozenBase, task: Task, taught: Outputs | None = None, settings: F
     heads, left_out = [], {}
     for target in labelled:
         texts, wanted = rows_to_learn(target, task.examples, learned, taught)
-        rows, words = base.features(texts, buckets), base.of_words(target.words, buckets)
+        rows, words = base.features(texts, target.words, buckets)
         heads.append(head := fit_head(target, rows, words, wanted, settings, is_taught=bool(taught)))
         answered, logits = set(task.examples.of(target)[0]), zip(texts, head.left_out.numpy(), strict=True)
         left_out[target.name] = {(row.text, row.pair): own for row, own in logits if row in answered}

@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from ..targets.labels import LabelTarget
 from .link import Link, weighed
-from .ngrams import is_shared
 from .ridge import Features, Linear, Ridge, Scaling, combined
 from .self_training import self_train
 from .settings import FitSettings
@@ -31,7 +30,7 @@ def fit_head(
     `words` has a row for each label's word. With nothing `wanted`, it starts from those alone.
     """
     link, count = Link.of(target), len(wanted)
-    is_kept = is_shared(rows.ngrams) | (words.ngrams.getnnz(0) > 0)
+    is_kept = rows.ngrams.getnnz(0) + words.ngrams.getnnz(0) > 0
     # From a few examples, a rare n-gram is mostly noise. From a teacher's thousands of rows, it tells the most.
     rarity = 1 + np.log((1 + len(rows)) / (1 + rows.ngrams.getnnz(0))) * (is_taught and settings.weighs_rarity)
     if count:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy import sparse
 from torch import Tensor
 
@@ -73,7 +74,18 @@ def in_buckets(hashed: sparse.csr_matrix, buckets: int) -> sparse.csr_matrix:
     return counts
 
 
-def is_shared(counts: sparse.csr_matrix) -> np.ndarray:
-    """(buckets,): whether several different rows have each. A text could be pieced together from the others."""
-    different = {own.tobytes(): row for row, own in enumerate(np.split(counts.indices, counts.indptr[1:-1]))}
-    return counts[list(different.values())].getnnz(0) >= FEWEST_TEXTS
+def without_rare(
+    hashed: sparse.csr_matrix, owners: np.ndarray | None = None, public: ArrayLike = ()
+) -> sparse.csr_matrix:
+    """Only the n-grams that several different texts have, or that are `public`. Others could give a text away.
+
+    They are counted before they share buckets. `owners` has the number of each row's text, if a row is not a text.
+    """
+    owners = np.arange(hashed.shape[0]) if owners is None else owners
+    texts, hashes = np.divmod(np.unique(np.repeat(owners, hashed.getnnz(1)) * HASHES + hashed.indices), HASHES)
+    different = {own.tobytes(): own for own in np.split(hashes, np.flatnonzero(np.diff(texts)) + 1)}
+    distinct, counts = np.unique(np.concatenate(list(different.values())), return_counts=True)
+    kept = hashed.copy()
+    kept.data *= np.isin(kept.indices, np.union1d(distinct[counts >= FEWEST_TEXTS], np.asarray(public, int)))
+    kept.eliminate_zeros()
+    return kept

@@ -23,7 +23,7 @@ from .base import FrozenBase
 from .ridge import Features, Ridge, Scaling
 
 _PENALTY, _SHARPNESS, _TRANSITION_WEIGHT = 0.2, 8.0, 0.5
-_MOST_TOKENS, _POOL_TEXTS = 40_000, 2000
+_MOST_TOKENS, _POOL_TOKENS = 40_000, 100_000
 
 
 @torch.no_grad()
@@ -37,16 +37,15 @@ def fit_tags(
     """Fills the model's layer of tags, its transitions and its table. The `pool` only says which n-grams are common."""
     if not any(any(examples.answers[target.name]) for target in targets):
         return
-    places = [place for place, row in enumerate(examples.texts) if base.reader.tokenizer.ids(row.text)]
-    lengths = np.cumsum([len(examples.texts[place].text) for place in places])
-    examples = examples.select(places[: max(1, int((lengths <= _MOST_TOKENS).sum()))])
+    examples = examples.select(place for place, row in enumerate(examples.texts) if base.reader.tokenizer.ids(row.text))
+    examples = examples.select(range(_first(examples.texts, _MOST_TOKENS)))
     tags = model.prompt.tags
     buckets = ngrams.buckets_for(2 * len(tags.bias))
-    counts, owners = _token_counts(base, [*examples.texts, *pool[:_POOL_TEXTS]], buckets)
-    by_text = sparse.csr_matrix((np.ones(len(owners)), (owners, np.arange(len(owners))))) @ counts
+    hashed, owners = _token_hashes(base, [*examples.texts, *pool[: _first(pool, _POOL_TOKENS)]])
+    counts = ngrams.in_buckets(ngrams.without_rare(hashed, owners)[owners < len(examples)], buckets)
     owners, states = owners[owners < len(examples)], base.token_states(examples.texts)
-    rows = Features(states, counts[: len(owners)], [states.shape[1]])
-    scaling = Scaling(rows, torch.ones(1), ngrams.is_shared(by_text.sorted_indices()))
+    rows = Features(states, counts, [states.shape[1]])
+    scaling = Scaling(rows, torch.ones(1), counts.getnnz(0) > 0)
     offsets = [base.reader.tokenizer.offsets(row.text) for row in examples.texts]
     table, first = torch.zeros(buckets, len(tags.bias)), 0
     for target in targets:
@@ -69,8 +68,13 @@ def fit_tags(
         model.prompt.tag_ngrams, model.config.tag_buckets = table_of(table, model), buckets
 
 
-def _token_counts(base: FrozenBase, texts: Sequence[Example], buckets: int) -> tuple[sparse.csr_matrix, np.ndarray]:
-    """(T, buckets), each token's from the window in which the model tags it, and the number of each token's text."""
+def _first(texts: Sequence[Example], characters: int) -> int:
+    """How many of the texts begin within this many characters."""
+    return min(len(texts), 1 + int((np.cumsum([len(row.text) for row in texts]) < characters).sum()))
+
+
+def _token_hashes(base: FrozenBase, texts: Sequence[Example]) -> tuple[sparse.csr_matrix, np.ndarray]:
+    """(T, hashes), each token's from the window in which the model tags it, and the number of each token's text."""
     windows, places = text_windows(base.reader, texts)
     is_used = [
         first <= start + offset < last
@@ -78,7 +82,7 @@ def _token_counts(base: FrozenBase, texts: Sequence[Example], buckets: int) -> t
         for offset in range(len(window.ids) - 2)
     ]
     owners = np.repeat([text for text, *_ in places], [last - first for *_, first, last in places])
-    return ngrams.in_buckets(ngrams.of_tokens(windows), buckets)[np.array(is_used)], owners
+    return ngrams.of_tokens(windows)[np.array(is_used)], owners
 
 
 def _path(offsets: Sequence[tuple[int, int]], answer: Answer, types: Sequence[str]) -> list[int]:

@@ -154,7 +154,7 @@ class _Command:
             raise InputError("--quick needs labelled examples, and there are none. Leave it out.")
         if options["adapter"] and entity_targets(task.targets) and kind_for(task.targets) != "tagger":
             raise InputError("An adapter cannot hold nested entities, or columns of them. Leave out --adapter.")
-        plan = plan_steps(task, options, self.deadline, keeps_width=bool(pcbert and not task.unlabelled.texts))
+        plan = plan_steps(task, options, self.deadline, keeps_width=bool(pcbert and not task.pool))
         teachers = Teachers(self.teacher, parents_of(options["parent"]), pcbert, bool(pcbert and pcbert.source))
         if not options["quick"] and teachers.can_teach(task, plan):
             return train(task, plan, teachers, self.run)

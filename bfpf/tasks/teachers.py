@@ -44,10 +44,10 @@ class Teachers:
     def can_teach(self, task: Task, plan: Plan) -> bool:
         """Gradient steps can learn from made texts. `fit` needs real ones, and so does a wide tagger."""
         takes_made_texts = plan.is_tuned and (plan.width or not entity_targets(task.targets))
-        if self.parents and not (task.unlabelled.texts or takes_made_texts):
+        if self.parents and not (task.pool or takes_made_texts):
             raise InputError("--parent teaches on unlabelled text. Add --unlabeled.")
-        has_parent = self.parents or entity_targets(task.targets) or source_bert(plan.base)
-        return bool(task.unlabelled.texts or (takes_made_texts and has_parent))
+        has_parent = self.given or self.parents or entity_targets(task.targets) or source_bert(plan.base)
+        return bool(task.pool or (takes_made_texts and has_parent))
 
     def open(self, task: Task, base: FrozenBase, plan: Plan, folder: Path) -> Teacher:
         """One for all the labels and one for all the entities. Tuning them takes minutes, unless they are cached."""

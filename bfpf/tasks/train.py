@@ -36,7 +36,8 @@ def train(task: Task, plan: Plan, teachers: Teachers | None, run: Run) -> Path:
 
     if teachers:
         teacher = teachers.open(task, base, plan, run.folder)
-        labelled = label_pool(teacher, choose_pool(task, teacher, may_make=plan.is_tuned), plan.deadline)
+        pool = choose_pool(task, teacher, may_make=plan.is_tuned)
+        labelled = label_pool(teacher, pool, plan.deadline) if pool.texts else labelled
         teacher.release()
         _report_pool(task, labelled)
         model = teach(model, labelled)
@@ -50,8 +51,8 @@ def train(task: Task, plan: Plan, teachers: Teachers | None, run: Run) -> Path:
 
     if plan.width:
         warn_of_few_texts(task)
-        pool = labelled.with_made if is_cut_first else own_answers(network, task, tuning)
-        network = narrow(network, plan.width, task.examples, pool, replace(tuning, folder=run.folder / "narrow"))
+        answers = labelled.with_made if is_cut_first else own_answers(network, task, tuning)
+        network = narrow(network, plan.width, task.examples, answers, replace(tuning, folder=run.folder / "narrow"))
 
     return Trained(network, base.tokenizer, task, plan.base, labelled, teacher, adapter).save(run)
 

@@ -84,9 +84,9 @@ class FrozenTeacher(Teacher):
         )
         for target in label_targets(self.task.targets):
             learned, wanted = rows_to_learn(target, self.task.examples, pool)
-            names = ngrams.in_buckets(ngrams.of_words(self.base.reader, target.words), self._buckets)
+            counts, names = self.base.ngrams_to_learn(learned or texts, target.words, self._buckets)
             words = Features(self.deep.of_words(target.words), names, rows.widths)
-            head = fit_head(target, self._features(learned or texts), words, wanted, self.settings)
+            head = fit_head(target, features_of(self.deep, learned or texts, counts), words, wanted, self.settings)
             left_out = dict(
                 zip((row.text for row in learned[len(wanted) :]), head.left_out[len(wanted) :], strict=False)
             )

@@ -72,6 +72,20 @@ def test_the_same_answers_in_any_order_give_the_model_that_training_does(has_tea
     assert models == [bfpf.load(trained).id] * 2
 
 
+def test_the_curve_needs_no_answer_in_another_column(sheet):
+    with bfpf.Annotation(sheet, targets=["类别", "情感"], quick=True) as work:
+        for number, row in enumerate(ANSWERED[:40]):
+            work.answer(number, {name: row[name] for name in ("类别", "情感")[: 1 + (number > 30)]})
+        for row in work.audit(10):
+            work.answer(row["id"], {"类别": ANSWERED[0]["类别"], "情感": ANSWERED[0]["情感"]})
+        assert len(work.estimate()["targets"]["类别"]["curve"]) == 3
+
+
+def test_a_pool_that_is_all_examples_needs_no_teacher(tmp_path):
+    folder = bfpf.train_classifier(DATA / "reviews.jsonl", tmp_path, unlabeled=DATA / "reviews.jsonl")
+    assert bfpf.load(folder).teacher is None
+
+
 def test_a_sheet_and_a_report_name_their_model(sheet, tmp_path):
     model = bfpf.load(bfpf.train_model(DATA / "october.csv", tmp_path / "m", targets="类别", quick=True))
     header, first, *_ = openpyxl.load_workbook(bfpf.predict(model, sheet, tmp_path / "out.xlsx")).active.values

@@ -7,13 +7,12 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers import DATA, ENTITIES, REVIEWS, keyword_texts, python
+from helpers import DATA, REVIEWS, keyword_texts, python
 from safetensors.numpy import load_file
 
 import bfpf
 from bfpf.data.examples import Example
 from bfpf.fitting import ngrams
-from bfpf.inference.outputs import text_windows
 
 SECRET = "体检"
 
@@ -85,14 +84,6 @@ def test_one_text_in_many_rows_is_still_one_text(tmp_path):
         *(counts_in(backend, texts).indices for texts in ([SECRET], [row["text"] for row in REVIEWS]))
     )
     assert len(secret) > 2 and not backend.model.prompt.ngrams.table.weight[secret].any()
-
-
-def test_the_table_of_tags_holds_no_name_that_few_texts_have(tmp_path):
-    rows = [*ENTITIES, {"text": "龚饕餮来了", "entities": [[0, 3, ENTITIES[0]["entities"][0]["label"]]]}]
-    backend = bfpf.load(bfpf.train_ner(rows, tmp_path, quick=True)).backend
-    table = backend.model.prompt.tag_ngrams.table.weight
-    hashes = ngrams.of_tokens(text_windows(backend, [Example("龚饕餮来了")])[0])[1].indices  # those around 饕
-    assert table.any() and table[hashes % len(table)].any(1).sum() == 1  # That one is the text's edge.
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")

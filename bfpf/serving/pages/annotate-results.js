@@ -34,7 +34,7 @@ const served = ({ model, command }) => [say("trained", model), element("code", {
 
 function renderTuning() {
   const { tuning } = state, isRunning = tuning?.done !== undefined;
-  byId("further").hidden = !canTrain() || !state.targets.some((target) => target.kind === "entities" || target.taught >= TUNED_ANSWERS);
+  byId("further").hidden = !canTrain() || !state.targets.some((target) => target.kind === "entities" || (target.taught >= TUNED_ANSWERS && target.answered < state.texts));
   byId("tune").textContent = say(isRunning ? "stop" : "tune");
   fill("tuning", tuning, () => {
     if (!tuning) return [];
