@@ -94,7 +94,7 @@ class Annotation:
         self._queue = Queue(work, share, options["seed"])
         self._result = Latest(lambda: (work.version(), work.learner.answerable), lambda: Result(work, self._given))
         self.written: dict[str, Estimate] = {}  # the figures of the labels that were last written
-        self.written_from: dict[str, object] = {}
+        self.written_from: dict[str, object] | None = None  # their file, and the answers and the model behind it
         self.recorder = Recorder(work, self._queue)
         for target in work.targets:
             names = [name for answer in self._suggested.get(target.name, {}).values() for name in target.names(answer)]
@@ -372,7 +372,11 @@ class Annotation:
                 for place, (row, number) in enumerate(zip(sheet.rows.texts, sheet.owners, strict=True))
             ]
             self.written = self.estimates(result)
-            self.written_from = {"version": work.answers.version, "model": result.model}
+            self.written_from = {
+                "file": str(Path(out).resolve()),
+                "version": work.answers.version,
+                "model": result.model,
+            }
             language = is_chinese(sheet.rows.reader, result.targets) if chinese is None else chinese
             sheet.write(Path(out), columns.headers, cells, columns.table(language, result.model, self.written))
             remember(columns.marks)

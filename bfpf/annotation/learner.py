@@ -29,8 +29,8 @@ class Learned(NamedTuple):
 
     def target(self, name: str) -> Target | None:
         """As the model has it, if it has learned anything of it."""
-        task, rules = self.model.task, self.model.rules.rules if self.model.rules else []
-        has_learned = any(task.examples.answers.get(name, ())) or any(rule.column == name for rule in rules)
+        task = self.model.task
+        has_learned = any(task.examples.answers.get(name, ())) or any(rule.column == name for rule in task.rules)
         return next((target for target in self.model.targets if target.name == name and has_learned), None)
 
 

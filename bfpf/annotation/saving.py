@@ -26,7 +26,6 @@ def save_learned(work: Workspace, out: Name) -> Path:
         base.checkpoint.name,
         learned.labelled,
         learned.teacher,
-        rules=model.rules,
     )
     with open_run(out, "classifier", sources=[base.checkpoint.name]) as run:
         return trained.save(run)

@@ -13,10 +13,8 @@ from ..answers.reviewed import earlier_events, reviewed_events
 from ..answers.sheets import as_changes
 from ..answers.store import Answers, key_of
 from ..data.examples import Example
-from ..data.rules import Rule
 from ..data.texts import MOST_ROWS, WINDOW, length_for, sample
 from ..fitting.task import Task, Unlabelled
-from ..inference.rules import Rules
 from ..messages import InputError
 from ..options import Annotating
 from ..storage.folders import SHIPPED_BASE
@@ -153,21 +151,21 @@ class Workspace:
                 targets.append(
                     fitted if len(fitted.labels) > (not target.by_token) else target.fitted(answers, target.labels)
                 )
-        return replace(self._blank, targets=targets, examples=examples, unlabelled=Unlabelled(*sample(rest, MOST_ROWS)))
+            rules = self.answers.rules()
+        return replace(
+            self._blank,
+            targets=targets,
+            examples=examples,
+            unlabelled=Unlabelled(*sample(rest, MOST_ROWS)),
+            rules=rules,
+        )
 
     def _learn(self) -> Learned | None:
-        """A string that was marked everywhere is a rule of the model's."""
-        with self.lock:
-            task = self.task()
-            terms = [(name, *term) for name, verdicts in self.answers.of.items() for term in verdicts.terms.items()]
+        task = self.task()
         if not (targets := [target for target in task.targets if can_fit(target, task.examples)]):
             self.learner.read(task)
             return None
-        learned = self.learner.learn(task if targets == task.targets else task.of(targets))
-        learned.model.rules = (
-            Rules([Rule(label, text, False, "", name) for name, text, label in terms]) if terms else None
-        )
-        return learned
+        return self.learner.learn(task if targets == task.targets else task.of(targets))
 
 
 def can_fit(target: Target, examples: Answered) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..data.columns import listed_names, normalised, text_option
 from ..data.examples import Example
+from ..data.rules import Rule
 from ..data.texts import text_hash
 from ..messages import InputError, listed
 from ..targets.base import Answer, Sheet, Target
@@ -227,6 +228,12 @@ class Answers:
         return [
             {"id": f"{step}-{number:06}", **shared, **about[target.name], **event}
             for number, (target, event) in enumerate(details)
+        ]
+
+    def rules(self) -> list[Rule]:
+        """A string that was marked everywhere is a rule of the model's."""
+        return [
+            Rule(label, text, False, "", name) for name, own in self.of.items() for text, label in own.terms.items()
         ]
 
     def held_out(self) -> dict[str, set[str]]:

@@ -67,6 +67,7 @@ def _parameter(own: Declared, names: set[str]) -> inspect.Parameter:
     else:
         flag = "--private/--public" if own.name == "private" else _flag(own.name)
         panel = next((title for title, group in _PANELS.items() if own.name in group.__annotations__), None)
+        panel = None if own.name == "seed" else panel
         declaration = Option(flag, help=text + " Repeat it for more." * (own.name in _REPEATED), rich_help_panel=panel)
     annotation = Annotated[kind | None if own.default is None else kind, declaration]  # type: ignore[valid-type]
     return inspect.Parameter(own.name, inspect.Parameter.KEYWORD_ONLY, default=own.default, annotation=annotation)

@@ -5,7 +5,7 @@ import json
 import random
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import NotRequired, TypedDict, Unpack
 
 from ..data.examples import Example
 from ..data.options import Source
@@ -33,6 +33,8 @@ _MOST_CHECKED = 500
 
 
 class ExportReport(TypedDict):
+    model: NotRequired[str]  # its id. An export is another model, since its answers may differ a little.
+    source_model: NotRequired[str]  # the id of the one that it was made from
     precision: str
     megabytes: float
     # As in `Agreement`. Without texts of the model's own kind, int8 has no figures.
@@ -86,6 +88,9 @@ def export(
         reading = read_options(options).with_remembered(reference.columns)
         rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED)[0]
         backend, report = to_onnx(kind, reference, float32, rows, has_rules=bool(saved_rules))
+        report["model"], report["source_model"] = (
+            Model(own).with_rules(saved_rules).id for own in (backend, reference)
+        )
         measured = report["agreement"] or 0.0
         if eval is None and not float32:  # The built-in texts can show a fault, but they flatter a sound export.
             report |= {"texts": 0, "agreement": None, "largest_score_change": None}

@@ -13,6 +13,7 @@ from modeling_bfpf.targets import least_margins
 from ..data.examples import Example, Key
 from ..inference.model import Model
 from ..inference.outputs import Outputs, split_logits
+from ..inference.rules import Rules
 from ..inference.torch_backend import TorchBackend
 from ..targets.base import Answered
 from ..targets.kinds import entity_targets, label_targets
@@ -35,6 +36,7 @@ class Fitted(Model):
     def __init__(self, network: BfpfPreTrainedModel, base: FrozenBase, task: Task) -> None:
         super().__init__(TorchBackend(network, base.reader.tokenizer))
         self.network, self.base, self.task = network, base, task
+        self.rules = Rules(task.rules) if task.rules else None
         self.left_out: dict[str, dict[Key, np.ndarray]] = {}  # for each target and example, its logits if left out
 
     def outputs(self, rows: Sequence[Example]) -> Outputs:

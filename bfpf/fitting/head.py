@@ -64,7 +64,9 @@ def _calibrated(
         standard += _standardised(torch.from_numpy(above))
     regression, left_out = Ridge(rows, settings.ngram_weight, settings.penalty).fit(standard)
     parts = torch.stack([left_out, *(hint(rows) for hint in hints)])
-    usual = torch.tensor([_USUAL_SPREAD / _spread(left_out), settings.word_weight, settings.name_weight])
+    # From a few rows, the spread may be tiny by chance, and dividing by it would make the head certain of everything.
+    spread = max(_spread(left_out), len(wanted) ** -0.5)
+    usual = torch.tensor([_USUAL_SPREAD / spread, settings.word_weight, settings.name_weight])
     frequency = (counts + 1) / (len(wanted) + 2)
     prior = frequency.logit() if link.multi_label else frequency.log() / 2
     # A label's only example cannot be predicted from the others.

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain
 
 from ..data.examples import Example
+from ..data.rules import Rule
 from ..data.texts import MOST_ROWS, USUAL_LENGTH, first_of_each_label, shortened, text_hash
 from ..targets.base import Answer, Answered, Target
 
@@ -32,6 +33,7 @@ class Task:
     template: str | None = None
     columns: dict[str, str] = field(default_factory=dict)  # the training file's, for the model to remember
     max_length: int = USUAL_LENGTH  # of a text or, if the model finds entities, of each of its windows
+    rules: Sequence[Rule] = ()  # the strings that people marked everywhere
 
     @cached_property
     def pool(self) -> list[Example]:

@@ -80,6 +80,7 @@ def _in_both_languages(error: Exception) -> dict[str, object]:
 def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAPI:
     app = new_app("annotate", openapi_url=None)
     tuning = PageTuning(work, model.with_name(f"{model.name}-tuned"), _in_both_languages)
+    last_saved: dict[str, object] = {}
     answered, page_report = count(1), PageReport(work)
 
     @app.middleware("http")
@@ -111,7 +112,13 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
         reader = work.work.sheet.rows.reader
         headers = [name for name in reader.seen if name not in reader.used and name.strip()][:30]
         about = {"file": Path(reader.name).name, "headers": headers, "since": work.work.earlier is not None}
-        return {**work.status(), **about, "tuning": tuning.status()}
+        return {
+            **work.status(),
+            **about,
+            "written": work.written_from,
+            "saved": last_saved or None,
+            "tuning": tuning.status(),
+        }
 
     @app.post("/step")
     def step(step: Step) -> dict[str, object]:
@@ -162,13 +169,14 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
 
     @app.post("/write")
     def write(writing: Writing) -> dict[str, object]:
-        file = work.write(sheet, wait=False, chinese=writing.language and writing.language == "zh")
-        return {"file": str(file.resolve()), **work.written_from, "estimate": work.written, "status": status()}
+        work.write(sheet, wait=False, chinese=writing.language and writing.language == "zh")
+        return {"estimate": work.written, "status": status()}
 
     @app.post("/train")
     def train() -> dict[str, object]:
         work.result(wait=False)  # The status then names the model that is saved.
-        return {**saved(work.train(model, wait=False)), "status": status()}
+        last_saved.update(saved(work.train(model, wait=False)))
+        return {"status": status()}
 
     @app.post("/tune")
     def tune() -> dict[str, object]:

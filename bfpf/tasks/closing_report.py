@@ -40,7 +40,7 @@ def closing_report(
     _save_familiarity(task, pool, folder)
     columns: dict[str, Json] = {column.name: {} for target in task.targets for column in target.columns}
     by_student = run_model(student, held_out.texts).by_target
-    for target in task.targets if held_out else ():
+    for target in (target for target in task.targets if held_out and target.name in held_out.by_target):
         answers = [
             list(map(target.split, target.answers(outputs[target.name])))
             for outputs in (held_out.by_target, by_student)

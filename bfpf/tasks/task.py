@@ -53,8 +53,9 @@ def make_task(
     """A `teacher` that is trained already brings its labels and, if it is a file, the pool or further examples."""
     file = teacher if isinstance(teacher, FileTeacher) else None
     others = [*(file.texts if file else ()), *unlabelled.texts]
-    if reviewed is not None:
-        sheet = training_rows(sheet, with_reviewed(sheet, reviewed), others)
+    answers = None if reviewed is None else with_reviewed(sheet, reviewed)
+    if answers:
+        sheet = training_rows(sheet, answers, others)
     examples, name = sheet.examples(), sheet.reader.name
     if not examples and not teacher and entity_targets(sheet.targets) and not sheet.targets[0].name:
         raise no_entities_error(sheet.reader, sheet.texts)
@@ -109,7 +110,7 @@ def make_task(
     task = Task(targets, examples, unlabelled, _unseen(held_out, examples), False, template, columns, max_length)
     if unlabelled.texts and set(unlabelled.texts) <= set(task.test.texts):
         raise InputError("Every unlabelled text is also in --eval. Give other texts, or leave out --eval.")
-    return _with_pairs(task)
+    return _with_pairs(replace(task, rules=answers.rules() if answers else []))
 
 
 def _unseen(test: Answered, examples: Answered) -> Answered:

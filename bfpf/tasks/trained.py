@@ -36,7 +36,6 @@ class Trained:
     labelled: Labelled
     teacher: Teacher | None = None
     adapter: Adapter | None = None
-    rules: Rules | None = None
 
     def save(self, run: Run) -> Path:
         task, teacher, labelled = self.task, self.teacher, self.labelled
@@ -50,8 +49,8 @@ class Trained:
             save(self.network, self.tokenizer, folder)
             link_source_bert(self.base, folder, run.out)
             write_trained(folder, task.examples.texts)
-            if self.rules:
-                self.rules.save(folder)
+            if task.rules:
+                Rules(task.rules).save(folder)
             if teacher and labelled.with_made:
                 texts = labelled.held_out.texts if len(labelled.held_out) >= 50 else labelled.with_made.texts
                 save_teacher(teacher, run_model(model, texts[:_MARGIN_TEXTS]).margins(task.targets), folder / TEACHER)

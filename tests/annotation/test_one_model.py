@@ -72,6 +72,25 @@ def test_the_same_answers_in_any_order_give_the_model_that_training_does(has_tea
     assert models == [bfpf.load(trained).id] * 2
 
 
+def test_training_on_the_answers_keeps_a_string_that_was_marked_everywhere(sheet, tmp_path):
+    with bfpf.Annotation(sheet, targets="产品:entities", answers=tmp_path / "answers") as work:
+        work.answer(0, [(0, 2)])
+        work.mark_everywhere("外壳")
+        model = work.estimate()["model"]
+    trained = bfpf.load(bfpf.train_model(sheet, tmp_path / "m", reviewed=tmp_path / "answers", quick=True))
+    assert trained.id == model
+    assert "外壳" in [own["text"] for own in trained.predict("外壳裂了")["targets"]["产品"]["entities"]]
+    report = bfpf.export(tmp_path / "m", tmp_path / "e")
+    assert (report["source_model"], report["model"]) == (model, bfpf.load(tmp_path / "e").id)
+
+
+def test_two_examples_do_not_make_a_model_certain(tmp_path):
+    rows = [{"text": "很好用", "label": "好评"}, {"text": "太差了", "label": "差评"}]
+    results = bfpf.load(bfpf.train_classifier(rows, tmp_path, quick=True)).predict([row[TEXT] for row in ANSWERED])
+    wrong = [result["score"] for result, row in zip(results, ANSWERED, strict=True) if result["label"] != row["情感"]]
+    assert np.mean(wrong) < 0.9
+
+
 def test_the_curve_needs_no_answer_in_another_column(sheet):
     with bfpf.Annotation(sheet, targets=["类别", "情感"], quick=True) as work:
         for number, row in enumerate(ANSWERED[:40]):

@@ -322,12 +322,15 @@ def test_last_months_answers_are_enough_for_a_model_and_a_later_answer_makes_it_
     page.click("[data-tab=finish]")
     expect(page.locator("#train")).to_have_attribute("aria-disabled", "false")
     expect(page.locator("#further")).to_be_hidden()
+    page.click("#write")
     page.click("#train")
     expect(page.locator("#training")).to_contain_text("is saved")
-    page.click("#write")
     for place in ("#written", "#figure", "#training"):
         expect(page.locator(place)).to_contain_text(bfpf.load(tmp_path / "model").id)
     work.answer(0, TEXTS[0][-1])
+    page.reload()
+    page.click("[data-tab=finish]")
+    expect(page.locator("#written")).to_contain_text("no longer has the latest answers")
     expect(page.locator("#training")).to_contain_text("no longer the page's")
 
 

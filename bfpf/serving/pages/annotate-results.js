@@ -1,7 +1,7 @@
 "use strict";
 // The audit's figures, and the Finish tab, which writes the sheet and saves the model.
 const CLEAR_GAIN = 0.02, TUNED_ANSWERS = 800;
-let estimate = null, estimates = 0, written = null, saved = null, underWay = null;
+let estimate = null, estimates = 0, underWay = null, delivering = Promise.resolve();
 
 // One is asked for at a time. A browser has few connections, and an answer must not wait behind slow estimates.
 let estimating = Promise.resolve();
@@ -57,6 +57,7 @@ TABS.finish = {
   },
   render() {
     renderFigures("figure", true);
+    const { written, saved } = state;
     const ofSheet = written && (written.version !== state.version ? "outdated" : written.model !== state.model ? "otherModel" : "written");
     byId("written").textContent = underWay === "write" ? say("working") : written ? say(ofSheet, written.file, written.model ?? "–") : "";
     byId("train").ariaDisabled = String(!canTrain());
@@ -70,20 +71,22 @@ TABS.finish = {
   },
 };
 
-async function deliver(path, body, use) {
-  if (underWay) return;
-  underWay = path;
-  refresh();
-  await attempt(async () => {
-    const answer = await call(path, body);
-    state = answer.status;
-    use(answer);
+// A second request waits for the first.
+function deliver(path, body, use) {
+  delivering = delivering.then(async () => {
+    underWay = path;
+    refresh();
+    await attempt(async () => {
+      const answer = await call(path, body);
+      state = answer.status;
+      use(answer);
+    });
+    underWay = null;
+    refresh();
   });
-  underWay = null;
-  refresh();
 }
 
 // The figures that are shown afterwards are those of the very labels that were written.
-byId("write").onclick = () => deliver("write", { language }, (answer) => { [written, estimate] = [answer, answer.estimate]; estimates += 1; });
-byId("train").onclick = () => canTrain() && deliver("train", {}, (answer) => { saved = answer; loadEstimate(); });
+byId("write").onclick = () => deliver("write", { language }, (answer) => { estimate = answer.estimate; estimates += 1; });
+byId("train").onclick = () => canTrain() && deliver("train", {}, loadEstimate);
 byId("tune").onclick = () => attempt(async () => { state = await call(state.tuning?.done === undefined ? "tune" : "stop", {}); });
