@@ -13,7 +13,7 @@ from .ridge import Features, Linear, Ridge, Scaling, combined
 from .self_training import self_train
 from .settings import FitSettings
 
-_USUAL_SPREAD, _ALIGNED_ROWS = 1.5, 500
+_USUAL_SPREAD, _SAMPLED_ROWS = 1.5, 500
 _FEWEST_POOL_TEXTS = 300  # Self-training learns nothing from fewer.
 
 
@@ -34,7 +34,7 @@ def fit_head(
     # From a few examples, a rare n-gram is mostly noise. From a teacher's thousands of rows, it tells the most.
     rarity = 1 + np.log((1 + len(rows)) / (1 + rows.ngrams.getnnz(0))) * (is_taught and settings.weighs_rarity)
     if count:
-        alignments = _alignments(rows[: min(count, _ALIGNED_ROWS)], wanted[:_ALIGNED_ROWS])
+        alignments = _alignments(rows[: min(count, _SAMPLED_ROWS)], wanted[:_SAMPLED_ROWS])
     else:  # A part of the states then counts by how far the texts differ along the words in it.
         alignments = _word_spreads(words, Scaling(rows, torch.ones(len(rows.widths)), is_kept)(rows))
     aligned = F.normalize((alignments / alignments.max()) ** settings.alignment_power, p=1, dim=0)
@@ -42,7 +42,7 @@ def fit_head(
     rows = scaling(rows)
     by_words, by_names = _by_words(words, rows, aligned), _by_names(words, scaling.buckets)
     if count:
-        linear, left_out = _calibrated(target, rows[:count], wanted, (by_words, by_names), settings)
+        linear, left_out = _calibrated(target, rows, wanted, (by_words, by_names), settings)
     else:
         linear, left_out = combined(0.0, (_USUAL_SPREAD, by_words)), wanted
     threshold = _best_threshold(left_out, wanted) if link.multi_label and count and not is_taught else 0.0
@@ -58,14 +58,16 @@ def fit_head(
 def _calibrated(
     target: LabelTarget, rows: Features, wanted: Tensor, hints: tuple[Linear, Linear], settings: FitSettings
 ) -> Head:
-    """A ridge regression and the `hints`, weighed by their log loss on the rows when each is left out."""
+    """A ridge regression and the `hints`, weighed by their log loss on the answered rows when each is left out."""
+    rows, pool = rows[: len(wanted)], rows[len(wanted) : len(wanted) + _SAMPLED_ROWS]
     link, counts, standard = Link.of(target), wanted.sum(0), _standardised(wanted)
     for above in target.ancestors(wanted.numpy()):  # An example of a sub-label says something of its siblings too.
         standard += _standardised(torch.from_numpy(above))
     regression, left_out = Ridge(rows, settings.ngram_weight, settings.penalty).fit(standard)
     parts = torch.stack([left_out, *(hint(rows) for hint in hints)])
     # From a few rows, the spread may be tiny by chance, and dividing by it would make the head certain of everything.
-    spread = max(_spread(left_out), len(wanted) ** -0.5)
+    least = min(len(wanted) ** -0.5, _spread(regression(pool)) if len(pool) > 1 else 1)
+    spread = max(_spread(left_out), least)
     usual = torch.tensor([_USUAL_SPREAD / spread, settings.word_weight, settings.name_weight])
     frequency = (counts + 1) / (len(wanted) + 2)
     prior = frequency.logit() if link.multi_label else frequency.log() / 2

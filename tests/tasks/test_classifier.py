@@ -47,7 +47,7 @@ def test_the_teacher_teaches_and_the_report_compares(train, caplog):
     found = metrics(out)
     assert found["student"]["accuracy"] == bfpf.evaluate(out, DATA / "reviews_test.jsonl")["accuracy"]
     assert found["teacher"].keys() == found["tfidf"].keys() == found["student"].keys()
-    assert f"{found['child']['accuracy']:.3f}" in ModelCard.load(out / "README.md").text
+    assert f"{found['student']['accuracy']:.3f}" in ModelCard.load(out / "README.md").text
     assert (out / "confusion.png").exists()
 
 
