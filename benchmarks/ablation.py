@@ -4,7 +4,7 @@
     python benchmarks/ablation.py shopping tnews massive --taught --only penalty=3 tokens=100000
 
 A score is the accuracy %, or for cars the micro-F1, as the mean of three splits. With --taught, BERT teaches, a change
-applies to its head too, and `tokens` is its budget.
+applies to its head too, and `tokens` is its budget. The task `thinned` is shopping with a pool that is 2% positive.
 """
 
 from ast import literal_eval
@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from classification import load_task
+from classification import load_task, thinned
 from common import BERT, arguments, report
 
 from bfpf.data.options import ReadOptions
@@ -32,13 +32,14 @@ from bfpf.teaching.teach import label_pool
 
 CHANGES = (
     "none alignment_power=0 ngram_weight=0 penalty=0.2 penalty=5 word_weight=0 name_weight=0 pool_texts=0 "
-    "rounds=1 pool_ngram_weight=0 pool_penalty=1 pool_examples=9999 gap_examples=0 gate_loss=0"
+    "rounds=1 pool_ngram_weight=0 pool_penalty=1 pool_examples=9999 gate_loss=0"
 )
 
 
 @cache
 def development_task(data: Path, name: str, split: int) -> Task:
-    examples, pool, development = load_task(data, name, split, dev=True)
+    examples, pool, development = load_task(data, "shopping" if name == "thinned" else name, split, dev=True)
+    pool = thinned(pool, "好评", 0.02) if name == "thinned" else pool
     sheet = read_sheet(examples, [OneLabel()], ReadOptions())
     return make_task(sheet, read_unlabelled(pool, ReadOptions(), None), development, ReadOptions())
 

@@ -31,14 +31,12 @@ def fit_head(
     """
     link, count = Link.of(target), len(wanted)
     is_kept = rows.ngrams.getnnz(0) + words.ngrams.getnnz(0) > 0
-    # From a few examples, a rare n-gram is mostly noise. From a teacher's thousands of rows, it tells the most.
-    rarity = 1 + np.log((1 + len(rows)) / (1 + rows.ngrams.getnnz(0))) * (is_taught and settings.weighs_rarity)
     if count:
         alignments = _alignments(rows[: min(count, _SAMPLED_ROWS)], wanted[:_SAMPLED_ROWS])
     else:  # A part of the states then counts by how far the texts differ along the words in it.
         alignments = _word_spreads(words, Scaling(rows, torch.ones(len(rows.widths)), is_kept)(rows))
     aligned = F.normalize((alignments / alignments.max()) ** settings.alignment_power, p=1, dim=0)
-    scaling = Scaling(rows, aligned, is_kept * rarity)
+    scaling = Scaling(rows, aligned, is_kept)
     rows = scaling(rows)
     by_words, by_names = _by_words(words, rows, aligned), _by_names(words, scaling.buckets)
     if count:

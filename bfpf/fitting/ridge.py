@@ -43,25 +43,24 @@ def combined(bias: Tensor | float, *terms: tuple[Tensor | float, Linear]) -> Lin
 
 
 class Scaling:
-    """Centres the states, weighs their parts and the n-grams, and gives the rows of both a mean length of 1."""
+    """Centres the states, weighs their parts, and gives the rows of states and of n-grams a mean length of 1."""
 
-    def __init__(self, rows: Features, part_weights: Tensor, ngram_weights: np.ndarray) -> None:
-        """The `part_weights` sum to 1. A bucket whose weight is 0 is left out."""
+    def __init__(self, rows: Features, part_weights: Tensor, is_kept: np.ndarray) -> None:
+        """The `part_weights` sum to 1, and `is_kept` says which buckets of n-grams are."""
         sample = rows.states[:_BLOCK].float()
-        self._centre, self.buckets, self._count = sample.mean(0), np.flatnonzero(ngram_weights), len(ngram_weights)
+        self._centre, self.buckets, self._count = sample.mean(0), np.flatnonzero(is_kept), len(is_kept)
         lengths = torch.stack([part.norm(dim=1).mean() for part in (sample - self._centre).split(rows.widths, 1)])
         self._scales = (part_weights.sqrt() / lengths.clamp(min=1e-6)).repeat_interleave(torch.tensor(rows.widths))
-        squares = (rows.ngrams.power(2) @ np.square(ngram_weights, dtype=np.float32)).mean()
-        self._ngram_scales = (ngram_weights[self.buckets] / np.sqrt(squares or 1)).astype(np.float32)
+        self._ngram_scale = float(rows.ngrams[:, self.buckets].power(2).sum() / len(rows) or 1) ** -0.5
 
     def __call__(self, rows: Features) -> Features:
         states = (rows.states - self._centre).mul_(self._scales)
-        return Features(states, rows.ngrams[:, self.buckets] @ sparse.diags(self._ngram_scales), rows.widths)
+        return Features(states, rows.ngrams[:, self.buckets] * self._ngram_scale, rows.widths)
 
     def undone(self, linear: Linear) -> Linear:
         """The same map, on features that are not scaled."""
         weight, table = linear.weight * self._scales[:, None], torch.zeros(self._count, len(linear.bias))
-        table[self.buckets] = linear.table * torch.from_numpy(self._ngram_scales)[:, None]
+        table[self.buckets] = linear.table * self._ngram_scale
         return Linear(weight, table, linear.bias - self._centre @ weight)
 
 

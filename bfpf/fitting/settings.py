@@ -6,7 +6,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class FitSettings:
     alignment_power: float = 3.0  # A part of the states is weighed by its alignment with the labels, to this power.
-    weighs_rarity: bool = True  # whether a taught head weighs n-grams by their inverse document frequency
     ngram_weight: float = 1.5  # against 1 for the encoder's states
     penalty: float = 1.0
     word_weight: float = 0.75  # what the label words are expected to add, against 1.5 for the regression
@@ -17,7 +16,6 @@ class FitSettings:
     pool_ngram_weight: float = 6.0
     pool_penalty: float = 15.0
     pool_examples: int = 100  # With more examples than this, the pool's say falls in proportion.
-    gap_examples: int = 200  # With this many examples, they and the pool have an equal say in where two labels part.
     gate_loss: float = 0.002  # the accuracy that may be lost by having n-grams alone answer the easy texts
 
 

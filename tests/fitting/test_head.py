@@ -71,11 +71,3 @@ def test_self_training_changes_little_once_there_are_hundreds_of_examples():
     constant = replace(SETTINGS, pool_examples=10**6)
     assert moved(10, SETTINGS) == moved(10, constant)
     assert moved(200, SETTINGS) == pytest.approx(moved(200, constant) / 6, rel=0.2)
-
-
-def test_the_boundary_moves_to_the_gap_between_two_labels():
-    moved, kept = (
-        np.mean([accuracies([0.8, 0.2], 3, replace(SETTINGS, gap_examples=own), seed)[1] for seed in range(8)])
-        for own in (200, 0)
-    )
-    assert moved > kept
