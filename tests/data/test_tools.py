@@ -171,7 +171,7 @@ def test_sheet_picks_one_of_several(run, classifier, tmp_path):
     assert run("inspect", file, "--sheet", "十月")[1] == [{"text": "差", "label": "差评"}]
     assert run("predict", classifier, file, "--sheet", "十月", "--out", tmp_path / "b.xlsx", "--final")[0] == 0
     written = openpyxl.load_workbook(tmp_path / "b.xlsx")
-    assert (written["九月"].max_column, written["十月"]["E2"].value) == (2, "差评")
+    assert (written["九月"].max_column, written["十月"]["F2"].value) == (2, "差评")
 
 
 def test_a_teacher_files_nested_entities_keep_the_longest(tmp_path):
