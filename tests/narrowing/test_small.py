@@ -23,7 +23,8 @@ LONG = [f"{'今天的是在了很一' * count}{word}" for count in (3, 40, 100) 
 @pytest.fixture(scope="module")
 def small(base, tmp_path_factory):
     texts = keyword_texts("山水", 300, seed=0)
-    rows = [{"text": "今天的是在了很一" * (n % 7) ** 2 + text, "label": "ab"[n % 2]} for n, text in enumerate(texts)]
+    fillers = ["今天的是在了很一" * count for count in (0, 0, 0, 1, 3, 9, 40, 100)]
+    rows = [{"text": fillers[n // 2 % 8] + text, "label": "ab"[n % 2]} for n, text in enumerate(texts)]
     options = {"base": base, "width": 24, "max_length": 1000, "max_steps": 300}
     return bfpf.train_classifier(None, tmp_path_factory.mktemp("small"), teacher=rows, **options)
 
