@@ -1,6 +1,5 @@
 """The linear head that turns features into one target's logits. Shapes: N texts, C labels, P kinds of evidence."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +40,7 @@ def fit_head(
     rows = scaling(rows)
     by_words, by_names = _by_words(words, rows, aligned), _by_names(words, scaling.buckets)
     if count:
-        linear, left_out = _calibrated(target, rows, wanted, (by_words, by_names), settings, is_taught)
+        linear, left_out = _calibrated(target, rows, wanted, (by_words, by_names), settings)
     else:
         linear, left_out = combined(0.0, (_USUAL_SPREAD, by_words)), wanted
     threshold = _best_threshold(left_out, wanted) if link.multi_label and count and not is_taught else 0.0
@@ -55,22 +54,14 @@ def fit_head(
 
 
 def _calibrated(
-    target: LabelTarget,
-    rows: Features,
-    wanted: Tensor,
-    hints: tuple[Linear, Linear],
-    settings: FitSettings,
-    is_taught: bool,
+    target: LabelTarget, rows: Features, wanted: Tensor, hints: tuple[Linear, Linear], settings: FitSettings
 ) -> Head:
     """A ridge regression and the `hints`, weighed by their log loss on the answered rows when each is left out."""
     rows, pool = rows[: len(wanted)], rows[len(wanted) : len(wanted) + _SAMPLED_ROWS]
     link, counts, standard = Link.of(target), wanted.sum(0), _standardised(wanted)
     for above in target.ancestors(wanted.numpy()):  # An example of a sub-label says something of its siblings too.
         standard += _standardised(torch.from_numpy(above))
-    if is_taught:
-        regression, left_out = _table_first(rows, standard, settings)
-    else:
-        regression, left_out = Ridge(rows, settings.ngram_weight, settings.penalty).fit(standard)
+    regression, left_out = Ridge(rows, settings.ngram_weight, settings.penalty).fit(standard)
     parts = torch.stack([left_out, *(hint(rows) for hint in hints)])
     # From a few rows, the spread may be tiny by chance, and dividing by it would make the head certain of everything.
     least = min(len(wanted) ** -0.5, _spread(regression(pool)) if len(pool) > 1 else 1)
@@ -83,14 +74,6 @@ def _calibrated(
     factors, shift = weighed(parts[:, known], prior, wanted[known], usual, link)
     linear = combined(prior + shift, *zip(factors, (regression, *hints), strict=True))
     return Head(linear, torch.einsum("p,pnc->nc", factors, parts) + prior + shift)
-
-
-def _table_first(rows: Features, wanted: Tensor, settings: FitSettings) -> tuple[Linear, Tensor]:
-    """The n-grams learn all that they can, so that they can answer easy texts alone. The states learn the rest."""
-    without_states = replace(rows, states=torch.zeros_like(rows.states))
-    table, by_table = Ridge(without_states, settings.ngram_weight, settings.penalty).fit(wanted)
-    rest, by_rest = Ridge(rows, 0.0, settings.penalty).fit(wanted - by_table)
-    return combined(0.0, (1.0, table), (1.0, rest)), by_table + by_rest
 
 
 def _alignments(rows: Features, wanted: Tensor) -> Tensor:
