@@ -76,7 +76,9 @@ class _Cloze(BfpfForPreTraining):
         head = self.cls.predictions
         states = head(self.bert._cloze_states(input_ids, mask).view(-1, self.config.hidden_size))
         scores = F.linear(states, self.get_input_embeddings().weight[characters])
-        return {"loss": F.cross_entropy(scores, spelling[(labels[inner(mask)] + 1) // 2].flatten())}
+        wanted = spelling[(labels[inner(mask)] + 1) // 2].flatten()
+        # A mean over sentences, unlike one over tokens, is the same however processes share a batch.
+        return {"loss": F.cross_entropy(scores, wanted, reduction="sum") / len(input_ids)}
 
 
 def train_pbert(
