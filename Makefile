@@ -33,9 +33,10 @@ demo: install
 
 # Trains the base that ships in the package, and packs it there. Repeat the command to go on after a stop.
 base: $(VENV)/installed
-	$(BIN)/python benchmarks/opinions.py runs/opinions
-	$(BIN)/bfpf pretrain $(DATA)/general/*.txt.gz $(DATA)/prose/*.txt runs/opinions/*.txt --out $(BASE) --resume \
+	$(BIN)/python benchmarks/base/opinions.py runs/opinions
+	$(BIN)/bfpf pretrain $(DATA)/general/*.txt.gz $(DATA)/prose/*.txt runs/opinions/*.txt --out $(BASE)-distilled --resume \
 		--teacher google-bert/bert-base-chinese --width 256 --characters $(CHARACTERS) --epochs $(EPOCHS)
+	$(BIN)/python benchmarks/base/polarity.py $(BASE)-distilled $(BASE) --data $(DATA)
 	$(BIN)/python -c 'from bfpf.storage.shipped import Path, pack; pack(Path("$(BASE)"))'
 	cp model_card.md bfpf/storage/weights/README.md
 

@@ -2,22 +2,24 @@
 
 import * as ort from "onnxruntime-web";
 
+import { clausesOf } from "./clauses.js";
 import { decode, windows } from "./decoding.js";
-import { decide } from "./labels.js";
+import { decide, decideByClause } from "./labels.js";
 import { Tokens } from "./tokens.js";
 
 /**
  * @typedef {{start: number, end: number, label: string, text: string, score: number}} Entity
  *   Its offsets count Unicode characters, as those of `[...text]` do.
  * @typedef {{label?: string | null, labels?: string[] | null, score?: number, scores?: Record<string, number>,
- *   entities?: Entity[]}} Part
+ *   expected?: number | null, aspects?: Aspect[] | null, entities?: Entity[]}} Part
+ * @typedef {{label: string, polarity: string, score: number, start: number, end: number}} Aspect
  * @typedef {Part & {text: string, text_pair?: string, cut?: boolean, targets?: Record<string, Part>}} Prediction
- * @typedef {{kind: string, name: string, labels: string[], tag_sets?: string[][]}} Target
+ * @typedef {{kind: string, name: string, labels: string[], tag_sets?: string[][], clause_heads?: {labels: string[]}[]}} Target
  * @typedef {{format_version: number, kind: "classifier" | "tagger", labels: string[], max_length: number,
  *   needs_pair: boolean, problem_type?: string | null, transitions: any[], targets?: Target[] | null}} Settings
  */
 
-const FORMAT_VERSION = 5;
+const FORMAT_VERSION = 6;
 
 /** A name does not take in the emoji beside it. @param {string} character */
 const isOfAName = (character) => !/[\s\u200d\u20e3\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\u{1f000}-\u{1faff}\u{e0020}-\u{e007f}]/u.test(character);
@@ -78,9 +80,18 @@ export class Model {
     if (typeof text !== "string") throw new TypeError("predict takes one text, as a string.");
     const isBlank = !(text + (pair ?? "")).trim(), hasLabels = this.#targets.some((target) => !target.tag_sets);
     if (this.needsPair && pair === undefined && !isBlank) throw new TypeError("This model reads pairs. Give a second text.");
-    const { logits, entities, cut } = await (this.#settings.transitions.length ? this.#inWindows(text, hasLabels) : this.#whole(text, pair));
-    const parts = this.#targets.flatMap((target) => /** @type {[string, Part][]} */ (target.tag_sets
-      ? [[target.name, { entities: entities.shift() }]] : decide(target, logits.splice(0, target.labels.length), isBlank)));
+    const read = (/** @type {string} */ own) => (this.#settings.transitions.length ? this.#inWindows(own, hasLabels) : this.#whole(own, pair));
+    const { logits, entities, cut } = this.#targets.every((target) => target.kind === "aspects") ? { logits: [], entities: [], cut: false } : await read(text);
+    const clauses = this.#targets.some((target) => target.clause_heads) ? clausesOf(text) : [];
+    /** @type {number[][]} */
+    const ofClauses = [];
+    for (const clause of clauses) ofClauses.push((await read(clause.text)).logits);
+    const parts = this.#targets.flatMap((target) => {
+      if (target.tag_sets) return /** @type {[string, Part][]} */ ([[target.name, { entities: entities.shift() }]]);
+      const width = [...(target.kind === "aspects" ? [] : [target]), ...(target.clause_heads ?? [])].flatMap(({ labels }) => labels).length;
+      const [whole, ...byClause] = [logits, ...ofClauses].map((row) => row.splice(0, width));
+      return target.clause_heads ? decideByClause(target, clauses, whole, byClause, isBlank) : decide(target, whole, isBlank);
+    });
     const answers = this.#targets[0].name ? { targets: Object.fromEntries(parts) } : parts[0][1];
     return { text, ...(pair === undefined || !hasLabels ? {} : { text_pair: pair }), ...answers, ...(cut ? { cut } : {}) };
   }

@@ -5,7 +5,7 @@ from typing import Any, get_args, get_origin
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 MAX_SLOTS = 16
 
 _HEADS = ("PreTraining", "MaskedLM", "NextSentencePrediction", "SequenceClassification", "TokenClassification")
@@ -40,7 +40,9 @@ class BfpfConfig(PreTrainedConfig):
         ngram_buckets: Rows in the classifier's table of scores for hashed n-grams; with 0 it has none.
         ngram_margin: If set, the table alone answers a text on which its margin is this large, and the encoder does
             not read that text.
-        negation_tokens: A short text with one of these ids is answered by the encoder alone.
+        gate_buckets: Rows in a second table, which gives those answers. With 0 the first one does, and it has no
+            say in a short text with a negation.
+        negation_tokens: The encoder reads every short text that has one of these ids.
         spelled_tokens: Pairs of a special token's id and the ids that spell its name. A classifier reads
             `[MASK]` inside a text as those.
         window: The tagger reads a longer text in overlapping windows of this many tokens.
@@ -82,6 +84,7 @@ class BfpfConfig(PreTrainedConfig):
     text_window: int | None = None
     ngram_buckets: int = 0
     ngram_margin: float | None = None
+    gate_buckets: int = 0
     negation_tokens: list[int] | None = None
     spelled_tokens: list[tuple[int, list[int]]] | None = None
     window: int = 128

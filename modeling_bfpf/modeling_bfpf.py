@@ -91,7 +91,7 @@ class BfpfModel(BfpfPreTrainedModel):
     _auto_class = "AutoModel"
     _keys_to_ignore_on_load_unexpected = [
         r"^cls\.",
-        r"prompt_encoder\.(answers|gate|ngrams|tags|tag_ngrams)\.",
+        r"prompt_encoder\.(answers|gate|gate_ngrams|ngrams|tags|tag_ngrams)\.",
         "position_ids",
     ]
 
@@ -178,7 +178,7 @@ class _BfpfWithHeads(BfpfPreTrainedModel):
 
     _keys_to_ignore_on_load_unexpected = [
         r"cls\.predictions\.decoder",  # BERT's copy of the word embeddings
-        r"prompt_encoder\.(answers|gate|ngrams|tags|tag_ngrams)\.",
+        r"prompt_encoder\.(answers|gate|gate_ngrams|ngrams|tags|tag_ngrams)\.",
         "position_ids",
     ]
 
@@ -310,6 +310,8 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
             prompt.ngrams = NgramScores(config.ngram_buckets, config.num_labels)
         if config.ngram_margin is not None:
             prompt.gate = Gate(config.num_labels)
+        if config.gate_buckets:
+            prompt.gate_ngrams = NgramScores(config.gate_buckets, config.num_labels)
         if count := sum(len(tags) for _, tags in tag_sets(config)):
             self._add_tags(config.hidden_size, count)
 
@@ -365,14 +367,15 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         if not has_table:
             return RawScores(self.prompt.answers(self._features(ids, mask, types)), None)
         tokens = self._tokens(ids, mask, types)
-        table = self.prompt.ngrams(*text_ngrams(*tokens))
+        table = self.prompt.ngrams(*(ngrams := text_ngrams(*tokens)))
         if self.config.ngram_margin is None or self.training:
             return RawScores(self.prompt.answers(self._features(ids, mask, types)) + table, None)
-        alone = self.prompt.gate(table)
+        alone = self.prompt.gate(self.prompt.gate_ngrams(*ngrams) if self.config.gate_buckets else table)
         is_hard = least_margins(self.config, alone) < self.config.ngram_margin
         if self.config.negation_tokens:
             is_negation = is_short_negation(self.config, *tokens)
-            is_hard, table = is_hard | is_negation, table * (1 - is_negation[:, None].to(table.dtype))
+            is_hard = is_hard | is_negation
+            table = table if self.config.gate_buckets else table * (1 - is_negation[:, None].to(table.dtype))
         rows = is_hard.nonzero()[:, 0]
         # A graph cannot encode no rows at all, so an empty text goes first.
         every = torch.cat([rows.new_zeros(1), rows])

@@ -24,6 +24,8 @@ _TASK_SETTINGS = (
     "text_window",
     "ngram_buckets",
     "ngram_margin",
+    "gate_buckets",
+    "negation_tokens",
     "window",
     "tag_buckets",
     "targets",
@@ -97,6 +99,7 @@ class PromptEncoder(nn.Module):
     answers: Verbalizer  # attached by the classifier; saved checkpoints fix this name
     ngrams: NgramScores  # attached by a classifier that has them
     gate: Gate  # attached by a classifier whose n-grams answer the easy texts
+    gate_ngrams: NgramScores  # those n-grams
     tags: Tags  # attached by a model that finds entities
     tag_ngrams: NgramScores  # attached by such a model that was not tuned
 
@@ -111,6 +114,7 @@ class PromptEncoder(nn.Module):
         has = {
             "ngrams": config.ngram_buckets,
             "gate": config.ngram_margin is not None,
+            "gate_ngrams": config.gate_buckets,
             "tag_ngrams": config.tag_buckets,
         }
         self._lacking = tuple(f"{name}." for name, is_there in has.items() if not is_there)
@@ -141,7 +145,8 @@ class PromptEncoder(nn.Module):
             check_format(task["format_version"])
             self.task = {
                 **self.task,
-                "text_window": None,  # An earlier version's adapter does not name it.
+                "text_window": None,  # An earlier version's adapter does not name these.
+                "gate_buckets": 0,
                 **task,
                 "id2label": {int(index): name for index, name in task["id2label"].items()},
             }
@@ -152,6 +157,6 @@ class PromptEncoder(nn.Module):
                     self.add_module(part, module.to(self.slots.weight))
             for name, parameter in self.named_parameters():  # the task's own number of labels and mask positions
                 saved = state_dict.get(prefix + name, parameter)
-                if saved.shape != parameter.shape and name.startswith(("answers.", "ngrams.", "tags.")):
+                if saved.shape != parameter.shape and name.startswith(("answers.", "ngrams.", "gate", "tags.")):
                     parameter.data = parameter.new_empty(saved.shape)
         super()._load_from_state_dict(state_dict, prefix, *args)

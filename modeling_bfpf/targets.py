@@ -2,6 +2,9 @@
 
 Each entry of `config.targets` has a `name`, and either `labels`, with `softmax` saying whether they exclude each
 other, or `tag_sets`, with the tags of each of its CRFs. The logits, and the tags, stand side by side in that order.
+
+A target that is read clause by clause has `clause_heads`, each with `labels` and `softmax`. Their logits follow any
+of its own, and mean something for a row that holds one clause.
 """
 
 from collections.abc import Iterator
@@ -26,9 +29,10 @@ def label_groups(config: BfpfConfig) -> Iterator[tuple[slice, bool]]:
     if not config.targets:
         yield slice(0, config.num_labels), config.problem_type != "multi_label_classification"
     start = 0
-    for target in (target for target in config.targets or () if "softmax" in target):
-        yield slice(start, start + len(target["labels"])), target["softmax"]
-        start += len(target["labels"])
+    heads = (head for target in config.targets or () for head in (target, *target.get("clause_heads", ())))
+    for head in (head for head in heads if "softmax" in head):
+        yield slice(start, start + len(head["labels"])), head["softmax"]
+        start += len(head["labels"])
 
 
 def tag_sets(config: BfpfConfig) -> Iterator[tuple[slice, list[str]]]:

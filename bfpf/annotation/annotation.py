@@ -69,7 +69,9 @@ class Annotation:
         reading = read_options(options, required=("text", "pair"))
         file = Path(answers) if answers else Path(f"{data}.answers.db") if is_path(data) else None
         saved, reading = as_answered([*sources_of(options["reviewed"]), file], reading)
-        is_plain = len(saved) < 2 and not any(option.endswith((":levels", ":entities")) for option in saved)
+        is_plain = len(saved) < 2 and not any(
+            option.endswith((":levels", ":aspects", ":rating", ":entities")) for option in saved
+        )
         if not (targets or multi_label or label_column or is_plain):  # One plain column could not show them all.
             targets = saved
         opened = OpenSheet(data, targets or [SeveralLabels() if multi_label else OneLabel()], reading)

@@ -11,7 +11,7 @@ from ..fitting.task import Task
 from ..messages import bars_hidden, log
 from ..storage.folders import Name
 from ..targets.base import Target
-from ..targets.kinds import entity_targets, label_targets
+from ..targets.kinds import entity_targets, taught_targets
 from ..teaching.features.deep import DeepFeatures
 from ..teaching.frozen import FrozenTeacher, deep_features
 from ..teaching.pool import choose_pool
@@ -54,7 +54,7 @@ class Learner:
     def learn(self, task: Task) -> Learned:
         self.read(task)
         teacher, labelled = None, Labelled.nothing(task)
-        if (deep := self._deep) and label_targets(task.targets):
+        if (deep := self._deep) and taught_targets(task.targets):
             ready = FrozenTeacher(deep, task, self.base)
             pool = choose_pool(task, ready)
             read = pool._replace(
@@ -97,7 +97,7 @@ class Learner:
                     return
             try:
                 self.read_all()
-                if self._has_teacher and label_targets(task.targets) and task.pool:
+                if self._has_teacher and taught_targets(task.targets) and task.pool:
                     self._read_for_teacher(task)
             except Exception as error:  # Whatever the cause, a person can go on labelling with what there is.
                 self._has_teacher, self._deep, self.failure, self.teacher_left = False, None, str(error), 0

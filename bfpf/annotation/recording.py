@@ -176,7 +176,8 @@ class Recorder:
     def add_labels(
         self, target: Target, names: Sequence[str], description: str | None = None, tab: str | None = None
     ) -> None:
-        known, names = self._work.answers.of[target.name].labels, list(map(target.checked_name, names))
+        known = self._work.answers.of[target.name].labels
+        names = [label for name in names for label in target.labels_named(name)]
         require_few_labels([*known, *names])
         details = {} if description is None else {"description": description.strip()[:500]}
         self._save(

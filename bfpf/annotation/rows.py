@@ -10,7 +10,7 @@ from ..data.examples import Example
 from ..fitting import ngrams
 from ..fitting.fit import Fitted, table_scores
 from ..inference.evidence import find_evidence
-from ..inference.outputs import split_logits
+from ..inference.outputs import Outputs, split_logits
 from ..targets.base import Answer, Target
 from ..targets.kinds import label_targets
 from ..targets.results import Evidence
@@ -27,6 +27,7 @@ class TargetRow(TypedDict):
     suggestion: Any  # a label, a list of labels, or a list of entities
     score: float | None
     evidence: list[Evidence]
+    clauses: dict[str, Evidence]  # for each label of a target that is read by clause, the one that speaks most for it
     answer: Any  # the one that wins so far
     said: dict[str, Any]  # each person's, if they disagree
 
@@ -82,8 +83,11 @@ def card_rows(
                 "suggestion": _shown(target, guess, row["text"]),
                 "score": score,
                 "evidence": _evidence(learned.model, target.name, texts[place], guess)
-                if learned and guess and len(numbers) <= _EXPLAINED_ROWS
+                if learned and guess and not target.by_clause and len(numbers) <= _EXPLAINED_ROWS
                 else [],
+                "clauses": _clauses(own, outputs, place)
+                if own and outputs and own.by_clause and not hidden[place] and len(numbers) <= _EXPLAINED_ROWS
+                else {},
                 "answer": None if is_theirs else _shown(target, verdicts.answered.get(key), row["text"]),
                 "said": {
                     person: _shown(target, given.answer, row["text"])
@@ -92,8 +96,20 @@ def card_rows(
                 },
             }
     for row in rows if len(work.answers.targets) == 1 else ():
-        row.update({name: value for name, value in next(iter(row["targets"].values())).items() if name != "said"})  # type: ignore[typeddict-item]
+        [own_row] = row["targets"].values()
+        row.update({name: value for name, value in own_row.items() if name not in ("said", "clauses")})  # type: ignore[typeddict-item]
     return rows
+
+
+def _clauses(target: Target, outputs: Outputs, place: int) -> dict[str, Evidence]:
+    """A clause's weight is its label's logit."""
+    text, logits = outputs.texts[place].text, outputs.by_target[target.name][place].tolist()
+    return {
+        label: Evidence(start=start, end=end, text=text[start:end], weight=logit)
+        for label, (start, end), logit in zip(
+            target.labels, outputs.clauses[target.name][place].tolist(), logits, strict=True
+        )
+    }
 
 
 def _evidence(model: Fitted, name: str, text: Example, answer: Answer) -> list[Evidence]:

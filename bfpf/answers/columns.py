@@ -41,7 +41,7 @@ def suits(target: Target, event: Event) -> bool:
     """Whether the target can hold the event's answer whole."""
     if KINDS[event["kind"]].by_token != target.by_token:
         return False
-    return event["kind"] != "several" or target.kind == "several" or len(event["answer"]) == 1
+    return event["kind"] == target.kind or target.holds(tuple(event["answer"]))
 
 
 def events_for(
@@ -125,7 +125,7 @@ class _Translation:
 
     def _is_whole(self, event: Event) -> bool:
         """Whether the person was asked all that the target asks. Otherwise their answer cannot audit it."""
-        is_limited = self._target.kind == "several" != event["kind"]
+        is_limited = self._target.is_several and not KINDS[event["kind"]].is_several
         return set(self._own) <= set(columns_of(event)) and not is_limited
 
     def _answered(self, event: Event, columns: Columns, is_shared: bool) -> Iterator[Event]:

@@ -20,7 +20,7 @@ from .migration import from_version_3, is_version_3
 
 Event = dict[str, Any]
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _HEADER = json.dumps({"bfpf": "answers", "format_version": FORMAT_VERSION}).encode()
 
 

@@ -42,7 +42,7 @@ def from_sheet(sheet: Sheet, source: Source, person: str) -> Iterator[Event]:
         reasons = {*DISPUTED, *DISPUTED.values()}
         settling = [row for row in rows if str(row.record.get("reason", row.record.get("原因"))) in reasons]
         details = {(target.name, row.number): {"how": "settle"} for target in sheet.targets for row in settling}
-    for target in sheet.targets:
+    for target in (target for target in sheet.targets if target.is_of_text):
         texts, answers = given.of(target)
         for first, *others in disagreeing(texts, list(map(frozenset, answers)))[:1]:
             raise InputError(f"{others[-1].where}: row {first.row} gives this text another label.")

@@ -84,7 +84,9 @@ def _evaluate(twin: Twin, given: Given) -> None:
 
 
 COMMANDS = [
-    Command("train_model", "Train one model for several columns of a sheet: labels, levels and entities.", _train),
+    Command(
+        "train_model", "Train one model for several columns of a sheet: labels, aspects, ratings and entities.", _train
+    ),
     Command("train_classifier", "Train a text classifier.", _train),
     Command("train_ner", "Train a named-entity tagger.", _train),
     Command(

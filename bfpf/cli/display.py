@@ -71,7 +71,10 @@ def show_evaluation(scores: Scores) -> None:
         show_evaluation(column)
     if "interval" in scores:
         (name, value), (low, high) = next(iter(scores.items())), scores["interval"]
-        log.info(f"On {scores['texts']:,} rows, {name} is {value:.1%}. Its 95% interval is {low:.1%} to {high:.1%}.")
+        form = ".2f" if name == "mean_absolute_error" else ".1%"
+        log.info(
+            f"On {scores['texts']:,} rows, {name} is {value:{form}}. Its 95% interval is {low:{form}} to {high:{form}}."
+        )
     for accepted in filter(lambda level: level["target"] == 0.95 and level["share"], scores.get("accepted", ())):
         log.info(
             f"{accepted['share']:.0%} score {accepted['threshold']:.4f} or more, and {accepted['accuracy']:.1%} of "

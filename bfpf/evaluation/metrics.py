@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from ..targets.base import Answer, Target
-from ..targets.results import Prediction, Scores
+from ..targets.results import Prediction, Scores, rates
 
 _BINS = 10
 
@@ -27,24 +27,16 @@ def answer_scores(column: Target, gold: Sequence[Answer], predicted: Sequence[An
         )
     )
     per_label: dict[str, Scores] = {
-        label: {**_rates(right[label], guessed[label], true[label]), "support": true[label]}
+        label: {**rates(right[label], guessed[label], true[label]), "support": true[label]}
         for label in sorted(guessed | true)
     }
-    micro = _rates(right.total(), guessed.total(), true.total())
+    micro = rates(right.total(), guessed.total(), true.total())
     return {
         **micro,
         "micro_f1": micro["f1"],
         "macro_f1": sum(scores["f1"] for scores in per_label.values()) / max(1, len(per_label)),
         "accuracy": sum(truth == guess for truth, guess in pairs) / max(1, len(pairs)),
         "per_label": per_label,
-    }
-
-
-def _rates(right: int, guessed: int, support: int) -> Scores:
-    return {
-        "f1": 2 * right / max(1, guessed + support),
-        "precision": right / max(1, guessed),
-        "recall": right / max(1, support),
     }
 
 

@@ -61,7 +61,10 @@ def scores_of(outcomes: Sequence[Outcome]) -> Scores:
     else:
         pairs = zip(map(set, gold), map(set, predicted), strict=True)
         interval = f1_interval(np.array([(len(truth & guess), len(truth ^ guess)) for truth, guess in pairs]))
-    return cast(Scores, {**{name: every[name] for name in (*column.metrics, "per_label")}, "interval": interval})
+    every |= (further := column.further_scores(gold, predicted))
+    return cast(
+        Scores, {**{name: every[name] for name in (*column.metrics, "per_label")}, "interval": interval, **further}
+    )
 
 
 def decisions(outcomes: Sequence[Outcome]) -> tuple[np.ndarray, np.ndarray]:

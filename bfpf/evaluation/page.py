@@ -17,6 +17,8 @@ _MISTAKES, _CONFUSED = 30, 80
 _NAMES = {
     "accuracy": "Accuracy 准确率",
     "micro_f1": "Micro-F1",
+    "aspect_f1": "F1 of the aspects alone 方面 F1",
+    "mean_absolute_error": "Mean absolute error 平均绝对误差",
     "macro_f1": "Macro-F1",
     "f1": "F1",
     "precision": "Precision 精确率",
@@ -116,9 +118,13 @@ def _column(model: Model, outcomes: Sequence[Outcome], scores: Scores) -> str:
     return "\n".join(parts)
 
 
+def _figure(name: str, value: object) -> str:
+    return f"{value:.2f}" if name == "mean_absolute_error" else f"{value:.1%}"
+
+
 def _figures(scores: Scores) -> str:
-    shown = [(_NAMES[name], f"{value:.1%}") for name, value in scores.items() if name in _NAMES]
-    rows = [(*row, "" if place else _range(scores["interval"])) for place, row in enumerate(shown)]
+    rows = [[_NAMES[name], _figure(name, value), ""] for name, value in scores.items() if name in _NAMES]
+    rows[0][2] = " – ".join(_figure(next(iter(scores)), end) for end in scores["interval"])
     return _section("Scores 总体", ["", "Score 分数", "Interval 区间"], rows)
 
 
@@ -162,7 +168,7 @@ def _comparison(found: Comparison) -> str:
     else:
         chance = "unlikely to be chance" if found["p_value"] < 0.05 else "within what chance gives"
         verdict = (
-            f"<p>The earlier model scored {next(iter(found['old'].values())):.1%}. {counts}, which is {chance} "
+            f"<p>The earlier model scored {_figure(*next(iter(found['old'].items())))}. {counts}, which is {chance} "
             f"(McNemar's test, p = {found['p_value']:.3g}).</p>"
         )
     broken, fixed = ([row for row in found["rows"] if row["kind"] == kind] for kind in ("broken", "fixed"))

@@ -80,7 +80,11 @@ def with_targets(blank: BfpfPreTrainedModel, targets: Sequence[Target]) -> BfpfP
         config.update(output_names(labelled[0].labels))
         config.problem_type = None if labelled[0].is_exclusive else MULTI_LABEL
     else:
-        config.update(output_names([f"{target.name}: {label}" for target in labelled for label in target.labels]))
+        config.update(
+            output_names(
+                [f"{target.name}: {label}" for target in labelled for head in target.heads for label in head.labels]
+            )
+        )
         config.problem_type, config.targets = MULTI_LABEL, [target.settings() for target in targets]
     layers: dict[str, torch.nn.Module] = {}
     if labelled:

@@ -15,7 +15,7 @@ from modeling_bfpf.prompt import HASHES
 from tokenization_bfpf import BfpfTokenizer
 
 from ..data.examples import Example, Key
-from ..inference.outputs import run_model
+from ..inference.outputs import run_network
 from ..inference.torch_backend import TorchBackend
 from ..storage.cache import Arrays
 from ..storage.download import locate
@@ -65,7 +65,7 @@ class FrozenBase(Encoder):
             if is_tagger
             else new_classifier(backbone, tokenizer, template, task.max_length, bool(tagged))
         )
-        reading = with_targets(blank, [target.with_labels("ab") for target in task.targets])
+        reading = with_targets(blank, [target.with_labels(target.some_labels) for target in task.targets])
         if has_table := not (task.pairs or is_teacher or is_tagger) and len(tagged) < len(task.targets):
             reading.config.ngram_buckets = 2  # A table reads further than the encoder does.
             reading.prompt.ngrams = table_of(torch.zeros(2, reading.config.num_labels), reading)
@@ -74,25 +74,29 @@ class FrozenBase(Encoder):
         return cls(Checkpoint.of(name), settings, reader.max_length, has_table, blank, tokenizer, reader)
 
     def compute(self, texts: Sequence[Example]) -> list[Arrays]:
-        states = run_model(self.reader, texts).text_states
+        states = run_network(self.reader, texts).text_states
         assert states is not None
         return [{"states": row} for row in states]
 
     def features(
-        self, texts: Sequence[Example], words: Sequence[str | None], buckets: int
+        self, texts: Sequence[Example], words: Sequence[str | None], buckets: int, owners: np.ndarray | None = None
     ) -> tuple[Features, Features]:
-        """Those of some texts to learn from, and of each label's word, which is read as a text."""
+        """Those of some texts to learn from, and of each label's word. `owners` says whose clauses they are."""
+        counts = self.ngrams_to_learn(texts, words, buckets, owners)[0]
+        return self._as_features(self.states(texts), counts), self.of_words(words, buckets)
+
+    def of_words(self, words: Sequence[str | None], buckets: int) -> Features:
+        """Each is read as a text."""
         as_texts = [Example(word or "", "" if self.reader.needs_pair else None) for word in words]
-        of_words = centred_words(torch.from_numpy(self.states(as_texts)), words).numpy()
-        counts, names = self.ngrams_to_learn(texts, words, buckets)
-        return self._as_features(self.states(texts), counts), self._as_features(of_words, names)
+        states = centred_words(torch.from_numpy(self.states(as_texts)), words).numpy()
+        return self._as_features(states, ngrams.in_buckets(ngrams.of_words(self.reader, words), buckets))
 
     def ngrams_to_learn(
-        self, texts: Sequence[Example], words: Sequence[str | None], buckets: int
+        self, texts: Sequence[Example], words: Sequence[str | None], buckets: int, owners: np.ndarray | None = None
     ) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
         """The texts' n-grams, without the rare ones, and the label words' own."""
         names = ngrams.of_words(self.reader, words)
-        shared = ngrams.without_rare(self._hashes(texts), public=names.indices)
+        shared = ngrams.without_rare(self._hashes(texts), owners, public=names.indices)
         return ngrams.in_buckets(shared, buckets), ngrams.in_buckets(names, buckets)
 
     def _as_features(self, states: np.ndarray, counts: sparse.csr_matrix) -> Features:
@@ -119,7 +123,7 @@ class FrozenBase(Encoder):
     def token_states(self, texts: Sequence[Example]) -> Tensor:
         """(T, hidden size)."""
         with self._known[1]:
-            by_character = run_model(self.reader, texts).token_states or ()
+            by_character = run_network(self.reader, texts).token_states or ()
         starts = ([start for start, _ in self.reader.tokenizer.offsets(row.text)] for row in texts)
         return torch.from_numpy(np.concatenate([lines[own] for lines, own in zip(by_character, starts, strict=True)]))
 

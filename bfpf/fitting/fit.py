@@ -8,26 +8,26 @@ from scipy import sparse
 from torch import Tensor
 
 from modeling_bfpf.base import BfpfPreTrainedModel
-from modeling_bfpf.targets import least_margins
 
 from ..data.examples import Example, Key
 from ..inference.model import Model
-from ..inference.outputs import Outputs, split_logits
+from ..inference.outputs import Outputs, split_logits, with_clauses
 from ..inference.rules import Rules
 from ..inference.torch_backend import TorchBackend
 from ..targets.base import Answered
-from ..targets.kinds import entity_targets, label_targets
-from ..targets.labels import LabelTarget
+from ..targets.kinds import clause_targets, entity_targets, label_targets
+from ..targets.labels import LabelTarget, SeveralLabels
+from ..targets.ratings import Rating
 from . import gate, ngrams
 from .architecture import table_of, with_targets
 from .base import FrozenBase
+from .clauses import fit_clauses
 from .head import fit_head
-from .ridge import Linear
+from .ridge import side_by_side
 from .settings import SETTINGS, FitSettings
+from .stars import Stars
 from .tags import fit_tags
 from .task import Task, sample_answered
-
-_MOST_UNSEEN = 2000
 
 
 class Fitted(Model):
@@ -40,20 +40,20 @@ class Fitted(Model):
         self.left_out: dict[str, dict[Key, np.ndarray]] = {}  # for each target and example, its logits if left out
 
     def outputs(self, rows: Sequence[Example]) -> Outputs:
-        if self.backend.transitions or not rows:
-            return super().outputs(rows)
-        table, logits = self.scores(rows)
-        if (margin := self.network.config.ngram_margin) is not None:
-            alone = self.network.prompt.gate(table.to(self.network.device)).detach().cpu()
-            logits = torch.where(least_margins(self.network.config, alone)[:, None] < margin, logits, alone)
+        return super().outputs(rows) if self.backend.transitions else with_clauses(self.targets, rows, self._read)
+
+    def _read(self, rows: Sequence[Example]) -> Outputs:
+        logits = self.logits(rows)
+        if self.network.config.ngram_margin is not None:
+            logits = gate.gated(self.network, self.base, rows, logits)
         return Outputs(list(rows), split_logits(self.backend, logits.numpy())[0])
 
     @torch.no_grad()
-    def scores(self, rows: Sequence[Example]) -> tuple[Tensor, Tensor]:
-        """(N, C) from the table, and from the table and the encoder together."""
+    def logits(self, rows: Sequence[Example]) -> Tensor:
+        """(N, C), from the table and the encoder together."""
         table = table_scores(self.network, self.base.ngrams(rows, self.network.config.ngram_buckets))
         states = torch.from_numpy(self.base.states(rows)).to(self.network.device)
-        return table, self.network.prompt.answers(states).cpu() + table
+        return self.network.prompt.answers(states).cpu() + table
 
 
 def table_scores(network: BfpfPreTrainedModel, counts: sparse.csr_matrix) -> Tensor:
@@ -67,35 +67,41 @@ def table_scores(network: BfpfPreTrainedModel, counts: sparse.csr_matrix) -> Ten
 def fit(base: FrozenBase, task: Task, taught: Outputs | None = None, settings: FitSettings = SETTINGS) -> Fitted:
     """It learns the examples, and a teacher's answers if it is `taught`. Otherwise it self-trains on the pool."""
     network, labelled = with_targets(base.blank, task.targets), label_targets(task.targets)
-    pool, held_out = task.pool, task.held_out
-    learned = taught.texts if taught else [] if task.pairs else pool[len(held_out) :][: settings.pool_texts]
+    pool = task.pool
+    unlabelled = [] if task.pairs else pool[len(task.held_out) :][: settings.pool_texts]
     if tagged := entity_targets(task.targets):
         fit_tags(network, base, tagged, sample_answered(task.examples, tagged), pool)
     if not labelled:
         return Fitted(network, base, task)
 
     buckets = ngrams.buckets_for(network.config.num_labels) * base.has_table
-    heads, left_out = [], {}
-    for target in labelled:
-        texts, wanted = rows_to_learn(target, task.examples, learned, taught)
-        rows, words = base.features(texts, target.words, buckets)
-        heads.append(head := fit_head(target, rows, words, wanted, settings, is_taught=bool(taught)))
-        answered, logits = set(task.examples.of(target)[0]), zip(texts, head.left_out.numpy(), strict=True)
+    heads, left_out, stars = {}, {}, None
+    for target in sorted(labelled, key=lambda target: not isinstance(target, Rating)):
+        own = taught if taught and target.name in taught.by_target else None
+        texts, wanted = rows_to_learn(target, task.examples, own.texts if own else unlabelled, own)
+        count = len(sample_answered(task.examples, [target]))
+        if target.reads_whole:
+            rows, words = base.features(texts, target.words, buckets)
+            head = fit_head(target, rows, words, wanted, settings, is_taught=bool(own))
+        if isinstance(target, Rating):
+            stars = stars or Stars.of(target, texts, head)
+        elif stars and count and target.is_exclusive:
+            head = stars.added_to(head, target, stars.scores(texts, rows), wanted[:count])
+        elif isinstance(target, SeveralLabels) and target.by_clause:
+            whole, trusted = (head, wanted[: count or None]) if target.reads_whole else (None, wanted)
+            head = fit_clauses(base, target, texts, trusted, whole, buckets, stars, settings)
+        answered, logits = set(task.examples.of(target)[0]), zip(texts, head.left_out.numpy(), strict=False)
         left_out[target.name] = {(row.text, row.pair): own for row, own in logits if row in answered}
-    linear = Linear(*(torch.cat(parts, -1) for parts in zip(*(head.linear for head in heads), strict=True)))
+        heads[target.name] = head.linear
+    linear = side_by_side([heads[target.name] for target in labelled])
     network.prompt.answers.load_state_dict({"weight": linear.weight.T, "bias": linear.bias})
     if buckets:
         network.prompt.ngrams, network.config.ngram_buckets = table_of(linear.table, network), buckets
 
-    model, seen = Fitted(network, base, task), {row.text for row in (*learned, *task.examples.texts)}
-    model.left_out, unseen = left_out, [row for row in pool if row.text not in seen][:_MOST_UNSEEN]
-    if (
-        buckets
-        and settings.gate_loss
-        and len(unseen) >= gate.FEWEST_TEXTS
-        and not (tagged or network.config.text_window)
-    ):
-        gate.fit_gate(network, labelled, *model.scores(unseen), settings.gate_loss)
+    model, learned = Fitted(network, base, task), [*task.examples.texts, *(taught.texts if taught else unlabelled)]
+    model.left_out = left_out
+    if buckets and settings.gate_loss and not (tagged or network.config.text_window or clause_targets(labelled)):
+        gate.fit_gate(network, base, labelled, model.logits, learned, pool, settings)
     return model
 
 

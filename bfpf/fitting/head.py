@@ -14,7 +14,7 @@ from .self_training import self_train
 from .settings import FitSettings
 
 _USUAL_SPREAD, _SAMPLED_ROWS = 1.5, 500
-_FEWEST_POOL_TEXTS = 300  # Self-training learns nothing from fewer.
+FEWEST_POOL_TEXTS = 300  # Self-training learns nothing from fewer.
 
 
 class Head(NamedTuple):
@@ -43,10 +43,14 @@ def fit_head(
         linear, left_out = _calibrated(target, rows, wanted, (by_words, by_names), settings)
     else:
         linear, left_out = combined(0.0, (_USUAL_SPREAD, by_words)), wanted
-    threshold = _best_threshold(left_out, wanted) if link.multi_label and count and not is_taught else 0.0
+    threshold = (
+        best_threshold(left_out, wanted, np.linspace(-3, 1, 21))
+        if link.multi_label and count and not is_taught
+        else 0.0
+    )
     shift = link.shift_to_shares(left_out, wanted.mean(0).clamp(min=1e-6)) if is_taught else -threshold
     linear, left_out = combined(shift, (1.0, linear)), left_out + shift
-    if len(pool := rows[count:]) >= _FEWEST_POOL_TEXTS and not is_taught:
+    if len(pool := rows[count:]) >= FEWEST_POOL_TEXTS and not is_taught:
         linear, on_pool = self_train(linear, link, threshold, pool, count, settings)
     else:
         on_pool = linear(pool)
@@ -59,8 +63,8 @@ def _calibrated(
     """A ridge regression and the `hints`, weighed by their log loss on the answered rows when each is left out."""
     rows, pool = rows[: len(wanted)], rows[len(wanted) : len(wanted) + _SAMPLED_ROWS]
     link, counts, standard = Link.of(target), wanted.sum(0), _standardised(wanted)
-    for above in target.ancestors(wanted.numpy()):  # An example of a sub-label says something of its siblings too.
-        standard += _standardised(torch.from_numpy(above))
+    for scores in target.related(wanted.numpy()):
+        standard += _standardised(torch.from_numpy(scores))
     regression, left_out = Ridge(rows, settings.ngram_weight, settings.penalty).fit(standard)
     parts = torch.stack([left_out, *(hint(rows) for hint in hints)])
     # From a few rows, the spread may be tiny by chance, and dividing by it would make the head certain of everything.
@@ -68,7 +72,7 @@ def _calibrated(
     spread = max(_spread(left_out), least)
     usual = torch.tensor([_USUAL_SPREAD / spread, settings.word_weight, settings.name_weight])
     frequency = (counts + 1) / (len(wanted) + 2)
-    prior = frequency.logit() if link.multi_label else frequency.log() / 2
+    prior = frequency.logit() if link.multi_label else frequency.log() * target.prior_weight
     # A label's only example cannot be predicted from the others.
     known = torch.ones(len(wanted), dtype=torch.bool) if link.multi_label else counts[wanted.argmax(1)] > 1
     factors, shift = weighed(parts[:, known], prior, wanted[known], usual, link)
@@ -114,11 +118,11 @@ def _spread(scores: Tensor) -> float:
     return max(1e-6, (scores - scores.mean(1, keepdim=True)).square().mean().sqrt().item())
 
 
-def _best_threshold(logits: Tensor, wanted: Tensor) -> float:
+def best_threshold(logits: Tensor, wanted: Tensor, thresholds: np.ndarray) -> float:
     """The one with the best F1. A soft decision makes F1 smooth in it, so that a few examples do not decide."""
 
     def f1(threshold: float) -> float:
         given = (4 * (logits - threshold)).sigmoid()
         return (2 * (given * wanted).sum() / (given.sum() + wanted.sum())).item()
 
-    return max(np.linspace(-3, 1, 21).tolist(), key=f1)
+    return max(thresholds.tolist(), key=f1)

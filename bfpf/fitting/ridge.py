@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn import functional as F
 
 _BLOCK = 3000  # rows whose kernel is inverted at once
-_MOST_STEPS, _TOLERANCE = 200, 3e-3
+_MOST_STEPS, _TOLERANCE, _PROBES = 200, 3e-3, 16
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ def combined(bias: Tensor | float, *terms: tuple[Tensor | float, Linear]) -> Lin
     parts = zip(*([factor * part for part in linear] for factor, linear in terms), strict=True)
     weight, table, biases = (torch.stack(part).sum(0) for part in parts)
     return Linear(weight, table, biases + bias)
+
+
+def side_by_side(maps: Sequence[Linear]) -> Linear:
+    return Linear(*(torch.cat(parts, -1) for parts in zip(*maps, strict=True)))
 
 
 class Scaling:
@@ -76,9 +81,14 @@ class Ridge:
             kernel.addmm_(block.states, block.states.T).diagonal().add_(penalty)
             self._inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel))
             self._diagonal[places] = self._inverse.diagonal()
+        if count > 1:  # A row has less leverage among all the rows than in its block. A few rows show by how much.
+            probes = torch.linspace(0, len(rows) - 1, _PROBES).long()
+            exact = self._solved(F.one_hot(probes, len(rows)).T.float())[probes, torch.arange(_PROBES)]
+            leverage = 1 - penalty * self._diagonal
+            self._diagonal = (1 - leverage * (1 - penalty * exact).sum() / leverage[probes].sum()) / penalty
 
     def fit(self, wanted: Tensor) -> tuple[Linear, Tensor]:
-        """The fitted map, and each row's outputs (N, C) had it been left out. Its leverage is that within its block."""
+        """The fitted map, and each row's outputs (N, C) had it been left out."""
         dual = self._inverse @ wanted if len(self._inverse) == len(wanted) else self._solved(wanted)
         return self._primal(dual), wanted - dual / self._diagonal[:, None]
 

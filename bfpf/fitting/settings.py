@@ -16,6 +16,8 @@ class FitSettings:
     pool_ngram_weight: float = 6.0
     pool_penalty: float = 15.0
     pool_examples: int = 100  # With more examples than this, the pool's say falls in proportion.
+    clause_rounds: int = 4  # in which a text's answers are shared among its clauses
+    gate_penalty: float = 0.3
     gate_loss: float = 0.002  # the accuracy that may be lost by having n-grams alone answer the easy texts
 
 

@@ -95,10 +95,15 @@ class Model(Predictor):
             for parts in zip(*decided, strict=True)
         ]
 
+    @property
+    def reads_any_length(self) -> bool:
+        """A model that finds entities reads in windows."""
+        return bool(self.backend.transitions) or not any(target.reads_whole for target in self.targets)
+
     def is_cut(self, row: Example) -> bool:
-        """No character is more than three tokens, and a model that finds entities reads any length."""
+        """No character is more than three tokens, and some models read any length."""
         limit = self.backend.max_length
-        may_be = not self.backend.transitions and 3 * (len(row.text) + len(row.pair or "")) > limit
+        may_be = not self.reads_any_length and 3 * (len(row.text) + len(row.pair or "")) > limit
         return may_be and encode(self.backend.tokenizer, [row], limit)[0].cut
 
     def _stream(
@@ -169,6 +174,8 @@ class Model(Predictor):
                     outputs.by_target[name][is_asked] = answers
         for target in self.targets:
             decided = target.decide(rows, outputs.by_target[target.name], threshold)
+            if target.name in outputs.clauses:
+                target.place(decided[0], outputs.clauses[target.name])
             if self.rules:
                 decided = self.rules.apply(target, rows, decided, outputs.by_target[target.name])
             for column, parts in zip(target.columns, decided, strict=True):
@@ -199,7 +206,7 @@ class Model(Predictor):
         return result
 
     def evidence(self, row: Example, column: Target, part: Part) -> list[Evidence]:
-        return [] if row.is_blank else column.evidence(part, partial(self._evidence_for, row, column))
+        return [] if row.is_blank else column.evidence(part, row.text, partial(self._evidence_for, row, column))
 
     def _evidence_for(self, row: Example, column: Target, label: str) -> list[Evidence]:
         texts = row.text, row.pair or ""
@@ -215,8 +222,8 @@ class Model(Predictor):
         return find_evidence(row, self._characters_read(row), score)
 
     def _characters_read(self, row: Example) -> list[int]:
-        """Of the text, and of its pair. A model that finds entities reads any length, in windows."""
-        if self.backend.transitions:
+        """Of the text, and of its pair."""
+        if self.reads_any_length:
             return [len(row.text), 0]
         types = encode(self.backend.tokenizer, [row], self.backend.max_length)[0].types
         counts = types.count(0) - 2, types.count(1) - 1

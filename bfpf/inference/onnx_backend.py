@@ -19,7 +19,7 @@ from ..targets.kinds import label_targets, saved_targets
 from .batching import BATCH_TOKENS, Batch, BatchScores, Encoded, collate
 from .piecewise import PiecewiseTokenizer
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _TYPES = (("format_version", int), ("labels", list), ("max_length", int), ("needs_pair", bool))
 _FILES = ("tokenizer.json", "model.onnx")
 EARLIER, ENCODED, FEATURES = "earlier_features", "encoded_positions", "features"  # in a windowed classifier's graph

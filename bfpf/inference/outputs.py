@@ -1,17 +1,18 @@
 """From texts to a model's outputs for each of its targets, in one pass. Shapes: N texts, C labels, K tags."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import partial
 
 import numpy as np
 
 from ..data.examples import Example, Span
 from ..messages import InputError
 from ..targets.base import Target
+from ..targets.clauses import Clauses, with_whole
 from ..targets.entities import Tagging, as_outputs
-from ..targets.kinds import entity_targets, label_targets
+from ..targets.kinds import clause_targets, entity_targets, logit_columns
 from .batching import Backend, Encoded, by_length, collate, encode
 from .decoding import decode, padded, windows
 
@@ -30,6 +31,8 @@ class Outputs:
     # (characters, width) for each text. They go by characters, so teacher and student need not share a tokenizer.
     token_states: list[np.ndarray] | None = None
     cut: frozenset[int] = field(default_factory=frozenset)  # the places of the texts that were too long to read whole
+    # For each target that is read by clause, (N, C, 2): the span of the clause that speaks most for each label.
+    clauses: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -59,6 +62,32 @@ def no_outputs(targets: Sequence[Target]) -> Outputs:
 
 
 def run_model(backend: Backend, rows: Sequence[Example]) -> Outputs:
+    return with_clauses(backend.targets, rows, partial(run_network, backend))
+
+
+def with_clauses(
+    targets: Sequence[Target], rows: Sequence[Example], read: Callable[[Sequence[Example]], Outputs]
+) -> Outputs:
+    """Has a network `read` the texts, or their clauses, or both, as the targets need."""
+    if not rows:
+        return no_outputs(targets)
+    if not (by_clause := clause_targets(targets)):
+        return read(rows)
+    whole = read(rows) if any(target.reads_whole for target in targets) else Outputs(list(rows), {})
+    clauses, distinct = Clauses.of(rows), dict[Example, int]()
+    places = [distinct.setdefault(row, len(distinct)) for row in clauses.rows]
+    of_clauses = read(list(distinct)).by_target
+    for target in by_clause:
+        first = len(target.labels) * target.reads_whole
+        logits, whole.clauses[target.name] = clauses.pooled(
+            of_clauses[target.name][places, first:], len(target.aspects)
+        )
+        whole.by_target[target.name] = with_whole(logits, whole.by_target[target.name][:, :first]) if first else logits
+    return whole
+
+
+def run_network(backend: Backend, rows: Sequence[Example]) -> Outputs:
+    """Each row is read as one text, so a target that is read by clause has the logits of its `heads`."""
     if not rows:
         return no_outputs(backend.targets)
     if backend.needs_pair and (single := next((row for row in rows if row.pair is None and not row.is_blank), None)):
@@ -74,10 +103,9 @@ def run_model(backend: Backend, rows: Sequence[Example]) -> Outputs:
 
 
 def split_logits(backend: Backend, logits: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
-    targets = label_targets(backend.targets)
-    *parts, states = np.split(logits, list(accumulate(len(target.labels) for target in targets)), 1)
-    by_target = {target.name: part for target, part in zip(targets, parts, strict=True)}
-    return by_target, states if states.size else None
+    columns = logit_columns(backend.targets)
+    states = logits[:, max(own.stop for own in columns.values()) :]
+    return {name: logits[:, own] for name, own in columns.items()}, states if states.size else None
 
 
 def text_windows(backend: Backend, rows: Sequence[Example]) -> tuple[list[Encoded], list[tuple[int, int, int, int]]]:

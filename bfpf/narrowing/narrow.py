@@ -9,7 +9,7 @@ from modeling_bfpf.base import BfpfPreTrainedModel
 
 from ..data.examples import Example
 from ..fitting.task import Task
-from ..inference.outputs import Outputs, run_model
+from ..inference.outputs import Outputs, run_network
 from ..inference.torch_backend import TorchBackend, best_device
 from ..messages import log, progress
 from ..targets.base import Answered
@@ -50,7 +50,7 @@ class _Wide(Teacher):
 
     def label(self, texts: Sequence[Example]) -> Outputs:
         with encoder_reading_all(self.backend.model), progress("Answering the pool", len(texts)):
-            return run_model(self.backend, texts)
+            return run_network(self.backend, texts)
 
 
 def own_answers(model: BfpfPreTrainedModel, task: Task, run: TuningRun) -> Outputs:

@@ -35,7 +35,7 @@ from .further import Finished, sample_record
 from .recipe import RECIPE, BaseRecipe
 from .report import observe, save_pretrained
 from .scratch import damp_next_sentence, restart_next_sentence_head
-from .student import Distillation, adapt_embeddings, narrow_start
+from .student import Distillation, adapt_embeddings, narrow_start, read_rows
 from .task import CORPUS, Task
 from .teacher import TeacherOutputs
 
@@ -119,7 +119,7 @@ def train_from_teacher(
         scores = observe(student.folded(), tokenizer, task, count)
         for name, batch in measured.items():
             inputs = tensors(batch, model)
-            in_states, in_blocks = student.errors(*student.read_batch(inputs), inputs)
+            in_states, in_blocks = student.errors(*read_rows(student.model, inputs), inputs)
             scores[name].update(state_error=in_states.item(), feature_error=in_blocks.mean().item())
         return scores
 

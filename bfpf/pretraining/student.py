@@ -122,6 +122,33 @@ def _is_inner_chinese(token: str) -> bool:
     return token.startswith("##") and "\u4e00" <= token[2:3] <= "\u9fff"
 
 
+def _read(model: BfpfForPreTraining, ids: Tensor, mask: Tensor, shifts: Tensor) -> tuple[Tensor, Tensor]:
+    """For rows (B, L) in the base's template: the packed states of their texts, and the features (B, 2W).
+
+    Each text's positions are moved on by its shift (B, 1). The features are those that a verbalizer reads.
+    """
+    start = len(model.config.template_ids or ())
+    columns = torch.arange(ids.shape[1], device=ids.device).expand_as(ids)
+    is_text = (columns >= start) & (columns < mask.sum(1, keepdim=True) - 1)
+    wanted, last = is_text | (columns == start - 1), model.bert.encoder.layers[-1]
+    with recording([last]) as calls:
+        states = model.bert._encode(ids, mask, ids * 0, columns + shifts * (columns >= start), wanted, None)
+    before_last, packing = layer_input(calls[last][0])
+    at_mask = model.cls.predictions(states[~is_text[wanted]])
+    return states[is_text[wanted]], torch.cat([at_mask, packing.mean(before_last)[:, 0]], 1)
+
+
+def read_rows(model: BfpfForPreTraining, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """As `_read`, for a batch whose rows are sorted by length."""
+    lengths, parts = batch["mask"].sum(1), []
+    for start, end in pairwise([0, *(int((lengths < edge).sum()) for edge in _LIKE_LENGTHS), len(lengths)]):
+        if start < end:
+            parts.append(
+                _read(model, *(batch[name][start:end, : lengths[end - 1]] for name in ("ids", "mask", "shifts")))
+            )
+    return torch.cat([states for states, _ in parts]), torch.cat([features for _, features in parts])
+
+
 class Distillation(nn.Module):
     """The model with the linear maps from its states to the teacher's. Its loss is the sum of all four losses."""
 
@@ -138,31 +165,6 @@ class Distillation(nn.Module):
         frequent = counts.argsort(descending=True, stable=True)[: recipe.masked_vocabulary].sort().values
         self.register_buffer("frequent", frequent, persistent=False)
 
-    def read(self, ids: Tensor, mask: Tensor, shifts: Tensor) -> tuple[Tensor, Tensor]:
-        """For rows (B, L) in the base's template: the packed states of their texts, and the features (B, 2W).
-
-        Each text's positions are moved on by its shift (B, 1). The features are those that a verbalizer reads.
-        """
-        model, start = self.model, len(self.model.config.template_ids or ())
-        columns = torch.arange(ids.shape[1], device=ids.device).expand_as(ids)
-        is_text = (columns >= start) & (columns < mask.sum(1, keepdim=True) - 1)
-        wanted, last = is_text | (columns == start - 1), model.bert.encoder.layers[-1]
-        with recording([last]) as calls:
-            states = model.bert._encode(ids, mask, ids * 0, columns + shifts * (columns >= start), wanted, None)
-        before_last, packing = layer_input(calls[last][0])
-        at_mask = model.cls.predictions(states[~is_text[wanted]])
-        return states[is_text[wanted]], torch.cat([at_mask, packing.mean(before_last)[:, 0]], 1)
-
-    def read_batch(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """As `read`, for a batch whose rows are sorted by length."""
-        lengths, parts = batch["mask"].sum(1), []
-        for start, end in pairwise([0, *(int((lengths < edge).sum()) for edge in _LIKE_LENGTHS), len(lengths)]):
-            if start < end:
-                parts.append(
-                    self.read(*(batch[name][start:end, : lengths[end - 1]] for name in ("ids", "mask", "shifts")))
-                )
-        return torch.cat([states for states, _ in parts]), torch.cat([features for _, features in parts])
-
     def errors(self, states: Tensor, features: Tensor, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The mean squared errors, on targets of variance 1: in the states, and in each block of features."""
         squares = (self.to_features(features).float() - batch["features"]).square()
@@ -175,7 +177,7 @@ class Distillation(nn.Module):
 
     def _loss(self, batch: dict[str, Tensor]) -> Tensor:
         model, recipe = self.model, self.recipe
-        states, features = self.read_batch(batch)
+        states, features = read_rows(self.model, batch)
         in_states, in_blocks = self.errors(states, features, batch)
 
         # The masked-LM loss is over the frequent tokens alone, or it would cost as much as the encoder.
@@ -193,7 +195,7 @@ class Distillation(nn.Module):
 
     @torch.no_grad()
     def fit_maps(self, batch: dict[str, Tensor]) -> None:
-        states, features = self.read_batch(batch)
+        states, features = read_rows(self.model, batch)
         fit_linear(self.to_states, states, batch["states"], ridge=_RIDGE)
         fit_linear(self.to_features, features, batch["features"], ridge=_RIDGE)
 

@@ -234,5 +234,5 @@ def _take(work: Annotation, step: Step) -> dict[str, object]:
                 recorder.rename(target, step.labels[0], step.labels[-1] if step.action == "rename" else None, step.tab)
             else:
                 recorder.add_labels(target, step.labels, step.text if step.action == "describe" else None, step.tab)
-                return {"added": list(map(target.checked_name, step.labels))}
+                return {"added": [label for name in step.labels for label in target.labels_named(name)]}
     return {}

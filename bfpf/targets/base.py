@@ -12,7 +12,7 @@ from ..data.labels.cells import MAX_LABEL_LENGTH
 from ..data.options import ReadOptions, Source
 from ..data.rows import Reader, Row
 from ..messages import InputError
-from .results import Evidence, Part, Prediction, RuleMatch
+from .results import Evidence, Part, Prediction, RuleMatch, Scores
 
 Answer = tuple[Any, ...]  # a text's labels, or its entities as spans
 
@@ -72,6 +72,10 @@ class Target(ABC):
     kind: ClassVar[str]
     key: ClassVar[str]  # under which a result, or a file for it alone, has the answer
     by_token: ClassVar[bool] = False  # whether a model answers from each token's state, or from the whole text's
+    is_several: ClassVar[bool] = False  # whether a text may have any number of its labels
+    reads_whole: ClassVar[bool] = True  # whether a model reads a text in one piece for it, as well as any clauses
+    is_of_text: ClassVar[bool] = True  # whether rows with one text should have one answer, which stars need not
+    some_labels: ClassVar = "a", "b"  # for a model that is only to read texts
     metrics: ClassVar[tuple[str, ...]]  # the first of which has an interval
     instruction: ClassVar[str]  # what an LLM is to give for it
 
@@ -90,7 +94,7 @@ class Target(ABC):
         """The answers in a sheet's columns, of which there is one for each of this target's `columns`."""
 
     @abstractmethod
-    def cell(self, answer: Answer, text: str) -> str: ...
+    def cell(self, answer: Answer, text: str) -> str | float: ...
 
     @abstractmethod
     def as_json(self, answer: Answer, text: str) -> Any: ...
@@ -102,6 +106,10 @@ class Target(ABC):
     @abstractmethod
     def predicted_cells(self, part: Part, as_json: bool) -> dict[str, object]:
         """What `predict` adds to a row, under the columns' headers. An empty `part` gives empty cells."""
+
+    def further_cells(self, answer: Answer | None, prefix: str) -> dict[str, object]:
+        """Any that say the answer again for a spreadsheet's sake, under their headers. They are never read back."""
+        return {}
 
     def header(self, prefix: str, key: str, is_main: bool = False) -> str:
         """The header of an added column, such as `predicted_score`, or `predicted_情感_得分` if this has a name."""
@@ -131,6 +139,10 @@ class Target(ABC):
     def as_kind(self, kinds: Collection[str]) -> "Target":
         """This target, as it opens answers that were given for those kinds."""
         return self
+
+    def holds(self, answer: Answer) -> bool:
+        """Whether an answer that was given for another kind of target is one for this too."""
+        return True
 
     def added(self, earlier: Answer, answer: Answer) -> Answer:
         """What a text has once it is labelled in bulk. Nothing that it had is lost."""
@@ -163,7 +175,20 @@ class Target(ABC):
             )
         return name.strip()
 
+    def labels_named(self, name: object) -> list[str]:
+        """Those that a person adds by typing a name."""
+        return [self.checked_name(name)]
+
     # A model's outputs.
+
+    @property
+    def by_clause(self) -> bool:
+        """Whether a model reads each clause of a text on its own for it."""
+        return False
+
+    def without_clauses(self) -> Self:
+        """As a teacher has it, which reads only whole texts."""
+        return self
 
     @abstractmethod
     def outputs_of(self, answers: Sequence[Answer], scores: Sequence[Mapping[str, float] | None]) -> np.ndarray:
@@ -183,6 +208,10 @@ class Target(ABC):
     @abstractmethod
     def decide(self, rows: Sequence[Example], outputs: np.ndarray, threshold: float = 0.0) -> list[list[Part]]:
         """For each of the `columns`, each row's result. What scores below `threshold` is withheld."""
+
+    def place(self, parts: Sequence[Part], clauses: np.ndarray) -> None:
+        """Notes in the results which clause says each answer, from the span (N, C, 2) for each label."""
+        return
 
     @abstractmethod
     def ruled(
@@ -207,6 +236,10 @@ class Target(ABC):
         """What `--threshold` would keep or withhold, each with its score and whether it is right."""
         return [(self.confidence(part), set(self.answer(part) or ()) == set(gold))]
 
+    def further_scores(self, gold: Sequence[Answer], predicted: Sequence[Answer]) -> Scores:
+        """Those that only this kind has."""
+        return {}
+
     def places(self, answer: Answer) -> dict[object, str]:
         """An answer's labels, by what each is an answer to. Two labels in one place are confused with each other."""
         return {label: label for label in answer}
@@ -216,7 +249,7 @@ class Target(ABC):
         return part
 
     @abstractmethod
-    def evidence(self, part: Part, evidence_for: Callable[[str], list[Evidence]]) -> list[Evidence]: ...
+    def evidence(self, part: Part, text: str, evidence_for: Callable[[str], list[Evidence]]) -> list[Evidence]: ...
 
     def settings(self) -> dict[str, Any]:
         """As a model's `config.targets` has it."""
@@ -226,6 +259,7 @@ class Target(ABC):
 _CHINESE = {
     "score": "得分",
     "scores": "各项得分",
+    "expected": "期望值",
     "source": "来源",
     "rule": "规则",
     "rules": "各项规则",

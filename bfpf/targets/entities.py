@@ -223,7 +223,7 @@ class Entities(Target):
     def places(self, answer: Answer) -> dict[object, str]:
         return {span[:2]: span.label for span in answer}
 
-    def evidence(self, part: Part, evidence_for: Callable[[str], list[Evidence]]) -> list[Evidence]:
+    def evidence(self, part: Part, text: str, evidence_for: Callable[[str], list[Evidence]]) -> list[Evidence]:
         """The answer is spans already."""
         return [
             {"start": entity["start"], "end": entity["end"], "text": entity["text"], "weight": entity["score"]}

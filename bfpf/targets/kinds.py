@@ -3,18 +3,23 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from ..data.columns import normalised
 from ..messages import InputError, listed
+from .aspects import Aspects
 from .base import Target
 from .entities import Entities, types_of
 from .labels import LabelTarget, OneLabel, Regression, SeveralLabels
 from .levels import Levels
+from .ratings import Rating
 
-KINDS: dict[str, type[Target]] = {kind.kind: kind for kind in (OneLabel, SeveralLabels, Levels, Entities)}
+KINDS: dict[str, type[Target]] = {
+    kind.kind: kind for kind in (OneLabel, SeveralLabels, Levels, Aspects, Rating, Entities)
+}
 MULTI_LABEL = "multi_label_classification"
-_FORMS = "A target is COLUMN, COLUMN:several, COLUMN:entities or COLUMN,COLUMN:levels."
+_FORMS = "A target is COLUMN, COLUMN:several, COLUMN:aspects, COLUMN:rating, COLUMN:entities or COLUMN,COLUMN:levels."
 
 
 def parse_targets(options: str | Sequence[str], headers: Sequence[str], may_be_new: bool = False) -> list[Target]:
@@ -71,12 +76,32 @@ def saved_targets(
 
 def _from_settings(settings: Mapping[str, Any]) -> Target:
     target = KINDS[settings["kind"]](settings["name"]).with_labels(settings["labels"])
+    if isinstance(target, SeveralLabels):
+        return replace(target, has_clause_heads="clause_heads" in settings)
     return replace(target, tag_sets=tuple(map(tuple, settings["tag_sets"]))) if isinstance(target, Entities) else target
 
 
 def label_targets(targets: Sequence[Target]) -> list[LabelTarget]:
     """Those that a model's verbalizer answers, in the order of its logits."""
     return [target for target in targets if isinstance(target, LabelTarget)]
+
+
+def clause_targets(targets: Sequence[Target]) -> list[SeveralLabels]:
+    return [target for target in targets if isinstance(target, SeveralLabels) and target.by_clause]
+
+
+def taught_targets(targets: Sequence[Target]) -> list[LabelTarget]:
+    """The labels that BERT teaches."""
+    return [target for target in label_targets(targets) if target.needs_teacher]
+
+
+def logit_columns(targets: Sequence[Target]) -> dict[str, slice]:
+    """Where each target's logits stand among a model's."""
+    widths = {target.name: sum(len(head.labels) for head in target.heads) for target in label_targets(targets)}
+    return {
+        name: slice(end - width, end)
+        for (name, width), end in zip(widths.items(), accumulate(widths.values()), strict=True)
+    }
 
 
 def entity_targets(targets: Sequence[Target]) -> list[Entities]:

@@ -26,6 +26,9 @@ class LabelTarget(Target):
     words: tuple[str | None, ...] = ()  # one that stands for each label, from which a teacher learns what it means
 
     is_exclusive: ClassVar[bool]  # whether the labels go through a softmax, or each through a sigmoid
+    prior_weight: ClassVar[float] = (
+        0.5  # of the examples' shares. People pick examples of rare labels, so they count half.
+    )
 
     def read(self, source: Source, options: ReadOptions) -> Sheet:
         """Lists of labels in the file make it one of several labels a text."""
@@ -41,12 +44,26 @@ class LabelTarget(Target):
     def read_cells(self, reader: Reader, rows: Sequence[Row], headers: Sequence[str]) -> list[Answer | None]:
         return list(read_column(reader, rows, headers[0], not self.is_exclusive, self.labels))
 
-    def cell(self, answer: Answer, text: str) -> str:
+    def cell(self, answer: Answer, text: str) -> str | float:
         return label_cell(answer)
 
     def with_labels(self, labels: Iterable[str]) -> Self:
         labels = tuple(labels)
         return replace(self, labels=labels, words=tuple(map(self.word_for, labels)))
+
+    @property
+    def heads(self) -> list["LabelTarget"]:
+        """A target for each group of a model's logits that it takes. Any but itself is about one clause."""
+        return [self]
+
+    @property
+    def needs_teacher(self) -> bool:
+        """Whether BERT teaches it by default."""
+        return True
+
+    def without_examples(self, shown: Iterable[str]) -> list[str]:
+        """What a model cannot learn from examples that have only these labels."""
+        return sorted(set(self.labels).difference(shown))
 
     def word_for(self, label: str, has_examples: bool = True) -> str | None:
         return word_for(label, has_examples)
@@ -70,8 +87,8 @@ class LabelTarget(Target):
     @abstractmethod
     def probabilities(self, logits: np.ndarray) -> np.ndarray: ...
 
-    def ancestors(self, probabilities: np.ndarray) -> list[np.ndarray]:
-        """For each level above the last, (N, C): the probability of what each label belongs to there."""
+    def related(self, probabilities: np.ndarray) -> list[np.ndarray]:
+        """Further scores (N, C) to learn, by which an example of one label says something of the others."""
         return []
 
     def column_probabilities(self, logits: np.ndarray) -> list[np.ndarray]:
@@ -83,7 +100,9 @@ class LabelTarget(Target):
         """(N,): by how much another answer is likelier than the one that was given."""
 
     def settings(self) -> dict[str, Any]:
-        return {**super().settings(), "softmax": self.is_exclusive}
+        heads = [{"labels": list(head.labels), "softmax": head.is_exclusive} for head in self.heads]
+        whole = heads.pop(0) if self.reads_whole else {}
+        return {**super().settings(), **whole, **({"clause_heads": heads} if heads else {})}
 
 
 def _as_sheet(target: LabelTarget, labelled: Labelled, rows: list[Example]) -> Sheet:
@@ -102,6 +121,9 @@ class OneLabel(LabelTarget):
     def as_kind(self, kinds: Collection[str]) -> Target:
         """A sheet that was labelled with several labels a text opens so again, without the option."""
         return SeveralLabels().with_labels(self.labels) if not self.name and "several" in kinds else self
+
+    def holds(self, answer: Answer) -> bool:
+        return len(answer) == 1
 
     def added(self, earlier: Answer, answer: Answer) -> Answer:
         return earlier
@@ -189,7 +211,7 @@ class OneLabel(LabelTarget):
     def withheld(self, part: Part) -> Part:
         return part if part.get("rule") else {**part, "label": None}
 
-    def evidence(self, part: Part, evidence_for: Callable[[str], list[Evidence]]) -> list[Evidence]:
+    def evidence(self, part: Part, text: str, evidence_for: Callable[[str], list[Evidence]]) -> list[Evidence]:
         return evidence_for(part["label"] or max(part["scores"], key=part["scores"].__getitem__))
 
 
@@ -205,9 +227,37 @@ class Regression(OneLabel):
 
 @dataclass(frozen=True)
 class SeveralLabels(LabelTarget):
-    kind, key, is_exclusive = "several", "labels", False
-    metrics = ("micro_f1", "macro_f1", "precision", "recall", "accuracy")
+    has_clause_heads: bool = True  # A model of format 5 or earlier has none.
+
+    kind, key, is_exclusive, is_several = "several", "labels", False, True
+    metrics: ClassVar[tuple[str, ...]] = ("micro_f1", "macro_f1", "precision", "recall", "accuracy")
     instruction = "a list of every one of these labels that applies, or []"
+
+    @property
+    def by_clause(self) -> bool:
+        """A plain multi-label classifier does not, since it must answer as the stock pipeline does."""
+        return bool(self.name) and self.has_clause_heads
+
+    def without_clauses(self) -> Self:
+        return replace(self, has_clause_heads=False)
+
+    @property
+    def aspects(self) -> tuple[str, ...]:
+        """What a clause may be about."""
+        return self.labels
+
+    @property
+    def polarities(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def heads(self) -> list[LabelTarget]:
+        about, feeling = (
+            SeveralLabels().with_labels([*self.aspects, NONE_OF_THE_LABELS]),
+            OneLabel().with_labels(self.polarities),
+        )
+        of_clauses = [about, feeling] if len(self.polarities) > 1 else [about]
+        return [*[self] * self.reads_whole, *of_clauses * self.by_clause]
 
     def as_json(self, answer: Answer, text: str) -> Any:
         return list(answer)
@@ -252,8 +302,12 @@ class SeveralLabels(LabelTarget):
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return np.exp(-np.logaddexp(0, -logits.astype(np.float64)))
 
+    def eligible(self, outputs: np.ndarray) -> np.ndarray:
+        """The logits, with minus infinity for any label that another rules out."""
+        return outputs
+
     def answers(self, outputs: np.ndarray) -> list[Answer]:
-        return [tuple(self.labels[place] for place in np.flatnonzero(row)) for row in outputs >= 0]
+        return [tuple(self.labels[place] for place in np.flatnonzero(row)) for row in self.eligible(outputs) >= 0]
 
     def margins(self, outputs: np.ndarray) -> np.ndarray:
         return np.abs(2 * self.probabilities(outputs) - 1).min(1)
@@ -262,7 +316,7 @@ class SeveralLabels(LabelTarget):
         return (1 + self.margins(outputs)) / 2
 
     def disagreement(self, logits: np.ndarray, answers: Sequence[Answer]) -> np.ndarray:
-        return 2 * np.abs(self.probabilities(logits) - self.encode(answers)).max(1) - 1
+        return 2 * np.abs(self.probabilities(self.eligible(logits)) - self.encode(answers)).max(1) - 1
 
     def decide(self, rows: Sequence[Example], outputs: np.ndarray, threshold: float = 0.0) -> list[list[Part]]:
         parts: list[Part] = []
@@ -293,5 +347,5 @@ class SeveralLabels(LabelTarget):
     def withheld(self, part: Part) -> Part:
         return {**part, "labels": list(part.get("rules", ())) or None}
 
-    def evidence(self, part: Part, evidence_for: Callable[[str], list[Evidence]]) -> list[Evidence]:
+    def evidence(self, part: Part, text: str, evidence_for: Callable[[str], list[Evidence]]) -> list[Evidence]:
         return [{**span, "label": label} for label in part["labels"] or () for span in evidence_for(label)]

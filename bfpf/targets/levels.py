@@ -134,7 +134,8 @@ class Levels(OneLabel):
         encoded = np.array(rows, np.float32).reshape(len(answers), len(self.labels))
         return encoded / encoded.sum(1, keepdims=True)
 
-    def ancestors(self, probabilities: np.ndarray) -> list[np.ndarray]:
+    def related(self, probabilities: np.ndarray) -> list[np.ndarray]:
+        """For each level above the last, the probability of what each label belongs to there."""
         return [probabilities @ (steps[:, None] == steps).astype(probabilities.dtype) for steps in self._steps[:-1]]
 
     def column_probabilities(self, logits: np.ndarray) -> list[np.ndarray]:

@@ -25,7 +25,8 @@ def read_sheet(source: Source, wanted: Wanted, options: ReadOptions, may_be_new:
     for target in sheet.targets:
         texts, answers = sheet.of(target)
         warn_of_twins(sheet.reader.name, target.labels)
-        warn_of_disagreement(sheet.reader.name, texts, list(map(frozenset, answers)))
+        if target.is_of_text:
+            warn_of_disagreement(sheet.reader.name, texts, list(map(frozenset, answers)))
     return sheet
 
 

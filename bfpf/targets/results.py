@@ -14,6 +14,14 @@ class Entity(TypedDict):
     rule: NotRequired[str]  # the word or the pattern that found it, if the model did not
 
 
+class Aspect(TypedDict):
+    label: str
+    polarity: str
+    score: float
+    start: int  # of the clause that says it
+    end: int
+
+
 class Evidence(TypedDict):
     start: int
     end: int
@@ -35,6 +43,8 @@ class Part(TypedDict, total=False):
     labels: list[str] | None  # in place of `label` and `score`, where a text may have several
     score: float
     scores: dict[str, float]
+    expected: float | None  # a rating's mean, under its `scores`
+    aspects: list[Aspect] | None
     entities: list[Entity]
     rule: str | None  # with rules: the word or the pattern that decided the answer
     rules: dict[str, str]  # with several labels, the rule of each label that one gave; `rule` is the first
@@ -106,7 +116,7 @@ class Scores(TypedDict, total=False):
     """A model's scores on a test set. Which keys it has depends on the model that was loaded."""
 
     texts: int
-    interval: list[float]  # at 95%, of `accuracy`, of `micro_f1` for several labels, or of a tagger's `f1`
+    interval: list[float]  # at 95%, of the first score: `accuracy`, `micro_f1`, `mean_absolute_error` or `f1`
     blank: int  # rows that have no text, and are left out
     trained_on: int | None  # rows that were among the model's examples; None if those are not known
     accepted: list[Accepted]
@@ -118,6 +128,9 @@ class Scores(TypedDict, total=False):
     micro_f1: float
     macro_f1: float
     calibration_error: float
+    mean_absolute_error: float  # of a rating
+    aspect_f1: float  # of the aspects, whatever their polarities
+    per_polarity: dict[str, "Scores"]
     # A tagger's, and each label's:
     f1: float
     precision: float
@@ -130,6 +143,14 @@ class Scores(TypedDict, total=False):
     mlm_loss: float
     nsp_loss: float
     loss: float
+
+
+def rates(right: int, guessed: int, support: int) -> Scores:
+    return {
+        "f1": 2 * right / max(1, guessed + support),
+        "precision": right / max(1, guessed),
+        "recall": right / max(1, support),
+    }
 
 
 class PredictOptions(TypedDict, total=False):

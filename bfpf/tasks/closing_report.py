@@ -82,7 +82,12 @@ def _score_test(
     for labelled in label_targets(task.targets):
         baselines = {"tfidf": tfidf_baseline(labelled, task.examples)} if task.examples.of(labelled)[0] else {}
         for key, baseline in (
-            baselines | ({"tfidf_distilled": taught_tfidf(labelled, task.examples, pool)} if pool else {})
+            baselines
+            | (
+                {"tfidf_distilled": taught_tfidf(labelled, task.examples, pool)}
+                if pool and labelled.name in pool.by_target
+                else {}
+            )
         ).items():
             outputs.setdefault(key, {})[labelled.name], seconds = _timed(lambda: baseline.logits(texts))  # noqa: B023
             costs[key] = np.add(costs.get(key, 0), [baseline.megabytes, seconds]).tolist()
@@ -138,5 +143,6 @@ def _error(outcome: Outcome) -> Json:
 def _save_familiarity(task: Task, pool: Outputs, folder: Path) -> None:
     for target in label_targets(task.targets)[:1]:
         texts, answers = task.examples.of(target)
-        answers += target.answers(pool.by_target[target.name])
-        Familiarity.fit(texts + pool.texts, [target.split(answer)[0] or () for answer in answers]).save(folder)
+        if target.name in pool.by_target:
+            texts, answers = texts + pool.texts, answers + target.answers(pool.by_target[target.name])
+        Familiarity.fit(texts, [target.split(answer)[0] or () for answer in answers]).save(folder)

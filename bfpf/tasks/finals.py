@@ -53,8 +53,12 @@ class FinalColumns:
             for header in (
                 column.header("final", "label", is_main=True),
                 *(column.header("final", key) for key in self._keys),
+                *self._further(column, None),
             )
         ]
+
+    def _further(self, column: Target, answer: Answer | None) -> dict[str, object]:
+        return {} if self._as_json else column.further_cells(answer, "final")
 
     def cells(self, text: str, finals: Sequence[Sequence[Final]]) -> list[object]:
         """`finals` has one for each column of each target."""
@@ -69,7 +73,7 @@ class FinalColumns:
                     self._counts[column.name].update((name, source == "person") for name in set(column.names(answer)))
                     self._by_model[column.name] += source == "model"
                 score = score if "score" in self._keys else None
-                cells += [cell, source, score][: 1 + len(self._keys)]
+                cells += [*[cell, source, score][: 1 + len(self._keys)], *self._further(column, answer).values()]
                 self.marks.append(mark_of(text, column.header("final", "label", is_main=True), cell, source, score))
         return cells
 

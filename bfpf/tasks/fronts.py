@@ -16,7 +16,7 @@ from ..options import ClassifierTraining, SheetTraining, Training, read_options,
 from ..storage.folders import Kind, Name
 from ..targets.base import Sheet, Target
 from ..targets.entities import Entities
-from ..targets.kinds import entity_targets
+from ..targets.kinds import entity_targets, taught_targets
 from ..targets.labels import OneLabel, SeveralLabels
 from ..targets.reading import read_sheet
 from ..teaching.files import is_file, read_teacher_file
@@ -39,8 +39,8 @@ def train_model(
     Args:
         data: The sheet: a path, a list of rows, a dataset or a data frame. A row may answer any of the targets.
         out: The folder to save the model in.
-        targets: Each is COLUMN for one label a text, COLUMN:several, COLUMN,COLUMN:levels or COLUMN:entities.
-            By default, they are those of the files of answers in `reviewed`.
+        targets: Each is COLUMN for one label a text, COLUMN:several, COLUMN:aspects, COLUMN:rating,
+            COLUMN,COLUMN:levels or COLUMN:entities. By default, they are those of the files of answers in `reviewed`.
     """
     with _started(out, "classifier", options) as command:
         saved, command.reading = as_answered(sources_of(options["reviewed"]), command.reading)
@@ -162,7 +162,7 @@ class _Command:
             raise InputError(
                 "An adapter cannot hold a lexicon or P-BERT. Add --unlabeled, so that they teach a plain one."
             )
-        if not (options["quick"] or plan.is_tuned):
+        if not (options["quick"] or plan.is_tuned or task.pool) and taught_targets(task.targets):
             log.info("Every text has its labels, so a teacher has none to teach on. Texts in --unlabeled would help.")
         return train_architecture(task, plan, pcbert, self.run) if pcbert else train(task, plan, None, self.run)
 

@@ -12,7 +12,7 @@ from ..options import Training
 from ..storage.checkpoints import read_config
 from ..storage.download import locate
 from ..storage.folders import DEFAULT_BASE, SHIPPED_BASE, Name
-from ..targets.kinds import entity_targets
+from ..targets.kinds import clause_targets, entity_targets
 from ..training.options import NARROWEST, Deadline, Hyperparameters, bert_width, part_of_width
 
 _SMALL, _SMALL_TAGGER, _USUAL = 1 / 6, 1 / 4, 1 / 3  # of BERT's width: 128, 192 and 256 of 768
@@ -36,7 +36,8 @@ def plan_steps(task: Task, options: Training, deadline: Deadline | None, keeps_w
     if not (base := options["base"]):
         require_chinese([*task.examples.texts, *task.unlabelled.texts])
         is_too_wide = (width or 0) > read_config(locate(SHIPPED_BASE))["hidden_size"]
-        base = DEFAULT_BASE if (is_behind and not options["adapter"]) or layers or is_too_wide else SHIPPED_BASE
+        needs_features = options["adapter"] or clause_targets(task.targets)  # Clauses are learned from the base's own.
+        base = DEFAULT_BASE if (is_behind and not needs_features) or layers or is_too_wide else SHIPPED_BASE
     config = read_config(locate(base))
     whole = config.get("hidden_size", 768)
     if width and width > whole:

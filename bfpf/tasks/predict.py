@@ -92,7 +92,7 @@ def predict(
 def _may_cut(model: Model, data: Source, reading: ReadOptions) -> bool:
     """The column that marks cut texts is added if there is one, or if the texts can be read only once."""
     with silenced():
-        return not model.backend.transitions and (
+        return not model.reads_any_length and (
             not can_reread(data) or any(map(model.is_cut, read_texts(data, reading)))
         )
 
@@ -152,7 +152,7 @@ class _Predicted:
         if self._has_rules:
             each = "｜".join(f"{label}: {rule}" for label, rule in part.get("rules", {}).items())
             reasons["rule"] = part.get("rule") if self._as_json else each or part.get("rule")
-            reasons |= {"rules": part.get("rules")} if self._as_json and column.kind == "several" else {}
+            reasons |= {"rules": part.get("rules")} if self._as_json and column.is_several else {}
         if self._explain:
             spans = part.get("evidence")
             reasons["evidence"] = spans if self._as_json else "｜".join(map(_evidence_cell, spans or ())) or None

@@ -211,9 +211,9 @@ def _with_words(
         if len(strays) == len(words):
             raise InputError(f"--label-words names {listed(strays)}, but the labels are {listed(labels)}.")
         log.warning(f"--label-words names {listed(strays)}, which no example has.")
-    if counts and not taught and (unshown := [label for label in labels if not counts[label]]):
+    if counts and not taught and (unshown := target.without_examples(counts)):
         raise InputError(f"{source}: no example of {listed(unshown)}. Give each label one, or give no examples at all.")
-    if not taught and (lone := [label for label in labels if counts[label] == 1]):
+    if not taught and (lone := target.without_examples(label for label in counts if counts[label] > 1)) and counts:
         log.warning(f"Only one example of {listed(lone)}. A few more would help.")
 
     target = replace(

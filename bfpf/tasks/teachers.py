@@ -14,7 +14,7 @@ from ..messages import InputError, log
 from ..storage.checkpoints import default_depth, source_bert
 from ..storage.folders import Name
 from ..targets.base import Target
-from ..targets.kinds import entity_targets, label_targets
+from ..targets.kinds import entity_targets, taught_targets
 from ..teaching.features.cloze import ClozeEncoder
 from ..teaching.files import FileTeacher
 from ..teaching.frozen import FrozenTeacher, deep_features
@@ -43,6 +43,12 @@ class Teachers:
 
     def can_teach(self, task: Task, plan: Plan) -> bool:
         """Gradient steps can learn from made texts. `fit` needs real ones, and so does a wide tagger."""
+        if not (self.given or entity_targets(task.targets) or taught_targets(task.targets)):
+            if self.parents:
+                raise InputError(
+                    "--parent teaches labels and entities, and these targets have no use for it. Leave it out."
+                )
+            return False
         takes_made_texts = plan.is_tuned and (plan.width or not entity_targets(task.targets))
         if self.parents and not (task.pool or takes_made_texts):
             raise InputError("--parent teaches on unlabelled text. Add --unlabeled.")
@@ -56,7 +62,12 @@ class Teachers:
             return self.given
 
         def tuning(name: Name, targets: Sequence[Target]) -> TeacherTuning:
-            own = Task(list(targets), task.of(targets).examples, pairs=task.pairs, max_length=task.max_length)
+            own = Task(
+                [target.without_clauses() for target in targets],
+                task.of(targets).examples,
+                pairs=task.pairs,
+                max_length=task.max_length,
+            )
             return TeacherTuning(Checkpoint.of(name), None, own, plan.hyperparameters.seed, plan.deadline)
 
         teachers: list[Teacher] = []
@@ -66,7 +77,7 @@ class Teachers:
             layers = plan.layers or default_depth(plan.base) if is_shallow else None
             of_entities = replace(tuning(parents[0], tagged), layers=layers, architecture=self.architecture)
             teachers.append(of_entities.teacher(plan.hyperparameters, folder))
-        if labelled := label_targets(task.targets):
+        if labelled := taught_targets(task.targets):
             teachers.append(frozen := FrozenTeacher(deep_features(task, parents), task, base))
             model, *committee = frozen.deep.encoders
             if isinstance(model, ClozeEncoder) and not committee and len(frozen.task.examples) >= TUNED_EXAMPLES:
@@ -83,7 +94,7 @@ def _tuned_scale(tuned: Teacher, frozen: FrozenTeacher) -> float:
         logits = teacher.label_pool(texts).by_target
         teacher.release()
         centred = (
-            Link.of(own).centred(torch.from_numpy(logits[own.name])) for own in label_targets(frozen.task.targets)
+            Link.of(own).centred(torch.from_numpy(logits[own.name])) for own in taught_targets(frozen.task.targets)
         )
         spreads.append(sum(part.std().item() for part in centred))
     return spreads[1] / max(*spreads, 1e-9)

@@ -21,7 +21,7 @@ from ..fitting.settings import SETTINGS, FitSettings
 from ..fitting.task import Task, sample_answered
 from ..inference.outputs import Outputs
 from ..storage.folders import Json, Name
-from ..targets.kinds import entity_targets, label_targets
+from ..targets.kinds import entity_targets, taught_targets
 from .features.deep import DeepFeatures
 from .teacher import Teacher
 
@@ -52,7 +52,7 @@ class FrozenTeacher(Teacher):
     heads: dict[str, Linear] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        targets = label_targets(self.task.targets)
+        targets = taught_targets(self.task.targets)
         self.task = replace(
             self.task.of(targets), examples=sample_answered(self.task.examples, targets, _MOST_EXAMPLES)
         )
@@ -82,7 +82,7 @@ class FrozenTeacher(Teacher):
             self._features(texts),
             {},
         )
-        for target in label_targets(self.task.targets):
+        for target in taught_targets(self.task.targets):
             learned, wanted = rows_to_learn(target, self.task.examples, pool)
             counts, names = self.base.ngrams_to_learn(learned or texts, target.words, self._buckets)
             words = Features(self.deep.of_words(target.words), names, rows.widths)

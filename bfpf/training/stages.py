@@ -19,7 +19,7 @@ from ..storage.download import locate
 from ..storage.folders import Json, Name, matching, weights_checksum
 from .processes import processes
 
-_METHOD_VERSION = 6  # Raise this when a change to the code changes what a stage makes of the same inputs.
+_METHOD_VERSION = 7  # Raise this when a change to the code changes what a stage makes of the same inputs.
 _MOST_CACHED_BYTES = 4 * 10**9
 
 

@@ -1,7 +1,7 @@
 """The rows that a model is tuned on. Shapes: N texts, C labels, K numbers of the teacher's to match."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +16,11 @@ from ..fitting import ngrams
 from ..fitting.fit import table_scores
 from ..fitting.link import Link
 from ..inference.batching import Batch, Encoded, collate, encode
-from ..inference.outputs import Outputs
+from ..inference.outputs import Outputs, no_outputs, run_network
 from ..inference.torch_backend import TorchBackend
 from ..targets.base import Answered
-from ..targets.kinds import entity_targets, label_targets
+from ..targets.clauses import Clauses
+from ..targets.kinds import clause_targets, entity_targets, label_targets
 from ..teaching.pool import affordable
 from .linear import principal_components
 from .run import TuningRun
@@ -29,6 +30,7 @@ COMPONENTS = 96  # of the teacher's hidden states, which say more of each text t
 _REPLACED = 0.3  # of the entities, in a sentence that has no states of the teacher's
 _STATE_FACTOR = 4.0  # A narrow tagger learns more from its teacher's states than from its few entities.
 _LOGIT_WEIGHT = 3.0  # of the squared error on the teacher's logits, against 1 for that on its states
+_MOST_CLAUSES = 40_000
 _CERTAIN = 8.0  # the emission that a new output layer is fitted to give the right tag
 
 
@@ -74,6 +76,8 @@ def training_set(
     model: BfpfPreTrainedModel, examples: Answered, pool: Outputs, run: TuningRun, is_narrow: bool = False
 ) -> TrainingSet:
     student, wanted = TorchBackend(model, run.tokenizer), {}
+    if any(target.by_clause or target.name not in pool.by_target for target in label_targets(student.targets)):
+        examples, pool = _with_own_answers(student, examples, pool)
     if sentences := _sentences(student, examples, pool, run, is_narrow):
         rows, texts = [framed(own, run.tokenizer) for own in sentences], [own.text for own in sentences]
         augment = MentionReplacement(sentences, _REPLACED, student.max_length)
@@ -112,6 +116,23 @@ def training_set(
     )
 
 
+def _with_own_answers(student: TorchBackend, examples: Answered, pool: Outputs) -> tuple[Answered, Outputs]:
+    """Where nobody has answered, as of clauses, the model is to go on saying what it said before any step."""
+    by_clause, texts = clause_targets(student.targets), examples.texts + pool.texts
+    clauses = list(dict.fromkeys(Clauses.of(texts).rows))[:_MOST_CLAUSES] if by_clause else []
+    if not any(target.reads_whole for target in student.targets):
+        examples, pool = examples.select([]), no_outputs([])
+    own = run_network(TorchBackend(student.model, student.tokenizer, gives_states=True), pool.texts + clauses)
+    for target in (target for target in student.targets if target.name in pool.by_target and target.reads_whole):
+        if target.by_token:
+            own.by_target[target.name] = pool.by_target[target.name]
+        elif pool:
+            own.by_target[target.name][: len(pool), : len(target.labels)] = pool.by_target[target.name][
+                :, : len(target.labels)
+            ]
+    return examples, replace(own, token_states=pool.token_states)
+
+
 def _labels(
     student: TorchBackend, examples: Answered, pool: Outputs, run: TuningRun
 ) -> tuple[Tensor, Tensor, Tensor | None]:
@@ -119,9 +140,13 @@ def _labels(
     config, probabilities, logits, states = student.model.config, [], [], []
     counts = ngrams.in_buckets(ngrams.of_texts(student, examples.texts + pool.texts), config.ngram_buckets)
     table = table_scores(student.model, counts)
-    for target, (columns, _) in zip(label_targets(student.targets), label_groups(config), strict=True):
-        link, taught = Link.of(target), torch.from_numpy(pool.by_target[target.name]).float()
-        gold = torch.from_numpy(target.encode(examples.answers[target.name]))
+    heads = [(target, head) for target in label_targets(student.targets) for head in target.heads]
+    given = np.concatenate([pool.by_target[target.name] for target in label_targets(student.targets)], 1)
+    for (target, head), (columns, _) in zip(heads, label_groups(config), strict=True):
+        link, taught = Link.of(head), torch.from_numpy(given[:, columns]).float()
+        gold = torch.from_numpy(
+            head.encode(examples.answers[target.name] if head is target else [None] * len(examples))
+        )
         probabilities.append(torch.cat([gold, link.probabilities(taught)]))
         certain = ((4 * gold - 2) * (1 + link.multi_label)).nan_to_num()
         logits.append(link.centred(torch.cat([certain, taught]) - table[:, columns]))
@@ -138,15 +163,17 @@ def _sentences(
 ) -> list[Sentence]:
     if not (tagged := entity_targets(student.targets)):
         return []
+    untagged = [None] * (len(pool) - len(pool.by_target[tagged[0].name]))  # the clauses that follow the pool's texts
     answers = {
-        target.name: [*examples.answers[target.name], *target.answers(pool.by_target[target.name])] for target in tagged
+        target.name: [*examples.answers[target.name], *target.answers(pool.by_target[target.name]), *untagged]
+        for target in tagged
     }
     states: list[Tensor | None] = []
     if pool.token_states and is_narrow:  # A full-width tagger gains nothing from them.
         # The CRF's loss is a sum over a sentence's tokens, and the squared error is a mean.
         factor = (_STATE_FACTOR * np.mean(list(map(len, pool.token_states))) / COMPONENTS) ** 0.5
         components = principal_components(list(map(torch.from_numpy, pool.token_states)), COMPONENTS)
-        states = [*[None] * len(examples), *(factor * lines for lines in components)]
+        states = [*[None] * len(examples), *(factor * lines for lines in components), *untagged]
     return to_sentences(
         Answered(examples.texts + pool.texts, answers), tagged, run.tokenizer, student.max_length, states
     )

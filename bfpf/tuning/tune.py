@@ -67,7 +67,7 @@ def take_steps(
         nn.init.normal_(model.prompt.tags.weight, std=model.config.initializer_range)
     trained = run.adapter.attach(model) if run.adapter else model.requires_grad_(True)
     for name, weight in model.named_parameters():
-        if any(part in name for part in (".ngrams.", ".gate.", "word_embeddings.weight", "pbert.")):
+        if any(part in name for part in (".ngrams.", ".gate", "word_embeddings.weight", "pbert.")):
             weight.requires_grad_(False)
     if any(wanted.states for wanted in data.wanted.values()):
         plan = replace(plan, loss=_matching_loss(model, data))

@@ -1,6 +1,7 @@
 """The labelling page, in a real browser at a phone's width."""
 
 import ast
+import csv
 import threading
 from contextlib import ExitStack
 
@@ -406,3 +407,34 @@ def test_a_sheet_that_cannot_be_written_is_explained_in_chinese(page, opened, tm
     page.click("[data-tab=finish]")
     page.click("#write")
     expect(page.locator("#error")).to_contain_text("不是 BFPF 写出的")
+
+
+def test_an_aspect_has_one_key_and_its_clause_is_lit(page, serve, tmp_path):
+    with (ROOT / "examples/data/takeaway.csv").open(encoding="utf-8-sig") as file:
+        rows = [{"text": row["评论"], "评价": row["评价"], "星级": row["星级"]} for row in csv.DictReader(file)][:100]
+    rows.append({"text": "味道不错，就是等了一个小时", "评价": "", "星级": ""})
+    with bfpf.Annotation(
+        write_rows(tmp_path / "a.jsonl", rows), targets=["评价:aspects", "星级:rating"], quick=True
+    ) as work:
+        work.wait()
+        page.goto(f"{serve(create_app(work, tmp_path / 'out.xlsx', tmp_path / 'model', 'token'))}/#token")
+        expect(page.locator("#texts")).to_be_visible()
+        page.evaluate("id => openRow(id)", work.search("味道不错，就是等了一个小时")[0]["id"])
+        expect(page.locator("#texts mark")).to_have_text(["味道不错", "就是等了一个小时"])
+        button = page.locator("#choices button[value=配送]")
+        key = button.locator("kbd").inner_text()
+        for shown, lit in (("配送:好", 2), ("配送", 1), ("配送:差", 2)):
+            page.keyboard.press(key)
+            expect(button).to_have_text(key + shown)
+            expect(page.locator("#texts mark")).to_have_count(lit)
+        for pressed in ("ArrowDown", "3", "Enter"):
+            page.keyboard.press(pressed)
+        expect(page.locator("#undo")).to_contain_text("味道不错")
+        page.press("[data-tab=find]", "Enter")
+        page.select_option("#old-label", "差")
+        page.fill("#renamed", "负面")
+        page.keyboard.press("Enter")
+        expect(page.locator("#known")).to_contain_text("负面")
+        header, *cells = openpyxl.load_workbook(work.write(tmp_path / "out.xlsx")).worksheets[0].values
+        last = dict(zip(header, cells[-1], strict=True))
+        assert (last["final_评价"], last["final_评价:配送"], last["final_星级"]) == ("口味:好、配送:负面", "负面", 3)

@@ -49,7 +49,7 @@ def read_cells(reader: Reader, rows: Sequence[Row], known: Collection[str] = ())
 
 
 def _value(reader: Reader, row: Row, expects_list: bool) -> Value:
-    value = _parsed(row.label, row.where, expects_list)
+    value = parsed_cell(row.label, row.where, expects_list)
     if not isinstance(value, list | tuple | set | frozenset | Mapping):
         if not reader.options.multi_label:
             return _name(value, row.where)
@@ -57,7 +57,7 @@ def _value(reader: Reader, row: Row, expects_list: bool) -> Value:
         names = tuple(filter(None, (_name(part, row.where) for part in parts)))
         return () if names == (NONE_OF_THE_LABELS,) else names or None
     names = tuple(_names(value, row.where))
-    choices = _parsed(row.record.get("choices"), row.where, True) if reader.columns.label != "choices" else None
+    choices = parsed_cell(row.record.get("choices"), row.where, True) if reader.columns.label != "choices" else None
     if not isinstance(choices, list) or not all(name.isdecimal() for name in names):
         return names
     reader.used.add("choices")  # PaddleNLP's UTC gives the labels as places in this list.
@@ -66,7 +66,8 @@ def _value(reader: Reader, row: Row, expects_list: bool) -> Value:
     return tuple(_names([choices[int(name)] for name in names], row.where))
 
 
-def _parsed(value: object, where: str, expects_list: bool) -> object:
+def parsed_cell(value: object, where: str, expects_list: bool = True) -> object:
+    """A list or a mapping that was printed into a cell is one again."""
     if getattr(value, "ndim", 0) and hasattr(value, "tolist"):
         return value.tolist()
     if not isinstance(value, str) or not (cell := value.strip()) or not is_bracketed(cell):
@@ -84,7 +85,7 @@ def _names(value: Collection[object], where: str) -> list[str]:
     if not isinstance(value, Mapping):
         names: list[str] = []
         for item in sorted(value, key=str) if isinstance(value, set | frozenset) else value:
-            item = _parsed(item, where, False) if isinstance(item, str) and "'" in item else item
+            item = parsed_cell(item, where, False) if isinstance(item, str) and "'" in item else item
             names += _names(item, where) if isinstance(item, Mapping) else filter(None, [_name(item, where)])
         return names
     if isinstance(choices := value.get("choices"), list):  # Label Studio's short forms

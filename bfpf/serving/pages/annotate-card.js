@@ -7,7 +7,9 @@ let row, draft = {}, active = 0, entityType = {};
 const isAlone = () => state.targets.length === 1;
 const activeTarget = () => state.targets[active] ?? state.targets[0];
 const taggedTarget = () => [activeTarget(), ...state.targets].find((target) => target.kind === "entities");
-const keyOf = (target, name, place) => (isSingle(target) && name === OTHER ? "0" : KEYS[place]);
+const keyOf = (target, name, place) => (isSingle(target) && name === OTHER ? "0"
+  : target.kind === "rating" && namesOf(target).every((value) => value.length === 1) ? name : KEYS[place]);
+const keyedOf = (target) => (target.kind === "aspects" ? aspectsOf(target) : choicesOf(target));
 const focusCard = () => byId("card").focus({ preventScroll: true });
 
 function show(next) {
@@ -35,7 +37,7 @@ TABS.label = TABS.audit = {
     fill("choices", [state.targets.map(namesOf), draft, active, entityType, row?.id], () => (row ? state.targets.map(choices) : []));
     const target = activeTarget();
     fill("names", namesOf(target), () => (target.kind === "entities" ? [] : namesOf(target).map((name) => option(name))));
-    byId("typed-help").textContent = say(target.kind === "entities" ? "typeEntity" : taggedTarget() ? "typeEither" : "typeLabel") + (isAlone() ? "" : say("switching"));
+    byId("typed-help").textContent = say(target.kind === "entities" ? "typeEntity" : target.kind === "aspects" ? "typeAspect" : taggedTarget() ? "typeEither" : "typeLabel") + (isAlone() ? "" : say("switching"));
     const isPicked = isAlone() && isSingle(target);
     byId("accept").hidden = !row || (isPicked && !draft[target.name]?.length);
     byId("accept").lastChild.textContent = say(isPicked && row?.answer == null ? "accept" : "confirm");
@@ -50,11 +52,10 @@ TABS.label = TABS.audit = {
 
 function renderText() {
   const tagged = state.targets.filter((target) => target.kind === "entities"), types = tagged.flatMap(namesOf);
-  const spans = !row ? [] : tagged.length ? tagged.flatMap(({ name }) => draft[name]) : isAlone() ? row.evidence : [];
+  const spans = !row ? [] : [...chosenClauses(), ...(tagged.length ? tagged.flatMap(({ name }) => draft[name]) : isAlone() ? row.evidence : [])];
   function decorate(mark, { label }) {
-    if (!tagged.length) return;
-    mark.dataset.type = label;
-    mark.style.setProperty("--hue", 210 + 137 * types.indexOf(label));
+    if (label) mark.dataset.type = label;
+    if (types.includes(label)) mark.style.setProperty("--hue", 210 + 137 * types.indexOf(label));
   }
   fill("texts", [row?.id, row === undefined, spans], () => (!row ? [say(row === null ? "allDone" : "working")]
     : [row.text, row.text_pair].flatMap((text, side) => (text ? [highlighted(text, spans.filter((span) => Number(Boolean(span.in_pair)) === side), decorate)] : []))));
@@ -76,9 +77,11 @@ function choices(target, place) {
     made.onclick = once(() => pick(place, name));
     return made;
   }
-  const buttons = choicesOf(target).map((name, number) =>
-    button(name, keyOf(target, name, number), isEntities ? isActive && name === typeOf(target) : chosen.includes(name)));
-  if (target.kind === "several") buttons.push(button("", "0", !chosen.length, say("noneApplies")));
+  const buttons = keyedOf(target).map((name, number) => {
+    const given = chosen.filter(target.kind === "aspects" ? isOfAspect(name) : (label) => label === name);
+    return button(name, keyOf(target, name, number), isEntities ? isActive && name === typeOf(target) : given.length > 0, given.join("、") || name);
+  });
+  if (isSeveral(target)) buttons.push(button("", "0", !chosen.length, say("noneApplies")));
   const mentions = isEntities ? [...Map.groupBy(chosen, ({ text, label }) => `${label} ${text}`).values()].map((spans) => mention(target, spans)) : [];
   const isNamedByItsType = isEntities && namesOf(target).join() === target.name;
   return element("div", { className: isActive ? "target active" : "target" },
@@ -103,7 +106,9 @@ function pick(place, name) {
   if (target.kind === "entities") {
     entityType[target.name] = name;
     mark(target, selectedSpans());
-  } else if (target.kind === "several") {
+  } else if (target.kind === "aspects" && name) {
+    draft[target.name] = withNextPolarity(target, chosen, name);
+  } else if (isSeveral(target)) {
     draft[target.name] = !name ? [] : chosen.includes(name) ? chosen.filter((other) => other !== name) : [...chosen, name];
   } else {
     draft[target.name] = [name];
@@ -171,11 +176,12 @@ onSubmit("typed", "typed-label", async (value) => {
   } else if (isAlone() && isSingle(target)) {
     draft[target.name] = [value];
     await submit();
-  } else if (target.kind === "several" && value === "无") {
+  } else if (isSeveral(target) && value === "无") {
     draft[target.name] = [];
   } else {
     await step({ action: "add", target: target.name, labels: [value] }, ({ added }) => {
-      draft[target.name] = isSingle(target) ? added : [...new Set([...draft[target.name], ...added])];
+      const kept = draft[target.name].filter((label) => target.kind !== "aspects" || !isOfAspect(partsOf(added[0])[0])(label));
+      draft[target.name] = isSingle(target) ? added : [...new Set([...kept, added[0]])];
     });
   }
   if (!problem) focusCard();
@@ -194,7 +200,7 @@ addEventListener("keydown", (event) => {
     return;
   }
   const target = activeTarget(), key = event.key.toLowerCase();
-  const name = target.kind === "several" && key === "0" ? "" : choicesOf(target).find((label, place) => keyOf(target, label, place) === key);
+  const name = isSeveral(target) && key === "0" ? "" : keyedOf(target).find((label, place) => keyOf(target, label, place) === key);
   const button = { ArrowRight: "skip", ArrowLeft: "undo", Enter: !event.target.matches("button") && "accept" }[event.key];
   const move = !isAlone() && { ArrowUp: -1, ArrowDown: 1 }[event.key];
   if (name !== undefined) pick(active, name);

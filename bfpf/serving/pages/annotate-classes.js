@@ -15,16 +15,16 @@ TABS.find = {
   render() {
     byId("class-target-field").hidden = state.targets.length < 2;
     fill("class-target", state.targets.length, () => state.targets.map(({ name }) => option(name)));
-    const target = classTarget(), names = namesOf(target);
-    byId("add-help").textContent = say(target.kind === "levels" ? "newPath" : "newLabel");
+    const target = classTarget(), classes = classesOf(target), names = classes.map(({ name }) => name);
+    byId("add-help").textContent = say({ levels: "newPath", aspects: "newAspect" }[target.kind] ?? "newLabel");
     byId("rename").hidden = !names.length;
     fill("names", names, () => names.map((name) => option(name)));
     fill("old-label", names, () => names.map((name) => option(name)));
     const [old, typed] = [byId("old-label").value, byId("renamed").value.trim()], depth = (name) => name.split(/[>＞》]/).length;
     const follows = ({ name }) => name === old || (target.kind === "levels" && isUnder(name, old) && depth(typed) === depth(old));
-    const changing = target.labels.filter(follows).reduce((sum, label) => sum + label.answers, 0);
+    const changing = classes.filter(follows).reduce((sum, label) => sum + label.answers, 0);
     byId("renaming").textContent = !typed || typed === old ? "" : say(names.includes(typed) ? "willMerge" : "willRename", changing, typed);
-    fill("known", [target.name, target.labels], () => target.labels.map((label) => classEntry(target, label)));
+    fill("known", [target.name, target.labels], () => classes.map((label) => classEntry(target, label)));
     byId("searched").textContent = hits ? say("searched", hits.total) + (hits.total > hits.rows.length ? say("firstOf", hits.rows.length) : "") : "";
     fill("found", hits, () => (hits?.rows ?? []).map((hit) => element("li", {}, rowButton(hit))));
     fill("groups", groups, () => groups.map(({ words, share, rows }) =>
@@ -37,7 +37,7 @@ function classEntry(target, { name, count, answers, description }) {
   const remove = once(() => step({ action: "delete", ...about }, () => { notice = ["deleted", name]; }));
   const line = element("input", { value: description, placeholder: say("describe"), ariaLabel: `${name}: ${say("describe")}` });
   line.onchange = () => step({ action: "describe", ...about, text: line.value });
-  return element("li", {}, element("strong", {}, name), ` (${count})`, element("button", { className: "quiet", onclick: remove }, say("remove"), answers ? say("changing", answers) : ""), line);
+  return element("li", {}, element("strong", {}, name), ` (${count})`, element("button", { className: "quiet", onclick: remove }, say("remove"), answers ? say("changing", answers) : ""), description === null ? "" : line);
 }
 
 // The row is fetched again when it is opened, since its answer or its suggestion may have changed.

@@ -30,16 +30,16 @@ TABS.report = {
 };
 
 function issue({ words, rows, quotes, ids, answered }) {
-  const targets = state.targets.filter((target) => target.kind !== "entities");
+  const targets = state.targets.filter((target) => !["entities", "rating"].includes(target.kind));
   const name = element("input", { value: words[0] ?? "", required: true, ariaLabel: say("oneLabel") });
   const column = element("select", { hidden: targets.length < 2, ariaLabel: say("column") }, ...targets.map((target) => option(target.name)));
   const form = element("form", { hidden: !targets.length }, element("label", {}, name), column, element("button", { className: "primary" }, say("makeClass")));
-  const changes = element("p", { className: "note" }), isSeveral = () => targetNamed(column.value).kind === "several";
-  column.onchange = () => { changes.textContent = answered[column.value] ? say(isSeveral() ? "willGain" : "willChange", answered[column.value]) : ""; };
+  const changes = element("p", { className: "note" }), adds = () => isSeveral(targetNamed(column.value));
+  column.onchange = () => { changes.textContent = answered[column.value] ? say(adds() ? "willGain" : "willChange", answered[column.value]) : ""; };
   column.onchange();
   form.onsubmit = (event) => {
     event.preventDefault();
-    step({ action: "bulk", ids, overwrite: !isSeveral(), answers: { [column.value]: [name.value] } }, () => {
+    step({ action: "bulk", ids, overwrite: !adds(), answers: { [column.value]: [name.value] } }, () => {
       notice = ["madeClass", name.value, ids.length];
       loadReport();
     });

@@ -6,17 +6,18 @@ let state = null, tab = "label", notice = null, isBusy = false, turn = 0;
 
 const call = async (path, body, seconds = LONG_SECONDS) =>
   (await send(path, body, { Authorization: `Bearer ${location.hash.slice(1)}` }, seconds)).answer;
-const asList = (answer) => [answer ?? []].flat();
+const asList = (answer) => [answer ?? []].flat().map((item) => (typeof item === "number" ? String(item) : item));
 const inWords = (answer) => asList(answer).map((item) => item.text ?? item).join("、") || say("nothing");
 const namesOf = (target) => target.labels.map(({ name }) => name);
 const targetNamed = (name) => state.targets.find((target) => target.name === name) ?? state.targets[0];
-const isSingle = (target) => target.kind === "label" || target.kind === "levels";
+const isSingle = (target) => ["label", "levels", "rating"].includes(target.kind);
+const isSeveral = (target) => ["several", "aspects"].includes(target.kind);
 const isUnder = (name, label) => `${name} > `.startsWith(`${label} > `);
 const titled = (target, words) => (target.name ? `${target.name}: ${words}` : words);
 const option = (value, words = value) => element("option", { value }, words);
 
 // The classes to choose from. A class for all the rest works far better than leaving such texts out.
-const choicesOf = (target) => (isSingle(target) ? [...namesOf(target).filter((name) => name !== OTHER), OTHER] : namesOf(target));
+const choicesOf = (target) => (isSingle(target) && target.kind !== "rating" ? [...namesOf(target).filter((name) => name !== OTHER), OTHER] : namesOf(target));
 
 // The second click of two would land on the next text. A browser does not always count it as the second.
 let lastClick = null;

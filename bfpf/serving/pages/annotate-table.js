@@ -41,7 +41,7 @@ TABS.table = {
     byId("bulk-label").hidden = byId("bulk").hidden = target.kind === "entities" || !total;
     const isAnswered = (cells) => ["person", "disputed"].includes(cells[target.name].source);
     const chosen = selected.size || total, answered = selected.size ? [...selected.values()].filter(isAnswered).length : listing?.answered ?? 0;
-    const adds = target.kind === "several" && !byId("overwrite").checked, changing = adds || byId("overwrite").checked ? chosen : chosen - answered;
+    const adds = isSeveral(target) && !byId("overwrite").checked, changing = adds || byId("overwrite").checked ? chosen : chosen - answered;
     byId("bulk").textContent = say(adds ? "addToAll" : changing < chosen ? "labelOthers" : selected.size ? "labelSelected" : "labelAll", changing);
     byId("bulk").disabled = !changing;
     byId("overwrite-field").hidden = byId("bulk").hidden || !answered;
@@ -73,7 +73,7 @@ function editor(id, target, answer) {
   const list = element("select", { ariaLabel: target.name || say("oneLabel") }, option(answer ?? ""));
   // With many labels, a page of whole lists would be slow.
   list.onfocus = list.onpointerdown = () => {
-    if (list.length === 1) list.append(...choicesOf(target).filter((name) => name !== answer).map((name) => option(name)));
+    if (list.length === 1) list.append(...choicesOf(target).filter((name) => name !== String(answer)).map((name) => option(name)));
   };
   return onChoice(list, (name) => { list.blur(); step({ action: "answer", id, answers: { [target.name]: [name] } }, loadTable); });
 }

@@ -202,7 +202,7 @@ def _prompt_for_columns(
         for target in sheet.targets
     ]
     if bare := [
-        target.name for target in targets if len(target.labels) < (2 if target.kind in ("label", "levels") else 1)
+        target.name for target in targets if len(target.labels) < (1 if target.is_several or target.by_token else 2)
     ]:
         raise InputError(
             f"{sheet.reader.name}: {listed(bare)} has too few labels to choose from. Fill in a row for each label."

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypedDict
 from ...data.checks import canonical
 from ...data.entities.mentions import locate
 from ...data.entities.offsets import Mark
+from ...targets.aspects import as_labels
 from ...targets.base import Answer, Target
 from ...targets.levels import BETWEEN_LEVELS
 
@@ -79,7 +80,7 @@ def _as_json(text: str) -> object:
 
 
 def _named(text: object, names: Sequence[str]) -> str | None:
-    if not isinstance(text, str | int):
+    if not isinstance(text, str | int | float):
         return None
     if str(text).strip() in names:
         return str(text).strip()
@@ -132,6 +133,10 @@ def _read_labels(answer: str, value: object, target: Target, text: str) -> tuple
     return None if None in names else (tuple(label for label in target.labels if label in names), 0)
 
 
+def _read_aspects(answer: str, value: object, target: Target, text: str) -> tuple[Answer, int] | None:
+    return _read_labels(answer, as_labels(value), target, text)
+
+
 def _read_entities(answer: str, value: object, target: Target, text: str) -> tuple[Answer, int] | None:
     """A string is dropped for an unknown type, or for not being in the text."""
     value = value["entities"] if isinstance(value, dict) and list(value) == ["entities"] else value
@@ -157,7 +162,14 @@ def _read_entities(answer: str, value: object, target: Target, text: str) -> tup
     return None if dropped and not spans and not target.name else (tuple(spans), dropped)
 
 
-_READERS = {"label": _read_label, "levels": _read_label, "several": _read_labels, "entities": _read_entities}
+_READERS = {
+    "label": _read_label,
+    "levels": _read_label,
+    "rating": _read_label,
+    "several": _read_labels,
+    "aspects": _read_aspects,
+    "entities": _read_entities,
+}
 
 
 def label_probabilities(reply: Reply, label: str, names: Sequence[str]) -> dict[str, float] | None:
