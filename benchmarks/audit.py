@@ -15,6 +15,8 @@ from scipy.stats import binomtest
 
 from bfpf.answers.verdicts import Verdicts
 from bfpf.evaluation.audit import Audit, draws_of, estimate
+from bfpf.evaluation.correction import Confusion
+from bfpf.evaluation.intervals import wilson
 from bfpf.targets.labels import OneLabel
 
 LABELS = ("物流", "质量", "价格", "客服", "其他", "退款")  # The last is split from 其他, in one situation.
@@ -120,10 +122,24 @@ def coverage(situation: str, draws: int) -> dict[str, float]:
     return {name: round(100 * float(value), 1) for name, value in figures.items()}
 
 
+def narrowing(draws: int, share: float, accuracy: float = 0.9, rows: int = 100) -> dict[str, float]:
+    """How much narrower a class's interval is than the audit's own, which is Wilson's, and how often it holds."""
+    generator = np.random.default_rng(0)
+    truth = generator.random((rows, draws)) < share
+    guess = truth == (generator.random(truth.shape) < accuracy)
+    predicted = np.full(draws, share * accuracy + (1 - share) * (1 - accuracy))
+    _, low, high = Confusion.of(truth, guess, np.ones(rows)).shares(predicted)
+    alone = np.mean([np.diff(wilson(count, rows)) for count in truth.sum(0)])
+    figures = {"narrower": 1 - np.mean(high - low) / alone, "holds": np.mean((low <= share) & (share <= high))}
+    return {name: round(100 * float(value), 1) for name, value in figures.items()}
+
+
 SITUATIONS = ["plain", "stock phrases", "new rows", "new label", "more answers", "better features", "weeks", "regions"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--draws", type=int, default=1000)
+    for share, accuracy in ((0.5, 0.9), (0.3, 0.9), (0.05, 0.9), (0.5, 0.5)):
+        report(share=share, accuracy=accuracy, **narrowing(20_000, share, accuracy))
     for situation in SITUATIONS:
         report(situation=situation, **coverage(situation, parser.parse_args().draws))

@@ -23,7 +23,8 @@ from bfpf.data.examples import Example
 from bfpf.inference.model import Model
 from bfpf.inference.outputs import Outputs
 from bfpf.messages import silenced
-from bfpf.reporting.novelty import base_reader, new_groups
+from bfpf.reporting.novelty import new_groups
+from bfpf.reporting.points import base_reader
 from bfpf.storage.trained import example_hash
 
 ROWS, EXAMPLES, ISSUE_ROWS, CHANGED_ROWS = 500, 100, 30, 100
@@ -151,7 +152,7 @@ def main() -> None:
         if not (folder := args.out / f"false-alarms-{task}").exists():
             bfpf.train_classifier(answered(rows[:EXAMPLES]), folder, quick=True)
         reporter = Reporter(bfpf.load(folder))
-        with silenced(), mock.patch("bfpf.reporting.report.new_groups", search):
+        with silenced(), mock.patch("bfpf.reporting.subject.new_groups", search):
             for name in args.only:
                 report(task=task, distortion=name, **measure(name, rows[EXAMPLES:], reporter, args.draws, args.planted))
 

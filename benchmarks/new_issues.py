@@ -18,7 +18,8 @@ from targets import table
 
 from bfpf.data.examples import Example
 from bfpf.messages import silenced
-from bfpf.reporting.novelty import Reader, base_reader, new_groups
+from bfpf.reporting.novelty import new_groups
+from bfpf.reporting.points import Reader, base_reader
 from bfpf.teaching.features.deep import DeepFeatures
 
 ROWS, NEW_ROWS = 3000, 90

@@ -37,8 +37,9 @@ class Command(NamedTuple):
 
 
 def _require_file(given: Given) -> None:
-    if given.get("data", "-") != "-" and not Path(given["data"]).exists():
-        raise bfpf.InputError(f"{given['data']}: no such file. Give a file's path, or - for standard input.")
+    for name in data if isinstance(data := given.get("data", "-"), list) else [data]:
+        if name != "-" and not Path(name).exists():
+            raise bfpf.InputError(f"{name}: no such file. Give a file's path, or - for standard input.")
 
 
 def _train(twin: Twin, given: Given) -> None:
@@ -107,7 +108,9 @@ COMMANDS = [
             Declared("highlight", "bool", False, "Show a tagger's entities in their text, not JSON."),
         ],
     ),
-    Command("report", "Print each label's share, what has changed and what is new, as one JSON object."),
+    Command(
+        "report", "Print what to fix first, each label's share, what has changed and what is new, as one JSON object."
+    ),
     Command("review", "List probable mistakes, duplicates that disagree, and the rows to label next.", _print_rows),
     Command("evaluate", "Print a model's scores as one JSON object.", _evaluate),
     Command("prune", "Make a narrower, faster model that gives the same answers on texts like these."),

@@ -57,7 +57,7 @@ def _flag(name: str) -> str:
 
 def _parameter(own: Declared, names: set[str]) -> inspect.Parameter:
     kind: Any = {"bool": bool, "int": int, "float": float}.get(own.kind.partition(" ")[0], str)
-    kind = _REPEATED.get(own.name, kind)
+    kind = list[str] if own.name == "data" and "Sequence[Name]" in own.kind else _REPEATED.get(own.name, kind)
     text = " ".join(own.help.split())
     for python_only, instead in _FOR_THE_COMMAND.items():
         text = re.sub(python_only, instead, text)

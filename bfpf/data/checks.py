@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
 from importlib.util import find_spec
 
 from ..messages import listed, log
@@ -28,6 +29,7 @@ def as_known(labels: Iterable[str], known: Sequence[str]) -> dict[str, str]:
     return {label: label if label in known else numbers.get(canonical(label), label) for label in labels}
 
 
+@cache
 def _simplifier() -> Callable[[str], str]:
     if not find_spec("opencc"):  # An export's small install does without it.
         return str
@@ -36,17 +38,21 @@ def _simplifier() -> Callable[[str], str]:
     return OpenCC("t2s").convert
 
 
+def plain_spelling(name: str) -> str:
+    """What twins have in common."""
+    return _simplifier()(canonical(name))
+
+
 def as_twins(labels: Iterable[str], known: Sequence[str]) -> dict[str, str]:
     """Each label as its twin among the `known` is spelled, such as 质量 for 質量."""
-    simplified = _simplifier()
-    spellings = {simplified(canonical(label)): label for label in known}
-    return {label: label if label in known else spellings.get(simplified(canonical(label)), label) for label in labels}
+    spellings = {plain_spelling(label): label for label in known}
+    return {label: label if label in known else spellings.get(plain_spelling(label), label) for label in labels}
 
 
 def warn_of_twins(name: str, labels: Iterable[str]) -> None:
-    spellings, simplified = defaultdict(list), _simplifier()
+    spellings = defaultdict(list)
     for label in dict.fromkeys(labels):
-        spellings[simplified(canonical(label))].append(label)
+        spellings[plain_spelling(label)].append(label)
     for twins in [group for group in spellings.values() if len(group) > 1][:_MOST_SHOWN]:
         log.warning(f"{name}: {listed(twins)} are likely twins, but are kept as different labels. Spell them alike.")
 

@@ -15,7 +15,8 @@ import numpy as np
 
 from ..answers.verdicts import Statement, Verdicts
 from ..targets.base import Answer, Target
-from .intervals import Z, clopper_pearson
+from .correction import Confusion, LabelScores, rows_to_halve
+from .intervals import clopper_pearson
 
 _MOST_PICKED = 0.05  # of the rows. Once people have picked out more than this, the audit says too little of the others.
 
@@ -45,6 +46,8 @@ class Estimate(TypedDict):
     )  # why there is no figure: "no audit", "other parts", "new rows", "new label", "picked rows" or "no model"
     model: NotRequired[str | None]  # the id of the model whose labels these figures are of
     shares: dict[str, Share]  # each label's, of all the rows
+    per_label: dict[str, LabelScores]  # on the rows that no person answered
+    rows_to_halve: int | None  # about how many more audited rows would halve the intervals
     curve: list[Point]  # the accuracy on the audit with a quarter, a half and all of the other answers
 
 
@@ -152,20 +155,21 @@ def estimate(
     sample = [] if reason or predicted is None else [number for number in audit.answers if weights[number]]
     pairs = [(given[number], predicted[number]) for number in sample] if predicted is not None else []
     names = [(set(column.names(truth)), set(column.names(guess))) for truth, guess in pairs]
-    errors = np.array([[(label in truth) - (label in guess) for label in labels] for truth, guess in names], float)
+    marks = np.array([label in own for pair in names for own in pair for label in labels], bool).reshape(
+        len(names), 2, len(labels)
+    )
+    confusion = Confusion.of(marks[:, 0], marks[:, 1], weights[sample])
     unknown, total = float(weights[audit.unknown].sum()), int(rest.sum())
     by_people, by_model = (np.array([count[label] for label in labels], float) for count in (known, guessed))
     picked = audit.picked * rows.sum() / (rows if repeats is None else repeats).sum()
-    shares = share_estimates(
-        by_people,
-        by_model,
-        errors.reshape(len(sample), len(labels)),
-        weights[sample],
-        total,
-        int(rows.sum()),
-        unknown,
-        picked,
+    doubt = unknown / (weights[sample].sum() + 2 + unknown) + picked / max(1, total)
+    of_rest = confusion.shares(
+        by_model / max(1, total), doubt, is_exclusive=bool((marks.sum(2) == 1).all() and by_model.sum() == total)
     )
+    shares = [
+        Share(share=share, low=low, high=high)
+        for share, low, high in ((by_people + total * of_rest) / max(1, rows.sum())).T.tolist()
+    ]
 
     if total and not sample and repeats is None:  # Every audited text was sure to be drawn.
         reason = reason or "no audit"
@@ -188,6 +192,10 @@ def estimate(
         "owed": len(audit.owed),
         "reason": reason,
         "shares": dict(zip(labels, shares, strict=True)),
+        "per_label": dict(zip(labels, confusion.scores(), strict=True))
+        if accuracy is not None and repeats is None
+        else {},
+        "rows_to_halve": None if accuracy is None else rows_to_halve(len(sample), total),
         "curve": [],
     }
 
@@ -199,33 +207,3 @@ def _counts(column: Target, answers: Mapping[int, Answer], rows: np.ndarray) -> 
     for answer, count in by_answer.items():
         counts.update(dict.fromkeys(column.names(answer), count))
     return counts
-
-
-def share_estimates(
-    known: np.ndarray,
-    predicted: np.ndarray,
-    errors: np.ndarray,
-    weights: np.ndarray,
-    rest: int,
-    rows: int,
-    unknown: float = 0.0,
-    picked: float = 0.0,
-) -> list[Share]:
-    """The model's counts, corrected by its errors on the audit (Angelopoulos et al. 2023).
-
-    `known` (C,) counts the rows that people answered, and `predicted` those of the `rest` that the model labelled.
-    `errors` (N, C) is 1 where it missed a label and -1 where it gave one wrongly. `unknown` is the weight of the
-    audited texts that got no answer.
-    """
-    count = weights.sum() + 2  # One more error of each kind keeps a rare label's interval from being too narrow.
-    mean, reach = weights @ errors / count, np.ones(len(known))
-    if len(errors):
-        spread = np.sqrt(((weights @ errors**2 + 2) / count - mean**2) / count)
-        reach = (
-            Z * spread + 0.25 / count + unknown / (count + unknown) + picked / max(1, rest)
-        )  # The second is for ties.
-    share, low, high = (
-        (known + (predicted + rest * error).clip(0, rest)) / max(1, rows)
-        for error in (mean, mean - reach, mean + reach)
-    )
-    return [Share(share=a, low=b, high=c) for a, b, c in zip(share.tolist(), low.tolist(), high.tolist(), strict=True)]

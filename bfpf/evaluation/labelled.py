@@ -1,6 +1,6 @@
 """A target's columns, each with people's answers, a model's, and the audit that compares the two."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ class Column(NamedTuple):
     gaps: list[int]  # the texts that the model left unlabelled, as an LLM may. They have no label in `predicted`.
     confidences: np.ndarray
     audit: Audit
+    clauses: Mapping[str, np.ndarray]  # for each label that is read by clause, (texts, 2): the one that speaks for it
 
     def final(self, number: int) -> Answer:
         return self.given.get(number, self.predicted[number] if self.predicted else ())
@@ -33,6 +34,7 @@ def split_columns(
     predicted: Sequence[Answer | None] | None,
     confidences: np.ndarray,
     audit: Audit,
+    clauses: Mapping[str, np.ndarray],
 ) -> list[Column]:
     """A person who stopped above a label's sub-labels has not answered their level. A model that agrees goes on."""
     gaps, columns = [number for number, answer in enumerate(predicted or ()) if answer is None], []
@@ -46,5 +48,13 @@ def split_columns(
                 guesses[number] = ()
         whole = {number: answer for number, answer in audit.answers.items() if number in answers}
         of_level = replace(audit, answers=whole, unknown=[*audit.unknown, *audit.answers.keys() - whole.keys()])
-        columns.append(Column(column, answers, guesses or None, gaps, confidences, of_level))
+        columns.append(Column(column, answers, guesses or None, gaps, confidences, of_level, clauses))
     return columns
+
+
+def clauses_by_label(
+    target: Target, spans: Sequence[np.ndarray], name_of: Callable[[str], str | None]
+) -> dict[str, np.ndarray]:
+    """From the parts (texts, labels, 2) that a model gave, under the names that its labels have now."""
+    by_label = zip(target.labels, np.concatenate(spans).transpose(1, 0, 2), strict=True) if spans else ()
+    return {name_of(label) or label: own for label, own in by_label}

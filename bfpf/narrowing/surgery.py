@@ -48,7 +48,7 @@ def narrowed(model: BfpfPreTrainedModel, calibration: Calibration, width: int) -
     )
     narrow = type(model)(config).to(model.device).eval()
 
-    for name in {"ngrams", "gate"} & dict(model.prompt.named_children()).keys():
+    for name in {"ngrams", "gate", "gate_ngrams"} & dict(model.prompt.named_children()).keys():
         narrow.prompt.add_module(name, model.prompt.get_submodule(name))
     inputs = calibration.inputs
     projection = _Projection(calibration.directions, width)

@@ -7,7 +7,7 @@ Its p-value is the largest of the three, so repeated rows, a model's memory of i
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from scipy import sparse
@@ -17,12 +17,13 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from ..data.texts import text_hash
 from ..evaluation.tfidf import joined, ngram_vectorizer
+from .aliases import Aliases
 from .counting import mentions, unanswered
 from .grouping import OTHERS, Grouping
 from .labelled import LabelledSheet
 
 _COMPARED_ENTITIES, _MOST_FITTED, _FOLDS = 50, 3000, 5
-_FALSE_ALARMS = 0.025  # the chance that a report on two like sheets lists any change: half of the 1 in 20 promised
+FALSE_ALARMS = 0.025  # the chance that a report on two like sheets lists any change: half of the 1 in 20 promised
 
 
 class Change(TypedDict):
@@ -33,10 +34,15 @@ class Change(TypedDict):
     new: float
     p_value: float
     basis: str  # whose labels were compared in both sheets: "people" or "model"
+    period: NotRequired[str]  # in a history, the first that has the new share
 
 
 def changes_since(
-    old: LabelledSheet, new: LabelledSheet, groupings: Sequence[tuple[Grouping, Grouping]], is_new_issue: np.ndarray
+    old: LabelledSheet,
+    new: LabelledSheet,
+    groupings: Sequence[tuple[Grouping, Grouping]],
+    is_new_issue: np.ndarray,
+    aliases: Aliases,
 ) -> list[Change] | None:
     """By Fisher's exact test, under Holm's correction. The clearest come first. None if no label could be compared.
 
@@ -47,28 +53,29 @@ def changes_since(
         old_cells, new_cells = np.array(before.cells), np.array(after.cells)
         parts += [
             (f"{after.column}: {group}", old_cells == group, (new_cells == group) & ~is_new_issue)
-            for group in after.order
+            for group in after.rows
             if group != OTHERS
         ]
-    comparisons = (_Comparison(old, new, place) for place in range(len(new.columns)))
+    comparisons = (Comparison(old, new, place, aliases) for place in range(len(new.columns)))
     tests = [change for comparison in comparisons for part in parts for change in comparison.tested(*part)]
     tests.sort(key=lambda change: change["p_value"])
-    passed = np.cumprod([change["p_value"] <= _FALSE_ALARMS / (len(tests) - rank) for rank, change in enumerate(tests)])
+    passed = np.cumprod([change["p_value"] <= FALSE_ALARMS / (len(tests) - rank) for rank, change in enumerate(tests)])
     return tests[: int(passed.sum())] if tests else None
 
 
-class _Comparison:
+class Comparison:
     """Of one column. People's labels are compared only if they gave every row of both sheets one of the same set."""
 
-    def __init__(self, old: LabelledSheet, new: LabelledSheet, place: int) -> None:
+    def __init__(self, old: LabelledSheet, new: LabelledSheet, place: int, aliases: Aliases) -> None:
+        self._aliases = aliases
         self._sheets, self._place, self._target = (old, new), place, new.columns[place].target
         is_answered = not any(unanswered(sheet, sheet.columns[place]) for sheet in self._sheets)
         self._by_people = is_answered and self._peoples_labels(old) == self._peoples_labels(new)
-        names = list(map(self._names, self._sheets))
+        names = [self._names(old)] * 2 if old is new else [self._names(old), self._names(new)]
         counts = Counter(name for side in names for own in side for name in own)
-        self._labels = [name for name, _ in counts.most_common(_COMPARED_ENTITIES if self._target.by_token else None)]
-        encoder, kept = MultiLabelBinarizer(classes=self._labels, sparse_output=True), set(self._labels)
-        self._marks = [encoder.fit_transform([kept.intersection(own) for own in side]) for side in names]  # (N, C)
+        self.labels = [name for name, _ in counts.most_common(_COMPARED_ENTITIES if self._target.by_token else None)]
+        encoder, kept = MultiLabelBinarizer(classes=self.labels, sparse_output=True), set(self.labels)
+        self.marks = [encoder.fit_transform([kept.intersection(own) for own in side]) for side in names]  # (N, C)
         self._is_swayed = list(map(_is_swayed, self._sheets))
 
     def _peoples_labels(self, sheet: LabelledSheet) -> set[str]:
@@ -84,16 +91,18 @@ class _Comparison:
         names: list[list[str]] = [[] for _ in texts]
         for number in np.unique(sheet.owners).tolist():
             answer = answers.get(number, ())
-            names[number] = mentions(texts[number], answer) if self._target.by_token else self._target.names(answer)
+            names[number] = (
+                mentions(texts[number], answer, self._aliases) if self._target.by_token else self._target.names(answer)
+            )
         return names
 
     def tested(self, group: str | None, old_rows: np.ndarray, new_rows: np.ndarray) -> Iterator[Change]:
         repeats = [sheet.repeats(rows) for sheet, rows in zip(self._sheets, (old_rows, new_rows), strict=True)]
         for own, sheet in zip(repeats, self._sheets, strict=True):
             own[[] if self._by_people else sheet.columns[self._place].gaps] = 0
-        if not (self._labels and all(own.any() for own in repeats)):
+        if not (self.labels and all(own.any() for own in repeats)):
             return
-        was, now = (own @ marks / own.sum() for own, marks in zip(repeats, self._marks, strict=True))
+        was, now = (own @ marks / own.sum() for own, marks in zip(repeats, self.marks, strict=True))
         grew, different = now > was, list(map(_one_of_each_wording, self._sheets, repeats))
         tails = [self._fisher(repeats, grew), self._fisher(different, grew)]
         if not self._by_people:
@@ -101,7 +110,7 @@ class _Comparison:
             is_enough = all(2 * part.sum() >= whole.sum() for part, whole in zip(unswayed, different, strict=True))
             tails.append(self._fisher(unswayed, grew) if is_enough else self._t_test(different, grew))
         p_values, basis = (2 * np.max(tails, 0)).clip(max=1), "people" if self._by_people else "model"
-        for label, old, new, p_value in zip(self._labels, was.tolist(), now.tolist(), p_values.tolist(), strict=True):
+        for label, old, new, p_value in zip(self.labels, was.tolist(), now.tolist(), p_values.tolist(), strict=True):
             if old or new:
                 yield Change(
                     column=self._target.name, label=label, group=group, old=old, new=new, p_value=p_value, basis=basis
@@ -109,7 +118,7 @@ class _Comparison:
 
     def _fisher(self, weights: Sequence[np.ndarray], grew: np.ndarray) -> np.ndarray:
         """(C,): the tail in the direction of each label's change."""
-        old, new = (own.astype(int) @ marks for own, marks in zip(weights, self._marks, strict=True))
+        old, new = (own.astype(int) @ marks for own, marks in zip(weights, self.marks, strict=True))
         drawn = weights[0].sum() + weights[1].sum(), old + new, weights[1].sum()
         return np.where(grew, hypergeom.sf(new - 1, *drawn), hypergeom.cdf(new, *drawn))
 
@@ -123,7 +132,7 @@ class _Comparison:
     @cached_property
     def _scores(self) -> list[np.ndarray]:
         """(N, C) for each sheet: a ridge regression on the plain texts' n-grams, cross-validated over both sheets."""
-        texts, marks = [row for sheet in self._sheets for row in sheet.plain], sparse.vstack(self._marks, "csr")
+        texts, marks = [row for sheet in self._sheets for row in sheet.plain], sparse.vstack(self.marks, "csr")
         hashes = np.array([int.from_bytes(text_hash(row)[:7]) for row in texts])
         rows = np.flatnonzero(np.concatenate([sheet.repeats() for sheet in self._sheets]))
         fitted = rows[np.unique(hashes[rows], return_index=True)[1][:_MOST_FITTED]]
@@ -133,7 +142,7 @@ class _Comparison:
             if is_held_out.any() and len(examples := fitted[~is_held_out[fitted]]):
                 wanted = marks[examples].toarray() - np.asarray(marks[fitted].mean(0))
                 ridge = Ridge(fit_intercept=False, solver="cholesky").fit(ngrams[examples], wanted)
-                scores[is_held_out] = ridge.predict(ngrams[is_held_out]).reshape(-1, len(self._labels))
+                scores[is_held_out] = ridge.predict(ngrams[is_held_out]).reshape(-1, len(self.labels))
         return np.split(scores, [len(self._sheets[0].texts)])
 
 

@@ -1,30 +1,21 @@
 """What a report says."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections import Counter
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from ..data.examples import Example
 from ..evaluation.audit import Estimate
 from ..evaluation.labelled import Column
-from ..evaluation.words import telling_words
+from .aliases import proposed_groups
 from .changes import Change, changes_since
-from .counting import CountedShare, Mention, entities_of, shares_of, unanswered
+from .counting import CountedShare, Mention, entities_of, name_counts, shares_of, unanswered
 from .grouping import Grouping, like_groupings
-from .labelled import LabelledSheet
-from .quotes import quotes_of, typical
-
-_COMPARED_TEXTS = 2000
-
-
-class NewGroup(TypedDict):
-    words: list[str]
-    texts: list[str]  # the most typical first
-    rows: int
-    row_numbers: list[int]
-    quotes: list[str]
+from .history import History, changes_over, lines_of
+from .issues import NewGroup, described
+from .priorities import Priorities, priorities
+from .quotes import quotes_of
+from .subject import Subject
 
 
 class Part(TypedDict):
@@ -56,75 +47,100 @@ class Report(TypedDict):
     changes: list[Change]
     compared: bool  # whether both sheets had labels to compare
     new_groups: list[NewGroup]
-    searched: bool  # whether both sheets had enough texts to look for new issues
+    searched: bool  # whether there were enough texts to look for new issues
+    fix_first: Priorities
+    history: History | None
+    guessed_groups: list[str]  # the `--by` columns in whose groups the model put some of the rows
+    aliases: dict[str, str]
+    proposed_aliases: list[list[str]]
+    has_texts: bool
 
 
-def contents(
-    model: str | None,
-    new: LabelledSheet,
-    groupings: Sequence[Grouping],
-    old: LabelledSheet | None = None,
-    issues: Sequence[Sequence[int]] | None = None,
-) -> Report:
-    """`issues` are the places of each new issue's rows, or None if there were too few texts to search."""
-    is_novel = np.zeros(len(new.texts), bool)
-    is_novel[new.numbers_of([row for rows in issues or () for row in rows])] = True
-    columns = {
-        column.target.name or column.target.key: _column(new, column, groupings, is_novel) for column in new.columns
-    }
-    shares = {name: column["shares"] for name, column in columns.items()}
-    changes = changes_since(old, new, like_groupings(old.sheet, groupings), is_novel[new.owners]) if old else None
+def contents(subject: Subject) -> Report:
+    new, old, groupings = subject.new, subject.old, subject.groupings
+    columns = {name_of(column): _column(subject, column) for column in new.columns}
+    shares, history = {name: column["shares"] for name, column in columns.items()}, _history(subject, columns)
+    if old:
+        changes = changes_since(
+            old, new, like_groupings(old.sheet, groupings, subject.aliases), subject.novel_rows, subject.aliases
+        )
+    else:
+        changes = history["changes"] if history else None
+    groups = described(subject)
+    names = [name_counts(new, column, slice(None), subject.aliases) for column in new.columns if column.target.by_token]
     return {
-        "file": Path(new.sheet.reader.name).name,
-        "since": Path(old.sheet.reader.name).name if old else None,
-        "model": model,
+        "file": subject.names[0],
+        "since": subject.names[1],
+        "model": subject.model,
         "rows": len(new.owners),
-        "hidden_rows": new.sheet.hidden_rows,
+        "hidden_rows": subject.hidden_rows,
+        "fix_first": priorities(subject, groups),
         "shares": shares if len(shares) > 1 else next(iter(shares.values())),
         "columns": columns,
         "periods": {by.column: by.period for by in groupings if by.period},
         "zones": {by.column: by.zone for by in groupings if by.zone},
+        "guessed_groups": [by.column for by in groupings if by.is_guessed],
+        "history": history,
         "changes": changes or [],
         "compared": changes is not None,
-        "new_groups": [_described(new, old, new.numbers_of(rows)) for rows in issues or ()] if old else [],
-        "searched": issues is not None,
+        "new_groups": groups,
+        "searched": subject.issues is not None,
+        "aliases": dict(subject.aliases),
+        "proposed_aliases": proposed_groups([*names, *(Counter(by.cells) for by in groupings if not by.period)]),
+        "has_texts": True,
     }
 
 
-def _column(sheet: LabelledSheet, column: Column, groupings: Sequence[Grouping], is_novel: np.ndarray) -> ColumnReport:
-    def part(rows: np.ndarray, is_partial: bool = False) -> Part:
-        counted = Part(rows=int(rows.sum()), shares=shares_of(sheet, column, rows))
-        if column.target.by_token:
-            counted["entities"] = entities_of(sheet, column, rows)
-        if is_partial:
+def name_of(column: Column) -> str:
+    return column.target.name or column.target.key
+
+
+def _column(subject: Subject, column: Column) -> ColumnReport:
+    sheet, target = subject.new, column.target
+
+    def part(rows: np.ndarray, by: Grouping | None = None, group: str = "") -> Part:
+        """An audit cannot correct a group that the model made, since it has its own rows in their true groups."""
+        counted = Part(rows=int(rows.sum()), shares=shares_of(sheet, column, rows, not (by and by.is_guessed)))
+        if by and by.column == name_of(column):  # An aspect is broken down by its polarities alone.
+            counted["shares"] = {
+                label: share for label, share in counted["shares"].items() if target.subject(label) == group
+            }
+        if target.by_token:
+            counted["entities"] = entities_of(sheet, column, rows, subject.aliases)
+        if by and group in by.partial:
             counted["partial"] = True
         return counted
 
-    whole = part(np.ones(len(sheet.owners), bool))
+    whole, has_parts = (
+        part(np.ones(len(sheet.owners), bool)),
+        any(target.subject(label) != label for label in target.labels),
+    )
+    quotes = {} if target.by_token else quotes_of(sheet, column, list(whole["shares"]), subject.novel_texts)
     return {
         **whole,  # type: ignore[typeddict-item]
         "accuracy": {**column.estimate(sheet.repeats()), "shares": {}},
         "unanswered": unanswered(sheet, column),
         "by": {
-            by.column: {group: part(rows == group, group in by.partial) for group in by.order}
-            for by, rows in ((by, np.array(by.groups)) for by in groupings)
+            by.column: {group: part(rows, by, group) for group, rows in by.rows.items()}
+            for by in subject.groupings
+            if has_parts or by.column != name_of(column)
         },
-        "quotes": {} if column.target.by_token else quotes_of(sheet, column, list(whole["shares"]), is_novel),
+        "quotes": {label: [sheet.texts[number].text for number in numbers] for label, numbers in quotes.items()},
     }
 
 
-def _described(new: LabelledSheet, old: LabelledSheet, members: Sequence[int]) -> NewGroup:
-    others = [old.plain[number].text for number in old.owners[:: max(1, len(old.owners) // _COMPARED_TEXTS)]]
-    texts, rows = [new.texts[number] for number in members], np.flatnonzero(np.isin(new.owners, members))
-    [words] = telling_words([[new.plain[number].text for number in new.owners[rows[:_COMPARED_TEXTS]]]], others)
-    # Quotes are chosen by what people wrote, and shown whole.
-    central = {
-        new.plain[number].text: new.texts[number].text for number in members[: max(10, min(200, len(texts) // 2))]
-    }
-    return NewGroup(
-        words=words,
-        texts=list(dict.fromkeys(row.text for row in texts)),
-        rows=len(rows),
-        row_numbers=[new.sheet.texts[row].row for row in rows],
-        quotes=[central[text] for text in typical(list(map(Example, central)), 6)],
+def _history(subject: Subject, columns: dict[str, ColumnReport]) -> History | None:
+    if not (by := subject.time):
+        return None
+    lines = {}
+    for name, column in columns.items():
+        parts = [column["by"][by.column][period] for period in by.periods]
+        lines[name] = lines_of(
+            [part["shares"] for part in parts], [part["rows"] for part in parts], list(column["shares"])
+        )
+    return History(
+        by=by.column,
+        periods=list(by.periods),
+        lines=lines,
+        changes=changes_over(subject.new, subject.usual_periods, subject.aliases),
     )

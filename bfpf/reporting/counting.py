@@ -9,6 +9,7 @@ import numpy as np
 from ..data.examples import Example
 from ..evaluation.labelled import Column
 from ..targets.base import Answer
+from .aliases import Aliases
 from .labelled import LabelledSheet
 
 _MOST_ENTITIES = 20
@@ -26,13 +27,14 @@ class Mention(TypedDict):
     rows: int
 
 
-def shares_of(labelled: LabelledSheet, column: Column, rows: np.ndarray) -> dict[str, CountedShare]:
+def shares_of(
+    labelled: LabelledSheet, column: Column, rows: np.ndarray, may_correct: bool = True
+) -> dict[str, CountedShare]:
     """Among some of the rows, the commonest label first. Every part of a sheet has the basis that the whole has."""
     repeats, every = labelled.repeats(rows), labelled.repeats()
     figures, total = column.estimate(repeats, every), int(repeats.sum())
-    if (figures["reason"] or not any(column.audit.weights[list(column.audit.answers)])) and unanswered(
-        labelled, column
-    ):
+    is_audited = may_correct and not figures["reason"] and any(column.audit.weights[list(column.audit.answers)])
+    if not is_audited and unanswered(labelled, column):
         counts = _counts(repeats, lambda number: column.target.names(column.final(number)))
         shares = {
             label: CountedShare(rows=counts[label], share=counts[label] / total, low=None, high=None)
@@ -52,18 +54,39 @@ def unanswered(labelled: LabelledSheet, column: Column) -> int:
     return int(repeats.sum() - repeats[list(column.given)].sum())
 
 
-def entities_of(labelled: LabelledSheet, column: Column, rows: np.ndarray) -> list[Mention]:
-    counts = _counts(labelled.repeats(rows), lambda number: mentions(labelled.texts[number], column.final(number)))
-    return [Mention(text=text, rows=count) for text, count in counts.most_common(_MOST_ENTITIES)]
+def entities_of(labelled: LabelledSheet, column: Column, rows: np.ndarray, aliases: Aliases) -> list[Mention]:
+    return [
+        Mention(text=text, rows=count)
+        for text, count in name_counts(labelled, column, rows, aliases).most_common(_MOST_ENTITIES)
+    ]
 
 
-def mentions(row: Example, answer: Answer) -> list[str]:
-    return [row.text[start:end] for start, end, _ in answer]
+def name_counts(labelled: LabelledSheet, column: Column, rows: np.ndarray | slice, aliases: Aliases) -> Counter[str]:
+    return _counts(labelled.repeats(rows), lambda number: names_of(labelled, column, number, aliases))
 
 
-def _counts(repeats: np.ndarray, names_of: Callable[[int], Iterable[str]]) -> Counter[str]:
+def names_of(labelled: LabelledSheet, column: Column, number: int, aliases: Aliases) -> list[str]:
+    """A text's labels, or its entities."""
+    answer = column.final(number)
+    return mentions(labelled.texts[number], answer, aliases) if column.target.by_token else column.target.names(answer)
+
+
+def mentions(row: Example, answer: Answer, aliases: Aliases) -> list[str]:
+    return [aliases.get(text := row.text[start:end], text) for start, end, _ in answer]
+
+
+def members_of(labelled: LabelledSheet, column: Column) -> dict[str, list[int]]:
+    """The texts of each label."""
+    members: dict[str, list[int]] = {}
+    for number in range(len(labelled.texts)):
+        for label in column.target.names(column.final(number)):
+            members.setdefault(label, []).append(number)
+    return members
+
+
+def _counts(repeats: np.ndarray, names: Callable[[int], Iterable[str]]) -> Counter[str]:
     counts = Counter[str]()
     for number in np.flatnonzero(repeats).tolist():
-        for name in dict.fromkeys(names_of(number)):
+        for name in dict.fromkeys(names(number)):
             counts[name] += int(repeats[number])
     return counts

@@ -2,15 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
+from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from ..data.columns import normalised
 from ..data.rows import as_text
+from ..evaluation.labelled import Column
 from ..messages import InputError, listed
-from ..targets.base import Sheet
+from ..targets.base import Sheet, Target
+from .aliases import Aliases
+from .counting import names_of, unanswered
 from .dates import DATE_HEADER, RELATIVE, Days, read_days
+from .labelled import LabelledSheet
 
 BLANK, OTHERS, UNDATED = "—", "…", "?"
 _PERIODS = ("day", "week", "month")
@@ -19,16 +26,56 @@ _MOST_GROUPS, _MOST_PERIODS = 40, 400
 
 class Grouping(NamedTuple):
     column: str
-    cells: list[str]  # each row's
-    groups: list[str]  # each row's, where the rarer cells are one group
-    order: list[str]
+    rows: dict[str, np.ndarray]  # marks those of each group, in the order of the groups. The rarer values are one.
+    cells: Sequence[str] = ()  # each row's, if the column is the sheet's own, and not one of the model's
     # For a column of dates:
-    period: str | None = None
+    period: str | None = None  # or "file", where each file is one
     zone: str | None = None
     partial: Sequence[str] = ()  # the first and the last period, if the sheet covers them only in part
+    is_guessed: bool = False  # whether the model put some rows in their groups
+
+    @property
+    def periods(self) -> dict[str, np.ndarray]:
+        return {name: rows for name, rows in self.rows.items() if self.period and name not in (BLANK, UNDATED)}
+
+    def part(self, rows: np.ndarray) -> "Grouping":
+        """That of the marked rows. A period that they hold only some of is a partial one."""
+        kept = {name: own[rows] for name, own in self.rows.items() if own[rows].any()}
+        partial = [
+            name for name in kept if name in self.partial or (self.period and kept[name].sum() < self.rows[name].sum())
+        ]
+        return self._replace(rows=kept, cells=list(compress(self.cells, rows)), partial=partial)
 
 
-def group_rows(sheet: Sheet, option: str) -> Grouping:
+def marked(groups: Sequence[str], order: Iterable[str]) -> dict[str, np.ndarray]:
+    numbers = {name: number for number, name in enumerate(order)}
+    of_rows = np.array([numbers[group] for group in groups])
+    return {name: of_rows == number for name, number in numbers.items()}
+
+
+def by_answers(labelled: LabelledSheet, column: Column, aliases: Aliases) -> Grouping:
+    """A row is in the group of each of its labels, of each of its aspects, or of each of its entities."""
+    members: dict[str, list[int]] = {}
+    for number in np.unique(labelled.owners).tolist():
+        for name in dict.fromkeys(map(column.target.subject, names_of(labelled, column, number, aliases))) or [BLANK]:
+            members.setdefault(name, []).append(number)
+    repeats = labelled.repeats()
+    order = sorted(members, key=lambda name: -repeats[members[name]].sum())
+    members[OTHERS] = [number for name in order[_MOST_GROUPS:] for number in members[name]]
+    rows = {name: np.isin(labelled.owners, members[name]) for name in (*order[:_MOST_GROUPS], OTHERS) if members[name]}
+    return Grouping(column.target.name or column.target.key, rows, is_guessed=bool(unanswered(labelled, column)))
+
+
+def place_of(columns: Sequence[Target], sheet: Sheet, option: str) -> int | None:
+    """That of the model's own column which is named so. A plain model's is `label`, or the sheet's header for it."""
+    names = (
+        [column.name] if column.name else [column.key, *[sheet.reader.columns.label or ""] * any(sheet.counts())]
+        for column in columns
+    )
+    return next((place for place, own in enumerate(names) if normalised(option) in map(normalised, own)), None)
+
+
+def group_rows(sheet: Sheet, option: str, aliases: Aliases) -> Grouping:
     """`option` is a header, which may end in `:day`, `:week` or `:month`. By default, the dates' span decides."""
     headers = {normalised(name): name for name in sheet.reader.seen}
     name, period = option, None
@@ -40,11 +87,11 @@ def group_rows(sheet: Sheet, option: str) -> Grouping:
             f"{listed(list(sheet.reader.seen), 30)}.",
             chinese=f"表格里没有“{option:.40}”这一列。",
         )
-    cells = _cells(sheet, header)
+    cells = cells_of(sheet, header)
     dates = read_days(header, cells, sheet.reader.name)
     dated = sum(map(bool, dates.days))
     if not (period or dated > (0 if DATE_HEADER.search(header) else len(cells) / 2)):
-        return _by_value(header, cells)
+        return _by_value(header, cells, aliases)
     rows = zip(sheet.texts, cells, dates.days, strict=True)
     unread = [(row, cell) for row, cell, day in rows if cell != BLANK and not (day or RELATIVE.search(cell))]
     if len(unread) > dated / 10:
@@ -57,22 +104,23 @@ def group_rows(sheet: Sheet, option: str) -> Grouping:
     return _by_period(header, cells, dates, period)
 
 
-def like_groupings(old: Sheet, groupings: Sequence[Grouping]) -> list[tuple[Grouping, Grouping]]:
+def like_groupings(old: Sheet, groupings: Sequence[Grouping], aliases: Aliases) -> list[tuple[Grouping, Grouping]]:
     """The earlier sheet's groups beside the new one's. Its dates are other ones, and are not compared."""
     headers = {normalised(name): name for name in old.reader.seen}
-    shared = (by for by in groupings if not by.period and normalised(by.column) in headers)
-    return [(_by_value(by.column, _cells(old, headers[normalised(by.column)])), by) for by in shared]
+    shared = (by for by in groupings if by.cells and not by.period and normalised(by.column) in headers)
+    return [(_by_value(by.column, cells_of(old, headers[normalised(by.column)]), aliases), by) for by in shared]
 
 
-def _cells(sheet: Sheet, header: str) -> list[str]:
+def cells_of(sheet: Sheet, header: str) -> list[str]:
     rows = zip(sheet.texts, sheet.records, strict=True)
     return [as_text(record.get(header), row.where, header).strip() or BLANK for row, record in rows]
 
 
-def _by_value(header: str, cells: list[str]) -> Grouping:
+def _by_value(header: str, cells: list[str], aliases: Aliases) -> Grouping:
+    cells = [aliases.get(cell, cell) for cell in cells]
     common = dict(Counter(cells).most_common(_MOST_GROUPS))
     groups = [cell if cell in common else OTHERS for cell in cells]
-    return Grouping(header, cells, groups, list(dict.fromkeys([*common, *groups])))
+    return Grouping(header, marked(groups, dict.fromkeys([*common, *groups])), cells)
 
 
 def _by_period(header: str, cells: list[str], dates: Days, period: str | None) -> Grouping:
@@ -93,7 +141,7 @@ def _by_period(header: str, cells: list[str], dates: Days, period: str | None) -
     partial = {
         own for day, step in ends if (own := _period_of(day, period)) == _period_of(day + timedelta(step), period)
     }
-    return Grouping(header, cells, groups, sorted(set(groups)), period, dates.zone, sorted(partial))
+    return Grouping(header, marked(groups, sorted(set(groups))), cells, period, dates.zone, sorted(partial))
 
 
 def _period_of(day: date, period: str) -> str:

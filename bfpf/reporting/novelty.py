@@ -1,53 +1,50 @@
-"""Groups of a sheet's texts that have no like in an earlier sheet. Shapes: N texts, F features, K neighbours.
+"""Groups of a period's texts that have no like in the periods before it. Shapes: N texts, F features.
 
-Each text starts with a score that says which sheet it is from, and takes the mean of its neighbours' a few times
-over. Shuffling the two sheets shows how far chance would move a score, and only a group beyond that is reported.
+Each text starts with a score that says whether it is of that period, and takes the mean of its neighbours' a few times
+over. Shuffling the texts shows how far chance would move a score, and only a group beyond that is reported.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
+from scipy.stats import gumbel_r
 from torch import Tensor
 from torch.nn import functional as F
 
 from ..data.examples import Example
 from ..data.texts import text_hash
-from ..evaluation.tfidf import ngram_vectorizer
-from ..inference.predictor import chunks
 from ..messages import advance, progress
-from ..storage.download import locate
-from ..storage.folders import SHIPPED_BASE
-from ..targets.base import Answered
-from ..targets.labels import OneLabel
 from .markup import wording_of
+from .new_words import NewWords
+from .points import Points, Reader, base_reader, nearest
 from .repeats import Repeats
 
-Reader = Callable[[Sequence[Example]], list[Tensor]]
-
-FEWEST_SEARCHED = 30  # different texts, in each sheet
-_MOST_TEXTS = 15_000  # of each sheet. The others only join the groups that are found among these.
-_CHUNK, _LONGEST, _DIRECTIONS = 1000, 128, 128
-_WHITENING, _NGRAM_WEIGHT = 0.25, 0.6
+FEWEST_SEARCHED = 30  # different texts, in a new sheet and before it
+_MOST_TEXTS = 15_000  # of a period. The others only join the groups that are found among these.
 _NEIGHBOURS, _STEPS, _SHUFFLES, _FALSE_ALARMS = 10, 3, 200, 0.05
-# A score of 1 is a place with no old text, and 0.5 one that has grown threefold. Less is a change, and no new issue.
-_LEAST_SCORE, _JOINING_SCORE = 0.5, 0.55
+_LEAST_GROWTH, _JOINING_SCORE = 3, 0.55  # A place that has grown less is a change, and no new issue.
 _NEAREST, _MOST_WITH_OLD = 5, 0.3  # If more of its texts have an old one so near, it is an old issue that has grown.
 _FEWEST_TEXTS, _MOST_GROUPS = 8, 10
+_WORDS_FALSE_ALARMS = 0.01
+_SAME_ISSUE = 0.8  # the cosine of two groups' centres
+_EARLIER, _FEWEST_EARLIER = 3, 300  # The earlier texts that a period is compared with, as a multiple of its own.
 
 
-def base_reader() -> Reader:
-    """The features that the package's base has learned from BERT."""
-    from ..fitting.base import FrozenBase
-    from ..fitting.task import Task
-    from ..storage.feature_map import FeatureMap
+class Issue(NamedTuple):
+    start: int  # the number of the period in which it was found
+    rows: list[tuple[int, int]]  # each one's period, and its place there. The most typical text comes first.
 
-    base = FrozenBase.open(SHIPPED_BASE, Task([OneLabel()], Answered([], {}), max_length=_LONGEST))
-    to_features = FeatureMap.load(locate(SHIPPED_BASE))
-    return lambda texts: to_features(torch.from_numpy(np.stack([entry["states"] for entry in base.compute(texts)])))
+
+@dataclass
+class _Group:
+    start: int
+    keys: list[str]  # of its wordings
+    centre: Tensor
 
 
 def new_groups(old: Sequence[Example], new: Sequence[Example], read: Reader | None = None) -> list[list[int]] | None:
@@ -55,82 +52,116 @@ def new_groups(old: Sequence[Example], new: Sequence[Example], read: Reader | No
 
     It is None if a sheet has too few different texts to search.
     """
-    before, after = _copies(old), _copies(new)
-    if min(len(before), len(after)) < FEWEST_SEARCHED:
+    issues = None if len(_copies(new)) < FEWEST_SEARCHED else find_issues([old, new], read)
+    return None if issues is None else [[place for _, place in issue.rows] for issue in issues]
+
+
+def find_issues(periods: Sequence[Sequence[Example]], read: Reader | None = None) -> list[Issue] | None:
+    """Each has its rows in the period where it was found, and in the later ones. None if no period can be searched."""
+    copies = list(map(_copies, periods))
+    texts = {key: rows[places[0]] for rows, own in zip(periods, copies, strict=True) for key, places in own.items()}
+    firsts = {key: number for number, own in reversed(list(enumerate(copies))) for key in own}
+    before = np.bincount(list(firsts.values()), minlength=len(periods)).cumsum()
+    if not (
+        searched := [
+            n for n in range(1, len(periods)) if before[n - 1] >= FEWEST_SEARCHED and len(copies[n]) >= _FEWEST_TEXTS
+        ]
+    ):
         return None
-    repeats = Repeats(before, after)
-    fresh = [*repeats.risen, *(key for key in after if key not in before and key not in repeats.risen)]
-    if len(fresh) < _FEWEST_TEXTS and not repeats.risen:
-        return []
-    earlier = [old[places[0]] for key, places in before.items() if key not in repeats.risen][:_MOST_TEXTS]
-    read, sampled = read or base_reader(), min(len(fresh), _MOST_TEXTS)
-    texts = [*(new[after[key][0]] for key in fresh[:sampled]), *earlier]
-    with progress("Looking for new issues", len(texts)):
-        blocks = _read(read, texts)
-    project = _projection(texts, blocks)
-    points = project(texts, blocks)
-    groups = find_groups(points, sampled)
-    if groups and len(fresh) > sampled:
-        with progress("Finding their other texts", len(fresh) - sampled):
-            parts = chunks(new[after[key][0]] for key in fresh[sampled:])
-            others = torch.cat([project(part, _read(read, part)) for part in parts])
-        groups = [members + (sampled + _joining(points, members, others)).tolist() for members in groups]
-    for burst in repeats.bursts(points[: len(repeats.risen)], points[sampled:]):
-        if (joined := next((members for members in groups if set(members) & set(burst)), None)) is None:
-            groups.append(joined := [])
-        joined += [member for member in burst if not any(member in members for members in groups)]
-    return [[place for member in members for place in after[fresh[member]]] for members in groups]
+    order, earlier = (
+        sorted(texts, key=lambda key: text_hash(Example(key))),
+        Counter[str](),
+    )  # The order is a random one.
+    with progress("Looking for new issues", len(periods)):
+        search = _Search(
+            Points({key: texts[key] for key in order}, read or base_reader()),
+            {key: firsts[key] for key in order},
+            len(searched),
+        )
+        for number, own in enumerate(copies):
+            counts = {key: len(places) for key, places in own.items()}
+            if number in searched:
+                search.add(number, Repeats(earlier, counts))
+            earlier.update(counts)
+            advance(1)
+    return [
+        Issue(
+            group.start,
+            [
+                (number, place)
+                for key in group.keys
+                for number in range(group.start, len(periods))
+                for place in copies[number].get(key, ())
+            ],
+        )
+        for group in search.groups
+    ]
+
+
+@dataclass
+class _Search:
+    points: Points
+    firsts: Mapping[str, int]  # the period in which each wording first came
+    periods: int  # that are searched, and so share the chance of a false alarm
+    groups: list[_Group] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.words = NewWords(self.firsts, _FEWEST_TEXTS)
+
+    def add(self, number: int, repeats: Repeats) -> None:
+        """Adds a period's groups. One that is like an earlier period's is the same issue."""
+        own = [key for key, first in self.firsts.items() if first == number and key not in repeats.risen]
+        if len(fresh := [*repeats.risen, *own][:_MOST_TEXTS]) < _FEWEST_TEXTS and not repeats.risen:
+            return
+        earlier = [key for key, first in self.firsts.items() if first < number and key not in repeats.risen]
+        every = self.points[[*fresh, *earlier[: min(_MOST_TEXTS, max(_FEWEST_EARLIER, _EARLIER * len(fresh)))]]]
+        found = find_groups(every, len(fresh), _FALSE_ALARMS / self.periods)
+        for burst in repeats.bursts(every[: len(repeats.risen)], every[len(fresh) :], self.periods):
+            if (joined := next((members for members in found if set(members) & set(burst)), None)) is None:
+                found.append(joined := [])
+            joined += [member for member in burst if not any(member in members for members in found)]
+        searched = set(fresh)
+        others = [key for key, first in self.firsts.items() if found and first >= number and key not in searched]
+        of_others = self.points[others]
+        for members in found:
+            self._take(
+                number,
+                [fresh[member] for member in members],
+                [others[place] for place in _joining(every, members, of_others)],
+            )
+        for keys, later in self.words.of(number, _WORDS_FALSE_ALARMS / self.periods):
+            likeness = (points := self.points[keys]) @ points.mean(0)
+            self._take(
+                number,
+                [keys[place] for place in likeness.argsort(descending=True).tolist()],
+                list(compress(later, _are_near(points, self.points[later], 0.5))),
+            )
+
+    def _take(self, number: int, keys: list[str], joining: list[str]) -> None:
+        centre, taken = F.normalize(self.points[keys].mean(0), dim=0), {key for own in self.groups for key in own.keys}
+        group = next((own for own in self.groups if _is_same(own, keys, centre)), None)
+        free = [key for key in keys if key not in taken]
+        if not group and 2 * len(free) > len(keys) and sum(own.start == number for own in self.groups) < _MOST_GROUPS:
+            self.groups.append(group := _Group(number, [], centre))
+        if group:
+            group.keys += [*free, *(key for key in joining if key not in taken)]
+
+
+def _is_same(group: _Group, keys: Sequence[str], centre: Tensor) -> bool:
+    return bool(group.centre @ centre > _SAME_ISSUE) or 2 * len(set(keys).intersection(group.keys)) > len(keys)
 
 
 def _copies(rows: Sequence[Example]) -> dict[str, list[int]]:
-    """The places of the rows of each wording. The wordings are in a random order, which is always the same."""
+    """The places of the rows of each wording."""
     places = defaultdict[str, list[int]](list)
     for place, row in enumerate(rows):
         places[wording_of(row)].append(place)
-    return {key: places[key] for key in sorted(places, key=lambda key: text_hash(Example(key)))}
+    return places
 
 
-def _read(read: Reader, texts: Sequence[Example]) -> list[Tensor]:
-    parts = []
-    for start in range(0, len(texts), _CHUNK):
-        parts.append([block.half() for block in read(texts[start : start + _CHUNK])])
-        advance(len(parts[-1][0]))
-    return [torch.cat(blocks) for blocks in zip(*parts, strict=True)]
-
-
-def _projection(texts: list[Example], blocks: list[Tensor]) -> Callable[[list[Example], list[Tensor]], Tensor]:
-    """To points of length 1, on the main components of the topic's and the mean's features, and of the n-grams."""
-    step = max(1, len(texts) // 6000)
-    centres = [block[::step].float().mean(0) for block in blocks]
-
-    def joined(parts: Sequence[Tensor]) -> Tensor:
-        centred = [F.normalize(block.float() - centre) for block, centre in zip(parts, centres, strict=True)]
-        return torch.cat(centred[-2:], 1)
-
-    def cut(rows: Sequence[Example]) -> list[str]:
-        return [row.text[:_LONGEST] for row in rows]
-
-    _, spreads, axes = torch.linalg.svd(joined([block[::step] for block in blocks]), full_matrices=False)
-    axes = (axes.T * spreads.clamp(min=1e-6) ** -_WHITENING)[:, :_DIRECTIONS]
-    tfidf = ngram_vectorizer().set_params(max_features=30_000)
-    counts = tfidf.fit_transform(cut(texts[::step]))
-    svd = TruncatedSVD(min(_DIRECTIONS, *counts.shape), n_iter=2, random_state=0)
-    usual = F.normalize(torch.from_numpy(svd.fit_transform(counts))).mean(0)
-
-    def project(rows: list[Example], parts: list[Tensor]) -> Tensor:
-        ngrams = F.normalize(F.normalize(torch.from_numpy(svd.transform(tfidf.transform(cut(rows))))) - usual)
-        return F.normalize(torch.cat([F.normalize(joined(parts) @ axes), _NGRAM_WEIGHT * ngrams], 1))
-
-    return project
-
-
-def _nearest(queries: Tensor, points: Tensor, count: int) -> np.ndarray:
-    return torch.cat([(part @ points.T).topk(count).indices for part in queries.split(_CHUNK)]).numpy()
-
-
-def find_groups(points: Tensor, new: int) -> list[list[int]]:
+def find_groups(points: Tensor, new: int, false_alarms: float) -> list[list[int]]:
     """The first `new` of the `points` (N, F) are the new sheet's."""
-    count, neighbours = len(points), _nearest(points, points, _NEIGHBOURS)
+    count, neighbours = len(points), nearest(points, points, _NEIGHBOURS)
     edges = sparse.csr_matrix(
         (np.ones(neighbours.size), (np.arange(count).repeat(_NEIGHBOURS), neighbours.ravel())), (count, count)
     )
@@ -146,11 +177,12 @@ def find_groups(points: Tensor, new: int) -> list[list[int]]:
     for _ in range(_STEPS):
         every = means @ every
     scores, standard = every[:, 0], every / every[:, 1:].std(1, keepdims=True).clip(min=1e-9)
-    is_beyond_chance = standard[:, 0] > np.quantile(standard[:, 1:].max(0), 1 - _FALSE_ALARMS)
+    is_beyond_chance = standard[:, 0] > gumbel_r.isf(false_alarms, *gumbel_r.fit(standard[:, 1:].max(0)))
+    # A score is 0 at a place with the usual share of new texts, and 1 at one with no old text.
+    ratio = (count - new) / new
+    least = (_LEAST_GROWTH - 1) / (_LEAST_GROWTH + min(ratio, _EARLIER))
     is_free, groups = is_new.copy(), list[list[int]]()
-    while (
-        len(groups) < _MOST_GROUPS and (peak := np.where(is_free & is_beyond_chance, scores, -1)).max() > _LEAST_SCORE
-    ):
+    while len(groups) < _MOST_GROUPS and (peak := np.where(is_free & is_beyond_chance, scores, -1)).max() > least:
         # A group grows from its best text, through the neighbours that score nearly as well.
         members, reached = [int(peak.argmax())], 0
         is_free[members[0]] = False
@@ -159,18 +191,23 @@ def find_groups(points: Tensor, new: int) -> list[list[int]]:
             joining = near[is_free[near] & (scores[near] > _JOINING_SCORE * peak.max())]
             is_free[joining], members, reached = False, members + joining.tolist(), reached + 1
         has_old_like = (neighbours[members, :_NEAREST] >= new).any(1).mean()
-        if len(members) >= _FEWEST_TEXTS and has_old_like < _MOST_WITH_OLD:
+        if len(members) >= _FEWEST_TEXTS and has_old_like < _MOST_WITH_OLD * min(max(1, ratio), _EARLIER):
             likeness = points[members] @ points[members].mean(0)
             groups.append([members[place] for place in likeness.argsort(descending=True).tolist()])
     return groups
 
 
+def _are_near(members: Tensor, others: Tensor, quantile: float) -> Tensor:
+    """Whether each of the `others` is more like the members than that share of them are like the rest."""
+    total = members.sum(0)
+    return others @ F.normalize(total, dim=0) >= (members * F.normalize(total - members)).sum(1).quantile(quantile)
+
+
 def _joining(points: Tensor, members: list[int], others: Tensor) -> np.ndarray:
     """Those of the `others` whose neighbours are mostly the group's."""
-    centre = points[members].mean(0)
-    near = (others @ centre >= (points[members] @ centre).min()).nonzero()[:, 0]
+    near = _are_near(points[members], others, 0.1).nonzero()[:, 0]
     return (
-        near.numpy()[np.isin(_nearest(others[near], points, _NEIGHBOURS), members).mean(1) > 0.5]
+        near.numpy()[np.isin(nearest(others[near], points, _NEIGHBOURS), members).mean(1) > 0.5]
         if len(near)
         else near.numpy()
     )

@@ -1,196 +1,301 @@
-"""The report as one page that opens offline and prints whole. It has no script."""
+"""The report as one page that opens offline and prints whole. Only its charts and its rows need its script."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from html import escape
+from importlib.resources import files
 
-from ..messages import printable
-from . import charts
+from ..evaluation.audit import Share
+from ..evaluation.correction import Rate
+from .aliases import as_table
+from .changes import Change
 from .contents import ColumnReport, Part, Report
-from .counting import CountedShare, Mention
-from .grouping import BLANK, UNDATED
+from .counting import CountedShare
+from .elements import Links, chart, data, folded, note, quotes, table, text
+from .grouping import UNDATED
+from .issues import NewGroup
 from .novelty import FEWEST_SEARCHED
+from .ranking import Complaint
+from .remarks import basis, notes, priority_notes, trend_words
+from .rows import PageRows, Tag
 from .wording import Say, wording
 
-_TABLE_WIDTH, _LONGEST_QUOTE = 7, 300
-_STYLE = """
-body { max-width: 56rem; margin: 0 auto; padding: 1rem 1.5rem 3rem; font: 15px/1.65 system-ui, sans-serif;
-  color: #1d2430;
-  background: #fff; overflow-wrap: anywhere; print-color-adjust: exact; }
-h1 { margin-bottom: 0; } h2 { margin-top: 2.4rem; border-bottom: 2px solid #1659b5; } h2, h3, h4 { break-after: avoid; }
-h4 { margin: .8rem 0 .2rem; } svg { width: 100%; height: auto; } .note, small { color: #566070; }
-table { width: 100%; margin: .6rem 0; border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .5rem; border-bottom: 1px solid #d0d5dd; text-align: left; vertical-align: top; }
-td + td, td small { white-space: nowrap; } td:first-child { min-width: 6.5em; }
-td span { display: block; min-width: 3em; white-space: normal; }
-.table { overflow-x: auto; } @media (max-width: 40rem) { body { padding: .5rem .8rem 2rem; } }
-th { background: #f2f4f7; } td small { display: block; } tr, svg, li, .issue { break-inside: avoid; }
-.warning, .audited, .issue { padding: .6rem .9rem; border-left: 4px solid #b54708; background: #fffaeb; }
-.audited { border-color: #188038; background: #f1f8f3; }
-.issue { margin: .8rem 0; border-color: #c5221f; background: #fef3f2; }
-.issue h3 { margin: 0; } ul { margin: .3rem 0; }
-@media print { body { max-width: none; } .table { overflow: visible; } }
-"""
+_TABLE_WIDTH, _SHORT_LIST, _MOST_BARS, _MOST_LINES, _MOST_OPEN_ROWS = 7, 6, 25, 12, 12
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 
 
-def _text(value: object) -> str:
-    return escape(printable(str(value))[:_LONGEST_QUOTE])
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Its cells are markup."""
-    body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
-    head = "".join(f"<th>{name}</th>" for name in header)
-    return f'<div class="table"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
-
-
-def _list(texts: Iterable[str]) -> str:
-    return f"<ul>{''.join(f'<li>{_text(text)}</li>' for text in texts)}</ul>"
-
-
-def report_page(report: Report, is_chinese: bool) -> str:
-    say = wording(is_chinese)
-    title = _text(say("title", report["file"]))
-    head = (
-        f'<!doctype html><html lang="{"zh" if is_chinese else "en"}"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
-        '<meta http-equiv="Content-Security-Policy" '
-        """content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">"""
-        f"<title>{title}</title><style>{_STYLE}</style></head><body><h1>{title}</h1>"
+def report_page(report: Report, rows: PageRows | None, is_chinese: bool, offers_aliases: bool = True) -> str:
+    say, page = wording(is_chinese), _Page(report, Links(rows), wording(is_chinese))
+    style, library, script = (
+        files(__package__).joinpath("pages", name).read_text("utf-8")
+        for name in ("report.css", "echarts.common.min.js", "report.js")
     )
+    title, since = text(say("title", report["file"])), report["since"]
     about = [
         say("about", report["rows"], date.today().isoformat()),
-        *([say("since", report["since"])] if report["since"] else ()),
+        *([say("since", since)] if since else ()),
         *notes(report, say),
-        say("private"),
     ]
-    parts = [head, f'<p class="note">{" ".join(map(_text, about))}</p>']
-    if report["since"]:
-        parts += [_new_issues(report, say), _changes(report, say)]
-    parts += [_column(name, column, report["periods"], say) for name, column in report["columns"].items()]
-    return "\n".join([*parts, "</body></html>\n"])
+    parts = [
+        f'<!doctype html><html lang="{"zh" if is_chinese else "en"}"><head><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        f"<title>{title}</title><style>{style}</style></head><body><h1>{title}</h1>",
+        note(" ".join([*about, say("private" if report["has_texts"] else "no_texts")])),
+        note(say("click"), "note screen") * bool(rows),
+        *page.priorities(),
+        *((*page.new_issues(), *page.changes()) if since or report["history"] else ()),
+        *(part for name, column in report["columns"].items() for part in page.column(name, column)),
+        *(page.aliases() if offers_aliases else ()),
+        f'<dialog id="dialog"><form method="dialog"><div id="about"></div><button>{say("close")}</button></form>',
+        f'<ul id="list"></ul><button id="more">{say("more")}</button></dialog>',
+        data("words", {key: say(key, "{0}") for key in ("found", "found_sample", "row")}),
+    ]
+    if rows:
+        names = [tag[-1] if tag[0] in ("label", "group") else "" for tag in rows.tags]
+        parts.append(data("rows", {"rows": rows.rows, "names": names, "is_whole": rows.is_whole}))
+    return "\n".join([*parts, f"<script>{library}</script><script>{script}</script></body></html>\n"])
 
 
-def notes(report: Report, say: Say) -> list[str]:
-    """What a reader must know of how the rows were counted, and of what could not be done."""
-    said = [say("hidden", report["hidden_rows"])] if report["hidden_rows"] else []
-    said += [say("model_id", report["model"])] if report["model"] else []
-    said += [say("zone", column, zone) for column, zone in report["zones"].items()]
-    if report["since"]:
-        said += [say("not_searched", FEWEST_SEARCHED)] * (not report["searched"])
-        said += [say("not_compared")] * (not report["compared"])
-    return said
-
-
-def _new_issues(report: Report, say: Say) -> str:
-    issues = (
-        f'<div class="issue"><h3>{_text(" · ".join(group["words"]))}</h3>'
-        f"<small>{say('group_size', group['rows'], group['rows'] / report['rows'], len(group['texts']))}</small>"
-        f"{_list(group['quotes'])}</div>"
-        for group in report["new_groups"]
+def _interval(share: CountedShare | Rate) -> str:
+    return (
+        ""
+        if share["low"] is None or share["high"] is None or share["low"] == share["high"]
+        else f"{share['low']:.1%} – {share['high']:.1%}"
     )
-    note = say(
-        "groups_note" if report["new_groups"] else "no_groups" if report["searched"] else "not_searched",
-        FEWEST_SEARCHED,
-    )
-    return f'<h2>{say("new_groups")}</h2>{"".join(issues)}<p class="note">{note}</p>'
 
 
-def _changes(report: Report, say: Say) -> str:
-    rows = (
-        [
-            _text(" · ".join(filter(None, (change["column"], change["label"])))),
-            f"<span>{_text(change['group'] or say('all'))}</span>",
+def _rate(rate: Rate) -> str:
+    return "" if rate["value"] is None else f"{rate['value']:.0%}<small>{_interval(rate)}</small>"
+
+
+class _Page:
+    def __init__(self, report: Report, links: Links, say: Say) -> None:
+        self.report, self.link, self.say = report, links, say
+
+    def priorities(self) -> Iterator[str]:
+        complaints = self.report["fix_first"]["complaints"]
+        ties = Counter(complaint["rank"] for complaint in complaints)
+        entries = [self._complaint(complaint, ties[complaint["rank"]] > 1) for complaint in complaints]
+        yield from (f"<h2>{self.say('fix_first')}</h2>", *entries[:_SHORT_LIST])
+        if entries[_SHORT_LIST:]:
+            yield folded(self.say("further_complaints", len(entries) - _SHORT_LIST), "".join(entries[_SHORT_LIST:]))
+        yield note(
+            " ".join([*[self.say("ties")] * (len(ties) < len(complaints)), *priority_notes(self.report, self.say)])
+        )
+
+    def _complaint(self, complaint: Complaint, is_tied: bool) -> str:
+        say, trend, name = self.say, complaint["trend"], complaint["name"] or self.say("new_groups")
+        tag: Tag = (
+            ("issue", str(complaint["issue"])) if complaint["label"] is None else ("complaint", complaint["label"])
+        )
+        size = (
+            self.link(text(say("size", complaint["rows"], complaint["share"])), name, tag)
+            + f" <small>{_interval(complaint)}</small>"
+        )
+        lines = [f'{size} <span class="{trend["direction"]}">{text(trend_words(trend, say))}</span>']
+        if "cost" in complaint:
+            lines.append(text(say("cost_words", *complaint["stars_lost"].values(), *complaint["cost"].values())))
+        if others := complaint.get("together_with"):
+            lines.append(text(say("together", "、".join(others))))
+        rank = f'<span class="rank">{say("tied_rank", complaint["rank"]) if is_tied else complaint["rank"]}</span>'
+        changes = {trend["period"]: trend_words(trend, say)} if "period" in trend else {}
+        line = self._line(name, complaint["line"], tag, changes) if complaint["line"] else ""
+        said = "".join(f"<p>{own}</p>" for own in lines) + quotes(complaint["quotes"])
+        return f'<div class="complaint"><div><h3>{rank}{self.link(text(name), name, tag)}</h3>{said}</div>{line}</div>'
+
+    def _line(self, title: str, line: Sequence[Share], tag: Tag, changes: Mapping[str, str]) -> str:
+        history = self.report["history"]
+        assert history
+        parts = next(iter(self.report["columns"].values()))["by"][history["by"]]
+        points = [
+            {
+                "name": period,
+                **{key: round(value, 4) for key, value in share.items()},  # type: ignore[call-overload]
+                "partial": "partial" in parts[period],
+                "change": changes.get(period),
+                "rows": self.link.numbers(tag, ("group", history["by"], period)),
+            }
+            for period, share in zip(history["periods"], line, strict=True)
+        ]
+        return chart("line", title, points)
+
+    def new_issues(self) -> Iterator[str]:
+        report, say = self.report, self.say
+        yield f"<h2>{say('new_groups')}</h2>"
+        issues, praise = (
+            [
+                "".join(self._issue(number, group))
+                for number, group in enumerate(report["new_groups"])
+                if group["is_praise"] == is_praise
+            ]
+            for is_praise in (False, True)
+        )
+        yield from (*issues, folded(say("praise", len(praise)), "".join(praise)) * bool(praise))
+        yield note(
+            say(
+                "groups_note" if report["new_groups"] else "no_groups" if report["searched"] else "not_searched",
+                FEWEST_SEARCHED,
+            )
+        )
+
+    def _issue(self, number: int, group: NewGroup) -> Iterator[str]:
+        name, tag, history = " · ".join(group["words"]), ("issue", str(number)), self.report["history"]
+        size = self.link(text(self.say("size", group["rows"], group["rows"] / self.report["rows"])), name, tag)
+        yield f'<div class="issue"><h3>{text(name)}</h3>{size}'
+        if history and "period" in group:
+            course = (
+                self.link(text(f"{period}: {count:,}"), f"{name} · {period}", tag, ("group", history["by"], period))
+                for period, count in group["course"].items()
+                if count
+            )
+            yield f"<br><small>{text(self.say('course', group['period']))} {' · '.join(course)}</small>"
+        yield f"{quotes(group['quotes'][:4])}</div>"
+
+    def changes(self) -> Iterator[str]:
+        report, say = self.report, self.say
+        yield f"<h2>{say('changes')}</h2>"
+        header = [say(key) for key in ("label", "group" if report["since"] else "from_period", "old", "new", "basis")]
+        rows = list(map(self._change, report["changes"] if report["since"] else report["changes"][::-1]))
+        yield (
+            table(header, rows[:_MOST_OPEN_ROWS])
+            if rows
+            else f"<p>{say('no_changes' if report['compared'] else 'not_compared')}</p>"
+        )
+        if rows[_MOST_OPEN_ROWS:]:
+            yield folded(say("further_changes", len(rows) - _MOST_OPEN_ROWS), table(header, rows[_MOST_OPEN_ROWS:]))
+        yield note(say("changes_note"))
+
+    def _change(self, change: Change) -> list[str]:
+        name, column = (
+            " · ".join(filter(None, (change["column"], change["label"]))),
+            change["column"] or next(iter(self.report["columns"])),
+        )
+        tags: list[Tag] = [
+            ("entity" if "entities" in self.report["columns"][column] else "label", column, change["label"])
+        ]
+        tags += [
+            ("group", by, group)
+            for by, groups in self.report["columns"][column]["by"].items()
+            for group in groups
+            if f"{by}: {group}" == change["group"]
+        ]
+        return [
+            self.link(text(name), name, *tags),
+            f"<span>{text(change.get('period') or change['group'] or self.say('all'))}</span>",
             f"{change['old']:.1%}",
             f"{change['new']:.1%} {'↑' if change['new'] > change['old'] else '↓'}",
-            say(change["basis"]),
+            self.say(change["basis"]),
         ]
-        for change in report["changes"]
-    )
-    table = (
-        _table([say(key) for key in ("label", "group", "old", "new", "basis")], rows)
-        if report["changes"]
-        else f"<p>{say('no_changes' if report['compared'] else 'not_compared')}</p>"
-    )
-    return f'<h2>{say("changes")}</h2>{table}<p class="note">{say("changes_note")}</p>'
 
-
-def basis(column: ColumnReport, say: Say) -> tuple[bool, str]:
-    """Whether a column's shares are true ones, and what they rest on."""
-    figures = column["accuracy"]
-    if figures["accuracy"] is not None:
-        return True, say("audited", figures["rows"], figures["accuracy"], figures["low"], figures["high"])
-    if not column["unanswered"]:
-        return True, say("by_people")
-    return False, say("raw", say(figures["reason"] or "no audit"))
-
-
-def _column(name: str, column: ColumnReport, periods: Mapping[str, str], say: Say) -> str:
-    (is_true, note), shares = basis(column, say), column["shares"]
-    title = say(name) if name in ("label", "labels", "entities") else _text(name)
-    rows = (
-        [_text(label), f"{share['rows']:,}", f"{share['share']:.1%}", *[_interval(share)] * is_true]
-        for label, share in shares.items()
-    )
-    parts = [
-        f"<h2>{title}</h2>",
-        f'<p class="{"audited" if is_true else "warning"}">{note}</p>',
-        charts.bars(shares) if len(shares) > 1 else "",
-    ]
-    counted = ("corrected_rows", "corrected_share") if is_true and column["unanswered"] else ("rows", "share")
-    parts.append(_table([say("label"), *map(say, counted), *[say("interval")] * is_true], rows))
-    if "entities" in column:
-        mentions = ([_text(mention["text"]), f"{mention['rows']:,}"] for mention in column["entities"])
-        parts += [
-            f"<h3>{say('frequent')}</h3>",
-            _table([say("entity"), say("rows")], mentions),
-            f'<p class="note">{say("entities_note")}</p>',
-        ]
-    for by, groups in column["by"].items():
-        parts.append(f"<h3>{_text(say('by_column', by))}{say(periods[by]) if by in periods else ''}</h3>")
-        marked = {group + "*" * ("partial" in part): part for group, part in groups.items()}
-        dated = {group: part for group, part in marked.items() if group not in (BLANK, UNDATED)}
-        if by in periods and len(dated) > 1:
-            parts.append(charts.trends(dated, list(shares)))
-        parts.append(_by_group(marked, list(shares), say))
-        footnotes = ["partial"] * (marked.keys() != groups.keys()) + ["undated"] * (by in periods and UNDATED in groups)
-        parts += [f'<p class="note">{say(key)}</p>' for key in footnotes]
-    if column["quotes"]:
-        parts += [
-            f"<h3>{say('quotes')}</h3>",
-            *(f"<h4>{_text(label)}</h4>{_list(texts)}" for label, texts in column["quotes"].items()),
-        ]
-    return "\n".join(parts)
-
-
-def _interval(share: CountedShare) -> str:
-    return "" if share["low"] is None or share["high"] is None else f"{share['low']:.1%} – {share['high']:.1%}"
-
-
-def _by_group(groups: Mapping[str, Part], labels: list[str], say: Say) -> str:
-    """Many labels take several tables, so that each fits the paper."""
-
-    def cell(share: CountedShare | None) -> str:
-        return "" if share is None else f"{share['share']:.1%}<small>{_interval(share)}</small>"
-
-    def counted(mention: Mention) -> str:
-        return f"{mention['text']}\u00a0{mention['rows']}"
-
-    if any("entities" in part for part in groups.values()):
-        mentions = (
-            [
-                _text(group),
-                f"{part['rows']:,}",
-                f"<span>{_text('、'.join(map(counted, part['entities'][:8])))}</span>",
-            ]
-            for group, part in groups.items()
-        )
-        return _table([say("group"), say("rows"), say("frequent")], mentions)
-    tables = []
-    for some in (labels[start : start + _TABLE_WIDTH] for start in range(0, len(labels), _TABLE_WIDTH)):
+    def column(self, name: str, column: ColumnReport) -> Iterator[str]:
+        say, link, shares = self.say, self.link, column["shares"]
+        (is_true, words), title = basis(column, say), say(name) if name in ("label", "labels", "entities") else name
+        yield from (f"<h2>{text(title)}</h2>", note(words, "audited" if is_true else "warning"))
+        points = [
+            {"name": label, **share, "rows": link.numbers(("label", name, label))} for label, share in shares.items()
+        ][:_MOST_BARS]
+        yield chart("bars", title, points, 2.5 + 1.6 * len(points)) * (len(points) > 1)
+        scores, is_corrected = column["accuracy"]["per_label"], is_true and column["unanswered"] > 0
+        counted = ["corrected_rows", "corrected_share", "interval"] if is_corrected else ["rows", "share"]
         rows = (
-            [_text(group), f"{part['rows']:,}", *(cell(part["shares"].get(label)) for label in some)]
-            for group, part in groups.items()
+            [
+                link(text(label), label, ("label", name, label)),
+                f"{share['rows']:,}",
+                f"{share['share']:.1%}",
+                *[_interval(share)] * is_corrected,
+                *(map(_rate, (scores[label]["precision"], scores[label]["recall"])) if scores else ()),
+            ]
+            for label, share in shares.items()
         )
-        tables.append(_table([say("group"), say("rows"), *map(_text, some)], rows))
-    return "".join(tables)
+        yield table(list(map(say, ["label", *counted, *["precision", "recall"] * bool(scores)])), rows)
+        yield note(say("rates_note")) * bool(scores)
+        if "entities" in column:
+            mentions = (
+                [link(text(own["text"]), own["text"], ("entity", name, own["text"])), f"{own['rows']:,}"]
+                for own in column["entities"]
+            )
+            yield from (
+                f"<h3>{say('frequent')}</h3>",
+                table([say("entity"), say("rows")], mentions),
+                note(say("entities_note")),
+            )
+        for by, groups in column["by"].items():
+            yield from self._breakdown(name, by, groups, list(shares))
+        if column["quotes"]:
+            yield folded(
+                say("quotes"),
+                "".join(f"<h4>{text(label)}</h4>{quotes(texts)}" for label, texts in column["quotes"].items()),
+            )
+
+    def _breakdown(self, name: str, by: str, groups: Mapping[str, Part], labels: list[str]) -> Iterator[str]:
+        say, history, period = self.say, self.report["history"], self.report["periods"].get(by)
+        title = say("by_file") if period == "file" else say("by_column", by) + (say(period) if period else "")
+        yield f"<h3>{text(title)}</h3>"
+        tables = "".join(self._tables(name, by, groups, labels))
+        if history and history["by"] == by:
+            yield '<div class="lines">'
+            for label, line in list(history["lines"][name].items())[:_MOST_LINES]:
+                own = (
+                    change
+                    for change in history["changes"]
+                    if change["label"] == label and change["column"] in (name, "")
+                )
+                changes = {change["period"]: say("changed", change["old"], change["new"]) for change in own}
+                drawn = self._line(label, line, ("label", name, label), changes)
+                yield f"<figure><figcaption>{text(label)}</figcaption>{drawn}</figure>"
+            yield f"</div>{note(say('lines_note'))}"
+        yield folded(say("the_table"), tables) if period and len(groups) > _MOST_OPEN_ROWS // 2 else tables
+        footnotes = ["partial"] * any("partial" in part for part in groups.values()) + ["undated"] * bool(
+            period and UNDATED in groups
+        )
+        yield from (note(say(key)) for key in [*footnotes, *["guessed_groups"] * (by in self.report["guessed_groups"])])
+
+    def _tables(self, name: str, by: str, groups: Mapping[str, Part], labels: list[str]) -> Iterator[str]:
+        """Many labels take several tables, so that each fits the paper. An aspect's own go by their polarities."""
+        say, link = self.say, self.link
+
+        def start(group: str, part: Part) -> list[str]:
+            return [text(group + "*" * ("partial" in part)), link(f"{part['rows']:,}", group, ("group", by, group))]
+
+        def cell(group: str, heading: str) -> str:
+            label = f"{group}:{heading}" if by == name else heading
+            if (share := groups[group]["shares"].get(label)) is None:
+                return ""
+            shown = link(f"{share['share']:.1%}", f"{label} · {group}", ("label", name, label), ("group", by, group))
+            return f"{shown}<small>{_interval(share)}</small>"
+
+        def mentions(group: str, part: Part) -> str:
+            counted = (
+                link(
+                    f"{text(own['text'])}\u00a0{own['rows']}",
+                    f"{own['text']} · {group}",
+                    ("entity", name, own["text"]),
+                    ("group", by, group),
+                )
+                for own in part["entities"][:8]
+            )
+            return f"<span>{'、'.join(counted)}</span>"
+
+        if any("entities" in part for part in groups.values()):
+            yield table(
+                [say("group"), say("rows"), say("frequent")], ([*start(*own), mentions(*own)] for own in groups.items())
+            )
+            return
+        headings = list(dict.fromkeys(label.partition(":")[2] for label in labels)) if by == name else labels
+        for some in (headings[first : first + _TABLE_WIDTH] for first in range(0, len(headings), _TABLE_WIDTH)):
+            yield table(
+                [say("group"), say("rows"), *some],
+                ([*start(group, part), *(cell(group, own) for own in some)] for group, part in groups.items()),
+            )
+
+    def aliases(self) -> Iterator[str]:
+        if not (proposed := self.report["proposed_aliases"]):
+            return
+        yield f'<div id="aliases" class="screen"><h2>{self.say("aliases")}</h2>{note(self.say("aliases_note"))}'
+        for name, alias in ((name, alias) for name, *others in proposed for alias in others):
+            row = as_table({alias: name}).partition("\n")[2]
+            yield f'<label><input type="checkbox" value="{escape(row)}"> {text(alias)} → {text(name)}</label>'
+        accepted = escape(as_table(self.report["aliases"]))
+        yield f'<p><button id="accept" data-table="{accepted}">{self.say("accept")}</button></p></div>'

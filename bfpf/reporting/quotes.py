@@ -7,6 +7,7 @@ import numpy as np
 from ..data.examples import Example
 from ..evaluation.labelled import Column
 from ..evaluation.tfidf import joined, ngram_vectorizer
+from .counting import members_of
 from .labelled import LabelledSheet
 
 _QUOTES, _MOST_LABELS = 4, 100
@@ -17,25 +18,26 @@ _USUAL_LENGTHS = range(6, 160)
 
 def quotes_of(
     labelled: LabelledSheet, column: Column, labels: Sequence[str], excluded: np.ndarray
-) -> dict[str, list[str]]:
-    """For each label, from among people's answers, and then from the model's surest. `excluded` marks texts."""
-    members: dict[str, list[int]] = {label: [] for label in labels[:_MOST_LABELS]}
-    is_shown = (labelled.repeats() > 0) & ~excluded
-    for number in (number for number in np.argsort(-column.confidences, kind="stable").tolist() if is_shown[number]):
-        for label in members.keys() & set(column.target.names(column.final(number))):
-            members[label].append(number)
-    quotes = {}
-    for label, numbers in members.items():
-        answered = [labelled.texts[number] for number in numbers if number in column.given]
-        guessed = [labelled.texts[number] for number in numbers if number not in column.given]
-        quoted = typical(answered[:_CANDIDATES])
-        quotes[label] = quoted + typical(guessed[: min(_SUREST, (len(guessed) + 1) // 2)], _QUOTES - len(quoted))
-    return {label: texts for label, texts in quotes.items() if texts}
+) -> dict[str, list[int]]:
+    """For each label, the numbers of people's texts, and then of the model's surest. `excluded` marks texts."""
+    members, is_shown, quotes = members_of(labelled, column), (labelled.repeats() > 0) & ~excluded, {}
+    for label in labels[:_MOST_LABELS]:
+        numbers = sorted(
+            (number for number in members.get(label, ()) if is_shown[number]),
+            key=lambda number: -column.confidences[number],
+        )
+        answered = [number for number in numbers if number in column.given]
+        guessed = [number for number in numbers if number not in column.given]
+        quoted = typical(labelled.plain, answered[:_CANDIDATES])
+        quotes[label] = quoted + typical(
+            labelled.plain, guessed[: min(_SUREST, (len(guessed) + 1) // 2)], _QUOTES - len(quoted)
+        )
+    return {label: numbers for label, numbers in quotes.items() if numbers}
 
 
-def typical(texts: Sequence[Example], count: int = _QUOTES) -> list[str]:
+def typical(every: Sequence[Example], numbers: Sequence[int], count: int = _QUOTES) -> list[int]:
     """By maximal marginal relevance (Carbonell and Goldstein 1998): each is typical, and unlike those before."""
-    if not texts:
+    if not (texts := [every[number] for number in numbers]):
         return []
     vectors = ngram_vectorizer().fit_transform(joined(texts))
     likeness = (vectors @ vectors.T).toarray()
@@ -52,4 +54,4 @@ def typical(texts: Sequence[Example], count: int = _QUOTES) -> list[str]:
             )
         )
         is_near[quoted[-1], quoted[-1]] = True
-    return [texts[place].text for place in quoted]
+    return [numbers[place] for place in quoted]

@@ -36,8 +36,8 @@ _WORDS = {
         "? 这些行的日期无法确定，如“今天”“刚刚”。",
     ),
     "not_searched": (
-        "The report could not look for new issues, since that needs {0} different texts in each sheet.",
-        "无法查找新问题：两张表各需要至少 {0} 条不同的文本。",
+        "The report could not look for new issues, since that needs {0} different texts, and as many earlier ones.",
+        "无法查找新问题：前后各需要至少 {0} 条不同的文本。",
     ),
     "not_compared": (
         "The report could not look for changes, since the two sheets do not both have labels yet.",
@@ -66,17 +66,13 @@ _WORDS = {
     "since": ("Compared with {0}.", "与 {0} 相比。"),
     "no_changes": ("No change is larger than chance would give.", "没有超出随机波动的变化。"),
     "changes_note": (
-        "Only changes that exceed chance are listed, allowing for the number of comparisons. Both sheets are counted "
-        "alike: by the model's labels, unless people gave every row of both one of the same labels. The new issues' "
+        "Only changes that exceed chance are listed, allowing for the number of comparisons. All periods are counted "
+        "alike: by the model's labels, unless people gave every row one of the same labels. The new issues' "
         "rows are left out.",
-        "只列出超出随机波动的变化，已校正多重比较。两张表按同一口径计数：除非两张表的每一行都由人工用同一套类别标注，"
+        "只列出超出随机波动的变化，已校正多重比较。各期按同一口径计数：除非每一行都由人工用同一套类别标注，"
         "否则都用模型的标签。不含新问题的行。",
     ),
-    "no_groups": ("No group of texts is unlike the earlier sheet's.", "没有发现上期没有的成组文本。"),
-    "group_size": (
-        "{0:,} rows, {1:.1%} of the sheet. Different texts: {2:,}.",
-        "{0:,} 行，占 {1:.1%}，不同的文本 {2:,} 条",
-    ),
+    "no_groups": ("No group of texts is unlike the earlier ones.", "没有发现以前没有的成组文本。"),
     "groups_note": (
         "Until one of these is made a class, the shares below count its rows under the old classes.",
         "在设为类别之前，下面的占比把这些行算在已有类别里。",
@@ -105,6 +101,116 @@ _WORDS = {
         "The model was trained on the audit's rows, so they cannot measure it. ",
         "模型训练时用过抽检的行，不能用它们来衡量模型。",
     ),
+    "no_texts": (
+        "It quotes no text, and names only words that at least 5 rows have.",
+        "本报告不含原文，只列出至少 5 行共有的词。",
+    ),
+    "click": ("Click a figure, a bar or a point to read its rows.", "点击数字、条形或图上的点，可以查看对应的原文。"),
+    "found": ("Rows that are labelled so: {0}", "按现有标签，共 {0} 行。"),
+    "found_sample": (
+        "These {0} rows are a sample, since the sheet is too large for one page.",
+        "表格太大，这里是抽取的 {0} 行。",
+    ),
+    "row": ("row {0}", "第 {0} 行"),
+    "close": ("Close", "关闭"),
+    "more": ("More", "更多"),
+    "fix_first": ("What to fix first", "先解决什么"),
+    "further_complaints": ("Further complaints: {0}", "其余 {0} 个问题"),
+    "further_changes": ("Further changes: {0}", "其余 {0} 项变化"),
+    "praise": (
+        "New topics of praise, which may be advertising: {0}",
+        "以好评为主的新话题（也可能是广告或刷评）：{0} 个",
+    ),
+    "the_table": ("The table", "数据表"),
+    "tied_rank": ("tied for {0}", "并列 {0}"),
+    "ties": (
+        "Complaints that are tied cannot be told apart on these rows, so their order means nothing.",
+        "并列的问题在现有数据上分不出先后，其顺序没有意义。",
+    ),
+    "size": ("{0:,} rows, {1:.1%}", "{0:,} 行，占 {1:.1%}"),
+    "since_period": (" since {0}", "自 {0} 起"),
+    "trend_rose": ("Up from {1:.1%} to {2:.1%}{0}", "{0}由 {1:.1%} 升至 {2:.1%}"),
+    "trend_fell": ("Down from {1:.1%} to {2:.1%}{0}", "{0}由 {1:.1%} 降至 {2:.1%}"),
+    "trend_steady": ("No clear change", "没有明显变化"),
+    "trend_new": ("New{0}", "{0}新出现"),
+    "trend_unknown": ("", ""),
+    "changed": ("Changed from {0:.1%} to {1:.1%}", "由 {0:.1%} 变为 {1:.1%}"),
+    "cost_words": (
+        "A row with it has {0:.2f} stars fewer ({1:.2f} to {2:.2f}), which takes {3:.2f} off the mean "
+        "({4:.2f} to {5:.2f}).",
+        "提到它的评价平均少 {0:.2f} 星（{1:.2f} 至 {2:.2f}），把总平均分拉低 {3:.2f} 星（{4:.2f} 至 {5:.2f}）。",
+    ),
+    "together": (
+        "It nearly always comes with {0}, so their costs cannot be told apart. This is their cost together.",
+        "它几乎总和“{0}”一起出现，无法区分各自的影响，以上是合计。",
+    ),
+    "basis_aspects": (
+        "A complaint is an aspect of {0} with a bad polarity, or a new issue.",
+        "这里的问题是“{0}”中被给差评的方面，以及新问题。",
+    ),
+    "basis_sentiment": (
+        "A complaint is a class of {0} in a text of bad sentiment, or a new issue.",
+        "这里的问题是差评中“{0}”的各个类别，以及新问题。",
+    ),
+    "basis_classes": (
+        "The model has no column of sentiment, so the classes of {0} are taken as complaints, with the new issues.",
+        "模型没有情感列，因此把“{0}”的各个类别和新问题都当作问题。",
+    ),
+    "by_size": (
+        "They are ranked by size. With a column of stars in --rating, they are ranked by their cost.",
+        "按数量排序。用 --rating 指定星级列后，会按损失的星级排序。",
+    ),
+    "by_cost": (
+        "They are ranked by what they take off the mean of {0}, in one regression on them all, with 95% intervals. "
+        "This is an association: fixing a complaint may win back more stars, or fewer.",
+        "按各问题拉低“{0}”平均分的程度排序，数字来自包含全部问题的同一个回归，括号内是 95% 区间。"
+        "这只是相关关系：解决问题后挽回的星级可能更多，也可能更少。",
+    ),
+    "cost_raw": (
+        "The model's mistakes can make a cost look smaller, and the intervals do not allow for them. An audit does.",
+        "模型的错误会让损失显得偏小，区间没有计入这些错误；抽检可以校正。",
+    ),
+    "cost_corrected": (
+        "The audit corrects the cost of each complaint of which it has 5 rows or more.",
+        "抽检中出现 5 次以上的问题，其损失已按抽检校正。",
+    ),
+    "no_complaints": (
+        "No complaint can be ranked. That needs 5 texts of one, and a model with aspects such as 物流:差, or with "
+        "classes of problems.",
+        "没有可以排序的问题。模型需要有方面（如“物流:差”）或问题类别，且每个问题至少有 5 条文本。",
+    ),
+    "course": ("Found in {0}. Its rows:", "发现于 {0}。各期行数："),
+    "from_period": ("From", "起始时段"),
+    "by_file": ("By file", "按文件"),
+    "lines_note": (
+        "The band is a 95% interval, and a red diamond marks a change that exceeds chance.",
+        "阴影是 95% 区间，红色菱形标出超出随机波动的变化。",
+    ),
+    "guessed_groups": (
+        "The model put rows in these groups, so the figures include its mistakes, and no audit corrects them.",
+        "这些分组由模型判定，数字包含模型的错误，且未经抽检校正。",
+    ),
+    "precision": ("Precision", "精确率"),
+    "recall": ("Recall", "召回率"),
+    "rates_note": (
+        "Precision is how often the model is right when it gives a label. Recall is how much of a label it finds.",
+        "精确率：模型给出该类别时有多少是对的。召回率：该类别的行有多少被模型找到。",
+    ),
+    "to_halve": (" About {0:,} more audited rows would halve the intervals.", "再抽检约 {0:,} 行，区间可缩小一半。"),
+    "aliases": ("Names that may be one thing", "可能是同一事物的名称"),
+    "aliases_note": (
+        "Tick those that are, save the file, and pass it as --aliases.",
+        "勾选确实相同的，保存文件，再通过 --aliases 传入。",
+    ),
+    "accept": ("Save aliases.csv", "保存 aliases.csv"),
+    "rank": ("Rank", "排名"),
+    "complaint": ("Complaint", "问题"),
+    "trend": ("Trend", "趋势"),
+    "stars_lost": ("Stars that a row loses", "每条评价少的星级"),
+    "cost": ("Stars off the mean", "拉低的平均分"),
+    "history": ("History", "历史"),
+    "period": ("Period", "时段"),
+    "is_partial": ("Covered in part", "只覆盖部分"),
     "entities_note": (
         "Entities are counted as the model found them, and are not corrected.",
         "实体按模型找到的计数，未经校正。",

@@ -62,6 +62,11 @@ class Listing(BaseModel):
     count: Annotated[int, Field(ge=1, le=500)] = 50
 
 
+class Naming(BaseModel):
+    alias: str
+    name: str | None
+
+
 class Writing(BaseModel):
     language: Literal["zh", "en"] | None = None
     by: list[str] = []
@@ -187,6 +192,11 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
     def stop() -> dict[str, object]:
         tuning.stop()
         return status()
+
+    @app.post("/alias")
+    def alias(naming: Naming) -> object:
+        page_report.set_alias(naming.alias, naming.name)
+        return {}
 
     @app.post("/report")
     def report(writing: Writing) -> object:

@@ -150,6 +150,7 @@ def load_base(name: Name, layers: int | None = None, whole: bool = False) -> tup
         "text_window": None,
         "ngram_buckets": 0,
         "ngram_margin": None,
+        "gate_buckets": 0,
         "negation_tokens": None,
         "tag_buckets": 0,
         "targets": None,

@@ -128,6 +128,9 @@ class Aspects(SeveralLabels):
 
     # Its answers.
 
+    def subject(self, name: str) -> str:
+        return parts_of(name)[0]
+
     def added(self, earlier: Answer, answer: Answer) -> Answer:
         """An aspect that the text has keeps its polarity."""
         taken = {parts_of(label)[0] for label in earlier}

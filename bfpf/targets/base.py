@@ -136,6 +136,10 @@ class Target(ABC):
         """The labels, or the entity types, that an answer has."""
         return list(answer)
 
+    def subject(self, name: str) -> str:
+        """What a label is about, by which a report groups rows."""
+        return name
+
     def as_kind(self, kinds: Collection[str]) -> "Target":
         """This target, as it opens answers that were given for those kinds."""
         return self

@@ -141,7 +141,7 @@ def test_a_task_that_was_not_tuned_is_an_adapter_of_the_shipped_base_with_no_los
             **options,
         )
     assert bfpf.load(tmp_path / "a").id == bfpf.load(tmp_path / "a-whole").id
-    assert (bfpf.load(tmp_path / "a").backend.model.config.ngram_margin is None) == (kind != "classifier")
+    assert (bfpf.load(tmp_path / "a").backend.model.config.ngram_margin is None) == (kind == "ner")
     head = f"AutoModelFor{'Token' if kind == 'ner' else 'Sequence'}Classification"
     texts = [row[TEXT] for row in NOVEMBER[:20]]
     adapted, whole = json.loads(python_without_package(STOCK, bfpf.base(), tmp_path / "a", head, *texts, cwd=tmp_path))

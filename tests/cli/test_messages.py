@@ -92,7 +92,7 @@ def test_english_texts_are_not_given_to_a_chinese_base(run, tmp_path, option):
 
 def test_a_student_that_is_behind_tfidf_gets_advice_that_can_be_followed(run, base, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "bfpf.fitting.fit.Linear", lambda *parts: Linear(*(0 * part for part in parts))
+        "bfpf.fitting.fit.side_by_side", lambda heads: Linear(*(0 * part for part in heads[0]))
     )  # so that the student knows nothing
     rows = [{"text": f"{'好差'[number % 2]}{number}", "label": "甲乙"[number % 2]} for number in range(120)]
     files = [write_rows(tmp_path / "a.jsonl", rows[:40]), "--eval", write_rows(tmp_path / "b.jsonl", rows[40:])]

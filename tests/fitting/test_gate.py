@@ -23,15 +23,7 @@ TEXTS = [*EASY, *HARD, "今天", "山水", "今天的是" * 30 + "山", *keyword
 def gated(bert, tmp_path_factory):
     rows = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(keyword_texts("山水", 40, seed=0))]
     options = {"base": bert, "width": 16, "max_steps": 20, "unlabeled": keyword_texts("山水", 4000, seed=1)}
-    folder = bfpf.train_classifier(rows, tmp_path_factory.mktemp("gated"), quick=True, **options)
-    # A model of version 4 may have these, and then its encoder alone answers a short text that holds one.
-    config, vocabulary = (
-        json.loads((folder / "config.json").read_text("utf-8")),
-        bfpf.load(folder).backend.tokenizer.plain,
-    )
-    config["negation_tokens"] = list(map(vocabulary.token_to_id, "不没"))
-    (folder / "config.json").write_text(json.dumps(config))
-    return folder
+    return bfpf.train_classifier(rows, tmp_path_factory.mktemp("gated"), quick=True, **options)
 
 
 def test_the_encoder_reads_only_the_hard_texts(gated):

@@ -5,7 +5,7 @@ import random
 import re
 import time
 from copy import copy
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import openpyxl
@@ -71,7 +71,7 @@ def biased(model, examples=()):
 
 @pytest.fixture
 def changes(monkeypatch):
-    monkeypatch.setattr("bfpf.reporting.report.new_groups", lambda old, new: [])
+    monkeypatch.setattr("bfpf.reporting.subject.new_groups", lambda old, new: [])
 
     def changed(model, old, new, **options):
         listed = bfpf.report(model, new, since=old, **options)["changes"]
@@ -92,7 +92,7 @@ def test_peoples_labels_are_not_compared_with_the_models(model, changes, is_trai
 
 
 def test_peoples_labels_are_compared_when_both_sheets_have_them(model, monkeypatch):
-    monkeypatch.setattr("bfpf.reporting.report.new_groups", lambda old, new: [])
+    monkeypatch.setattr("bfpf.reporting.subject.new_groups", lambda old, new: [])
     old, new = drawn(0), drawn(1, share=0.8)
     change = next(own for own in bfpf.report(biased(model), new, since=old)["changes"] if own["label"] == "质量")
     shares = [np.mean([row["类别"] == "质量" for row in rows]) for rows in (old, new)]
@@ -211,7 +211,9 @@ def test_a_part_of_a_week_is_marked_and_numbers_stay_whole_on_a_phone(model, pag
         "2026-11-09": False,
         "2026-11-16": False,
     }
-    assert "2026-11-02*" in {row[2] for row in openpyxl.load_workbook(tmp_path / "a.xlsx").active.values}
+    assert {row[2] for row in openpyxl.load_workbook(tmp_path / "a.xlsx").active.values if row[-1] is True} == {
+        datetime(2026, 11, 2)
+    }
     page.goto((tmp_path / "a.html").as_uri())
     assert "2026-11-02*" in page.inner_text("body")
     broken = """() => [...document.querySelectorAll("td, td small")].flatMap((cell) => [...cell.childNodes])

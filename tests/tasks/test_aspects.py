@@ -116,8 +116,13 @@ def test_stars_teach_a_column_that_has_two_answers(tmp_path):
     for mood, stars in (("a", "5"), ("b", "1")):  # The names say nothing, so only the stars can.
         next(row for row in rows if row["星级"] == stars)["mood"] = mood
     test = [{"评论": row["评论"], "mood": "ab"[row["星级"] < "3"]} for row in ROWS[400:800] if row["星级"] in "15"]
-    model = bfpf.train_model(rows, tmp_path, targets=["mood", "星级:rating"], quick=True)
-    assert bfpf.evaluate(model, test)["targets"]["mood"]["accuracy"] > 0.9
+    alone, with_stars = (
+        bfpf.evaluate(bfpf.train_model(rows, tmp_path, targets=targets, quick=True), test)["targets"]["mood"][
+            "accuracy"
+        ]
+        for targets in (["mood"], ["mood", "星级:rating"])
+    )
+    assert with_stars > max(0.8, alone + 0.1)
 
 
 @pytest.mark.parametrize(

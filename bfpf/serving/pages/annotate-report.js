@@ -1,5 +1,5 @@
 "use strict";
-// The Report tab. The report is a page of its own, which is shown in a frame where no script runs.
+// The Report tab. The report is a page of its own, which is shown in a frame that cannot reach this one.
 let report = null, isReporting = false, drawnReport = null;
 
 async function loadReport() {
@@ -17,7 +17,7 @@ TABS.report = {
     return loadReport();
   },
   render() {
-    fill("by", state.headers, () => state.headers.map((name) => element("label", {}, element("input", { type: "checkbox", value: name }), ` ${name}`)));
+    fill("by", state.headers, () => [...new Set([...state.headers, ...state.targets.flatMap(({ name }) => name.split(",").filter(Boolean))])].map((name) => element("label", {}, element("input", { type: "checkbox", value: name }), ` ${name}`)));
     byId("since").textContent = isReporting ? say("working") : state.since ? "" : say("noSince");
     byId("report").hidden = byId("save-report").hidden = !report;
     if (report && drawnReport !== report) {
@@ -25,9 +25,18 @@ TABS.report = {
       byId("save-report").href = URL.createObjectURL(new Blob([report.html], { type: "text/html" }));
       byId("report").srcdoc = (drawnReport = report).html;
     }
+    fill("aliases", [report?.proposed, report?.aliases], () => [
+      ...(report?.proposed ?? []).flatMap(([name, ...others]) => others.map((alias) => aliasButton(alias, name, false))),
+      ...Object.entries(report?.aliases ?? {}).map(([alias, name]) => aliasButton(alias, name, true)),
+    ]);
     fill("issues", report?.groups, () => (report?.groups ?? []).map(issue));
   },
 };
+
+function aliasButton(alias, name, isAccepted) {
+  const onclick = () => load("alias", { alias, name: isAccepted ? null : name }, loadReport);
+  return element("button", { ariaPressed: String(isAccepted), onclick }, say(isAccepted ? "counted" : "countAs", alias, name));
+}
 
 function issue({ words, rows, quotes, ids, answered }) {
   const targets = state.targets.filter((target) => !["entities", "rating"].includes(target.kind));

@@ -13,19 +13,23 @@ function loadEstimate() {
 const accuracyOf = ({ accuracy, low, high, rows, reason, owed }) =>
   (accuracy != null ? say("figure", percent(accuracy), percent(low), percent(high), rows) : say(reason ?? "everyRow", owed));
 
+const rateOf = ({ value, low, high }) => (value === null ? "?" : `${percent(value)} (${(100 * low).toFixed(0)}–${(100 * high).toFixed(0)})`);
+
 // The labels' shares could sway an audit's answers, so they wait for the last tab.
 function renderFigures(id, hasShares) {
   fill(id, estimate, () => (!estimate ? [say("working")] : Object.entries(estimate).flatMap(([name, figures]) => {
-    const { accuracy, rows, shares, curve, model } = figures, [half, whole] = curve.slice(-2);
+    const { accuracy, rows, shares, curve, model, per_label: rates, rows_to_halve: toHalve } = figures, [half, whole] = curve.slice(-2);
     const gain = whole && rows >= 30 && whole.accuracy - half.accuracy;
     return [
       name && element("h3", {}, name),
       element("p", { className: "figure" }, accuracyOf(figures)),
+      toHalve && element("p", { className: "note" }, say("toHalve", toHalve)),
       model && element("p", { className: "note" }, say("ofModel", model)),
       typeof gain === "number" && element("p", { className: "note" },
         say(gain >= CLEAR_GAIN ? "helps" : "level", half.answers, whole.answers, percent(half.accuracy), percent(whole.accuracy))),
       ...Object.entries(accuracy != null && hasShares ? shares : {}).map(([label, share]) =>
         scoreBar(label, share.share, true, `${percent(share.share)} (${(100 * share.low).toFixed(0)}–${(100 * share.high).toFixed(0)})`)),
+      ...Object.entries(hasShares ? rates : {}).map(([label, { precision, recall }]) => element("p", { className: "note" }, say("rates", label, rateOf(precision), rateOf(recall)))),
     ].filter(Boolean);
   })));
 }

@@ -23,6 +23,8 @@ const PHRASES = {
   accept: ["采纳建议", "Accept"], confirm: ["确认", "Confirm"], like: ["找相似文本", "Texts like this"], soFar: ["已标注的数量", "Answers so far"],
   typeAspect: ["再按一次同一个键可切换褒贬。也可以输入新的方面，例如 物流:差（按 / 定位，Enter 确认）", "Press a key again for the next polarity. Or type a new aspect, as in 物流:差 (/ to focus, Enter to confirm)"],
   newAspect: ["新的方面，例如 物流、口味。要用自己的褒贬用词，请写成 物流:负面", "New aspects, such as 物流、口味. For polarities in your own words, write 物流:负面"],
+  countAs: ["把“{0}”计入“{1}”？", "Count “{0}” as “{1}”?"], counted: ["“{0}”已计入“{1}”", "“{0}” counts as “{1}”"],
+  rates: ["{0}：精确率 {1}，召回率 {2}", "{0}: precision {1}, recall {2}"], toHalve: ["再抽检约 {0} 行，区间可缩小一半。", "About {0} more audited rows would halve the intervals."],
   typeLabel: ["或输入类别名（按 / 定位，Enter 确认）", "Or type a label (press /, and then Enter)"],
   typeEntity: ["用鼠标选中文字，或输入文本中的词（按 / 定位，Enter 确认）", "Select words with the mouse, or type them (press /, and then Enter)"],
   typeEither: ["或输入文本中的词来标记实体，也可输入类别名（按 / 定位，Enter 确认）", "Or type words of the text to mark them, or a label (press /, and then Enter)"],

@@ -1,0 +1,99 @@
+"""What to fix first: the complaints and the new issues, each with its size, its trend and its quotes."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
+
+import numpy as np
+
+from ..evaluation.labelled import Column
+from .changes import Change, changes_since
+from .counting import CountedShare, members_of, shares_of
+from .history import changes_over, lines_of, with_chance
+from .issues import NewGroup
+from .labelled import LabelledSheet
+from .quotes import quotes_of
+from .ranking import Candidate, Complaint, Quote, Trend, ranked
+from .subject import Subject
+
+_QUOTES = 3
+
+
+class Priorities(TypedDict):
+    complaints: list[Complaint]
+    column: str | None  # whose labels they are
+    basis: str | None  # as `Complaints` has it, or None if there are only new issues
+    rating: str | None  # the column of stars
+    is_corrected: bool  # whether an audit corrected the costs
+
+
+def priorities(subject: Subject, groups: Sequence[NewGroup]) -> Priorities:
+    column = subject.complaint_sheet.columns[0] if subject.complaint_sheet else None
+    complaints, is_corrected = ranked(
+        subject.new, [*_labels(subject), *_issues(subject, groups)], subject.stars, column
+    )
+    return Priorities(
+        complaints=complaints,
+        column=column.target.name if column else None,
+        basis=subject.complaints.basis if subject.complaints else None,
+        rating=subject.rating,
+        is_corrected=is_corrected,
+    )
+
+
+def _labels(subject: Subject) -> Iterator[Candidate]:
+    if not (subject.complaints and (sheet := subject.complaint_sheet)):
+        return
+    [column], periods = sheet.columns, list(subject.time.periods.values()) if subject.time else []
+    shares = shares_of(sheet, column, np.ones(len(sheet.owners), bool))
+    lines = lines_of(
+        [shares_of(sheet, column, rows) for rows in periods], [int(rows.sum()) for rows in periods], list(shares)
+    )
+    if subject.old:
+        changes = changes_since(subject.complaints.sheet_of(subject.old), sheet, [], subject.novel_rows, {})
+    else:
+        changes = changes_over(sheet, subject.usual_periods, {}) if periods else None
+    quotes, members = quotes_of(sheet, column, list(shares), subject.novel_texts), members_of(sheet, column)
+    for label, share in shares.items():
+        quoted = [_quote(sheet, column, label, number) for number in quotes.get(label, [])[:_QUOTES]]
+        complaint = Complaint(
+            name=label, **share, label=label, issue=None, trend=_trend(label, changes), line=lines[label], quotes=quoted
+        )
+        yield Candidate(complaint, np.isin(sheet.owners, members.get(label, [])), subject.complaints.basis != "classes")
+
+
+def _issues(subject: Subject, groups: Sequence[NewGroup]) -> Iterator[Candidate]:
+    """A new topic of praise is none, and one whose first word is a class's name is listed as that class."""
+    classes = set(subject.complaints.labels if subject.complaints else ())
+    for number, (issue, group) in enumerate(zip(subject.issues or (), groups, strict=True)):
+        rows = np.isin(np.arange(len(subject.new.owners)), issue.rows)
+        if not (group["is_praise"] or classes.intersection(group["words"][:1])):
+            periods = subject.time.periods.values() if subject.time else ()
+            line = [with_chance(_counted(rows[own]), int(own.sum())) for own in periods]
+            trend = Trend(direction="new", period=issue.period) if issue.period else Trend(direction="new")
+            name, quotes = " · ".join(group["words"][:3]), [Quote(text=text) for text in group["quotes"][:_QUOTES]]
+            yield Candidate(
+                Complaint(name=name, **_counted(rows), label=None, issue=number, trend=trend, line=line, quotes=quotes),
+                rows,
+                False,
+            )
+
+
+def _counted(rows: np.ndarray) -> CountedShare:
+    return CountedShare(rows=int(rows.sum()), share=float(rows.mean()), low=None, high=None)
+
+
+def _trend(label: str, changes: Sequence[Change] | None) -> Trend:
+    """By its latest change."""
+    if not (own := [change for change in changes or () if change["label"] == label]):
+        return Trend(direction="unknown" if changes is None else "steady")
+    trend = Trend(
+        direction="rose" if own[-1]["new"] > own[-1]["old"] else "fell", old=own[-1]["old"], new=own[-1]["new"]
+    )
+    return {**trend, "period": own[-1]["period"]} if "period" in own[-1] else trend
+
+
+def _quote(sheet: LabelledSheet, column: Column, label: str, number: int) -> Quote:
+    if label not in column.clauses:
+        return Quote(text=sheet.texts[number].text)
+    start, end = column.clauses[label][number].tolist()
+    return Quote(text=sheet.texts[number].text, start=start, end=end)

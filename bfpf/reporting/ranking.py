@@ -1,0 +1,131 @@
+"""Complaints, ranked by their cost or else by their size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NotRequired, TypedDict
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ..evaluation.audit import Share
+from ..evaluation.labelled import Column
+from .costs import Audited, Figures, costs, ranks, sizes
+from .counting import CountedShare
+from .labelled import LabelledSheet
+
+_FEWEST_TEXTS, _MOST_RANKED = 5, 60
+_INSEPARABLE = 0.9  # the correlation of two complaints whose costs no regression can tell apart
+
+
+class Interval(TypedDict):
+    value: float
+    low: float
+    high: float
+
+
+class Quote(TypedDict):
+    text: str
+    start: NotRequired[int]  # of the clause that says it
+    end: NotRequired[int]
+
+
+class Trend(TypedDict):
+    direction: str  # "rose", "fell", "steady", "new", or "unknown" if there is nothing to compare with
+    period: NotRequired[str]  # since which
+    old: NotRequired[float]
+    new: NotRequired[float]
+
+
+class Complaint(CountedShare):
+    name: str
+    label: str | None  # It is None for a new issue, which has its place in `new_groups` instead.
+    issue: int | None
+    trend: Trend
+    line: list[Share]  # in a history
+    quotes: list[Quote]
+    rank: NotRequired[int]  # Those that cannot be told apart have the same.
+    together_with: NotRequired[list[str]]  # complaints that come so often with it that their cost is counted as its own
+    stars_lost: NotRequired[Interval]  # by a row that has it, other things being equal
+    cost: NotRequired[Interval]  # the stars that the mean of all the rows loses by it
+
+
+@dataclass(frozen=True)
+class Candidate:
+    complaint: Complaint
+    rows: np.ndarray  # marks those that have it
+    is_sure: bool  # whether it is known to be a complaint. Otherwise it is one only if it costs stars.
+
+
+def ranked(
+    sheet: LabelledSheet, candidates: Sequence[Candidate], stars: np.ndarray | None, column: Column | None
+) -> tuple[list[Complaint], bool]:
+    """Also says whether the costs are corrected by the audit of the `column` of complaints."""
+    is_used = np.ones(len(sheet.owners), bool) if stars is None else ~np.isnan(stars)
+    wordings = sheet.wordings[sheet.owners][is_used]
+
+    def texts_of(rows: np.ndarray) -> int:
+        return len(np.unique(wordings[rows]))
+
+    common = sorted(candidates, key=lambda own: -own.complaint["share"])[:_MOST_RANKED]
+    if not (
+        common := [
+            own for own in common if texts_of(own.rows[is_used]) >= _FEWEST_TEXTS and not own.rows[is_used].all()
+        ]
+    ):
+        return [], False
+    marks, complaints = (
+        np.stack([own.rows[is_used] for own in common], 1).astype(float),
+        [own.complaint for own in common],
+    )
+    if stars is None:
+        figures = sizes(marks, wordings)._replace(values=np.array([own["share"] for own in complaints]))
+        return _in_order(complaints, figures), False
+
+    _, groups = connected_components(np.atleast_2d(np.corrcoef(marks.T)) > _INSEPARABLE)
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+
+    def merged(own: np.ndarray) -> np.ndarray:
+        return np.stack([own[:, places].max(1) for places in members], 1)
+
+    if audited := _audited(sheet, column, complaints, marks, is_used) if column else None:
+        audited = audited._replace(guesses=merged(audited.guesses))
+    marks, kept = merged(marks), []
+    losses, totals = costs(marks, stars[is_used], wordings, audited)
+    texts = np.array([texts_of(own > 0) for own in marks.T])
+    for number, (first, *others) in enumerate(members):
+        complaint = complaints[first]
+        complaint["stars_lost"], complaint["cost"] = (
+            _interval(own.values[number], own.reach(texts)[number]) for own in (losses, totals)
+        )
+        complaint["together_with"] = [complaints[other]["name"] for other in others]
+        kept += [number] * (common[first].is_sure or complaint["stars_lost"]["value"] > 0)
+    figures = Figures(totals.values[kept], totals.covariance[np.ix_(kept, kept)])
+    return _in_order([complaints[members[number][0]] for number in kept], figures), bool(audited)
+
+
+def _audited(
+    sheet: LabelledSheet, column: Column, complaints: Sequence[Complaint], marks: np.ndarray, is_used: np.ndarray
+) -> Audited | None:
+    """A complaint of which the audit has only a few rows is not corrected, since its interval would not hold."""
+    owners, audit = sheet.owners[is_used], column.audit
+    rows = np.flatnonzero(np.isin(owners, list(audit.answers)) & (audit.weights[owners] > 0))
+    rest = int((~np.isin(owners, list(column.given))).sum())
+    if audit.reason or not (rest and len(rows) and column.predicted):
+        return None
+    guesses = marks[rows].copy()
+    for place, label in ((place, own["label"]) for place, own in enumerate(complaints) if own["label"] is not None):
+        if marks[rows, place].sum() >= _FEWEST_TEXTS:
+            guesses[:, place] = [label in column.predicted[number] for number in owners[rows]]
+    weights = audit.weights[owners[rows]] / np.bincount(owners)[owners[rows]]
+    return Audited(rows, guesses, weights * rest / weights.sum())
+
+
+def _interval(value: float, reach: float) -> Interval:
+    return Interval(value=float(value), low=float(value - reach), high=float(value + reach))
+
+
+def _in_order(complaints: Sequence[Complaint], figures: Figures) -> list[Complaint]:
+    given = ranks(figures)
+    return [
+        {**complaints[place], "rank": given[place]} for place in map(int, np.argsort(-figures.values, kind="stable"))
+    ]
