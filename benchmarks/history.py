@@ -17,6 +17,7 @@ from unittest import mock
 import numpy as np
 from common import arguments, report
 from new_issues import labelled, remembering
+from scipy.special import logit
 from targets import table
 
 import bfpf
@@ -34,11 +35,12 @@ LOSSES, SHARES = {"物流": 1.0, "质量": 0.5, "客服": 0.3, "包装": 0.0}, (
 
 
 class Simulated(Model):
-    """It gives each text the labels that it was told to."""
+    """It gives each text the labels that it was told to, and is as `sure` of each as it was told to be."""
 
     id, columns, needs_pair = "simulated", {}, False
 
-    def __init__(self, guesses: dict[str, np.ndarray]) -> None:
+    def __init__(self, guesses: dict[str, np.ndarray], sure: np.ndarray) -> None:
+        self._logits = logit(sure.clip(1e-6, 1 - 1e-6))
         self.targets, self.trained_on, self._guesses = (
             [SeveralLabels("问题", has_clause_heads=False).with_labels(LOSSES)],
             frozenset(),
@@ -46,10 +48,12 @@ class Simulated(Model):
         )
 
     def outputs(self, rows):
-        return Outputs(list(rows), {"问题": np.array([self._guesses[row.text] for row in rows]) * 8.0 - 4})
+        return Outputs(list(rows), {"问题": np.where([self._guesses[row.text] for row in rows], *self._logits)})
 
 
-def simulated(seed: int, count: int, error: float) -> tuple[Simulated, list[dict], dict[str, list[str]]]:
+def simulated(
+    seed: int, count: int, error: float, is_calibrated: bool = True
+) -> tuple[Simulated, list[dict], dict[str, list[str]]]:
     """The model misses this share of each complaint's rows, and gives it to about as many others."""
     generator = np.random.default_rng(seed)
     texts = ["".join(map(chr, generator.integers(0x4E00, 0x9000, 6))) for _ in range(count)]
@@ -67,7 +71,8 @@ def simulated(seed: int, count: int, error: float) -> tuple[Simulated, list[dict
         text: [label for label, has in zip(LOSSES, own, strict=True) if has]
         for text, own in zip(texts, truth, strict=True)
     }
-    return Simulated(dict(zip(texts, guesses, strict=True))), rows, answers
+    doubt = error * is_calibrated * np.stack([np.ones(len(SHARES)), np.divide(SHARES, np.subtract(1, SHARES))])
+    return Simulated(dict(zip(texts, guesses, strict=True)), np.stack([1 - doubt[0], doubt[1]])), rows, answers
 
 
 def complaints(data: Path) -> dict[str, str]:
@@ -118,17 +123,23 @@ def alarms(args) -> None:
 
 
 def costs(args) -> None:
-    for error, audited in ((0, 0), (0.1, 0), (0.1, 200)):
+    for error, is_calibrated, audited in ((0, True, 0), (0.2, True, 0), (0.2, False, 0), (0.2, False, 200)):
         firsts, holds = [], []
         for seed in range(args.draws):
-            model, rows, answers = simulated(seed, 2000, error)
+            model, rows, answers = simulated(seed, 2000, error, is_calibrated)
             with TemporaryDirectory() as folder:
                 file = audit(rows, answers, Path(folder), audited) if audited else None
                 complaints = bfpf.report(model, rows, rating="stars", reviewed=file)["fix_first"]["complaints"]
             lost = next(own["stars_lost"] for own in complaints if own["label"] == "物流")
             firsts.append(complaints[0]["label"] == "物流")
             holds.append(lost["low"] <= LOSSES["物流"] <= lost["high"])
-        report(models_error=error, audited=audited, ranked_first=100 * fmean(firsts), interval_holds=100 * fmean(holds))
+        report(
+            models_error=error,
+            is_calibrated=is_calibrated,
+            audited=audited,
+            ranked_first=100 * fmean(firsts),
+            interval_holds=100 * fmean(holds),
+        )
 
 
 def audit(rows: list[dict], answers: dict[str, list[str]], folder: Path, count: int) -> Path:

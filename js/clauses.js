@@ -4,7 +4,7 @@ import { largest, logSumExp } from "./decoding.js";
 
 const SPACE = " \\t\\xa0\\u3000", INSIDE = `[^，。！？；…～~!?;.,\\r\\n${SPACE}]`;
 const CLAUSE = new RegExp(`${INSIDE}(?:${INSIDE}|(?<=[0-9])[.,](?=[0-9])|(?<=[!-~])[${SPACE}](?=${INSIDE})|[${SPACE}](?=[0-9A-Za-z])){0,63}`, "gu");
-const COMPETITION = 0.5, MEAN_WEIGHT = 0.7, CONTEXT = 2, CLAUSE_WEIGHT = 0.4;
+const COMPETITION = 0.5, MEAN_WEIGHT = 0.7, CONTEXT = 2.5, CLAUSE_WEIGHT = 0.4;
 
 /** @param {number} logit from the clauses @param {number} whole from the whole text */
 export const withWhole = (logit, whole) => CLAUSE_WEIGHT * logit + (1 - CLAUSE_WEIGHT) * whole;
@@ -38,9 +38,8 @@ export function pooled(logits, aspects) {
   return Array.from({ length: aspects }, (_, aspect) => {
     const about = logits.map((row, clause) => row[aspect] - COMPETITION * totals[clause]), weights = softmax(about);
     const score = about[largest(about)] + (MEAN_WEIGHT * sum(about)) / about.length;
-    return usual.map((__, polarity) => {
-      const votes = weights.map((weight, clause) => weight * polarities[clause][polarity]);
-      return { logit: score + Math.log(sum(votes) + 1e-30), clause: largest(votes) };
-    });
+    const votes = usual.map((__, polarity) => weights.map((weight, clause) => weight * polarities[clause][polarity]));
+    const shares = votes.map((own) => sum(own) + 1e-30), whole = score + Math.log(Math.max(...shares));
+    return shares.map((share, polarity) => ({ logit: Math.log(share) - logSumExp([Math.log(Math.max(1 - share, 1e-30)), -whole]), clause: largest(votes[polarity]) }));
   }).flat();
 }

@@ -14,11 +14,11 @@ export function decideByClause(target, clauses, whole, logits, isBlank) {
   const count = (target.clause_heads?.[0].labels.length ?? 1) - 1, scored = pooled(logits.map((row) => row.slice(first)), count), polarities = scored.length / count;
   if (first) return decide(target, scored.map(({ logit }, place) => withWhole(logit, whole[place])), isBlank);
   const aspects = Array.from({ length: count }, (_, aspect) => {
-    const best = aspect * polarities + largest(scored.slice(aspect * polarities, (aspect + 1) * polarities).map(({ logit }) => logit));
+    const scores = scored.slice(aspect * polarities, (aspect + 1) * polarities).map(({ logit }) => sigmoid(logit)), best = aspect * polarities + largest(scores);
     const [label, polarity] = target.labels[best].split(":"), { start, end } = clauses[scored[best].clause];
-    return { label, polarity, score: sigmoid(scored[best].logit), start, end };
+    return scores.reduce((sum, score) => sum + score) >= 0.5 ? [{ label, polarity, score: Math.max(...scores), start, end }] : [];
   });
-  return [[target.name, { aspects: isBlank ? null : aspects.filter(({ score }) => score >= 0.5).sort((a, b) => b.score - a.score) }]];
+  return [[target.name, { aspects: isBlank ? null : aspects.flat().sort((a, b) => b.score - a.score) }]];
 }
 
 /**

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.examples import Example
 from ..evaluation.audit import Audit, Estimate, Point
-from ..evaluation.labelled import Column, clauses_by_label, split_columns
+from ..evaluation.labelled import Column, Details, split_columns
 from ..fitting.fit import fit
 from ..fitting.task import Unlabelled
 from ..inference.model import Model
@@ -31,7 +31,7 @@ class Predicted(NamedTuple):
     answers: list[Answer | None]  # None where another model gave no label
     scores: np.ndarray  # the confidence in each, which is NaN for another model's
     margins: np.ndarray
-    clauses: list[np.ndarray]  # as `Outputs` has them, for one run of texts after another
+    details: Details
 
 
 class Result:
@@ -50,7 +50,9 @@ class Result:
         for name, others in given.answers.items():
             if others:
                 labels = list(map(others.get, work.sheet.keys[: self.count]))
-                self.predicted[name] = Predicted(labels, np.full(self.count, np.nan), np.ones(self.count), [])
+                self.predicted[name] = Predicted(
+                    labels, np.full(self.count, np.nan), np.ones(self.count), Details(work.target(name))
+                )
                 self.models[name] = str(given.model)
 
     @property
@@ -82,14 +84,12 @@ class Result:
         guesses = predicted and [self.guess(target, number) for number in range(len(work.sheet.texts))]
         confidences = np.zeros(len(work.sheet.texts))
         confidences[: self.count] = np.nan_to_num(predicted.scores, nan=1.0) if predicted else 0
-        own, renamings = (
-            (self.learned and self.learned.target(target.name)) or target,
-            work.answers.of[target.name].renamings,
+        details = (
+            predicted.details.by_column(work.answers.of[target.name].renamings.of_label)
+            if predicted and self.count == len(confidences)
+            else ()
         )
-        clauses = clauses_by_label(
-            own, predicted.clauses if predicted and self.count == len(confidences) else [], renamings.of_label
-        )
-        return split_columns(target, work.tally(target).everywhere, guesses, confidences, audit, clauses)
+        return split_columns(target, work.tally(target).everywhere, guesses, confidences, audit, details)
 
     def estimates(self, target: Target, audit: Audit) -> dict[str, Estimate]:
         """For each of the target's columns."""
@@ -122,14 +122,16 @@ class Result:
 
 
 def _predict(model: Model, targets: Sequence[Target], texts: Sequence[Example]) -> dict[str, Predicted]:
-    predicted = {target.name: Predicted([], np.empty(len(texts)), np.empty(len(texts)), []) for target in targets}
+    predicted = {
+        target.name: Predicted([], np.empty(len(texts)), np.empty(len(texts)), Details(target)) for target in targets
+    }
     for outputs in map(model.outputs, chunks(texts)):
         for target in targets:
-            (answers, scores, margins, clauses), own = predicted[target.name], outputs.by_target[target.name]
+            (answers, scores, margins, details), own = predicted[target.name], outputs.by_target[target.name]
             places = slice(len(answers), len(answers) + len(own))
             scores[places], margins[places] = target.confidences(own), target.margins(own)
             answers += model.answers(target, outputs)
-            clauses += [outputs.clauses[target.name]] if target.by_clause else []
+            details.add(outputs)
     return predicted
 
 

@@ -75,15 +75,17 @@ def fit_clauses(
         votes = np.einsum("ma,map->mp", shares, answered.by_clause(by_aspect))
         heads.append(_fit_polarity(feeling, rows, base.of_words(feeling.words, buckets), votes, stars, settings))
     linear = side_by_side([head.linear for head in heads])
-    logits = answered.pooled(torch.cat([head.left_out[:size] for head in heads], 1).numpy(), len(target.aspects))[0]
-    threshold = _threshold(target, logits, wanted)
+    left_out, about_columns = torch.cat([head.left_out[:size] for head in heads], 1), slice(len(target.aspects) + 1)
+    threshold = _threshold(target, answered.pooled(left_out.numpy(), len(target.aspects))[0], wanted)
     # Lowering all of a clause's aspects and its lack of any by 1 lowers its text's logits by this divisor.
-    linear.bias[: len(target.aspects) + 1] -= threshold / ((1 - COMPETITION) * (1 + MEAN_WEIGHT))
+    for lowered in (linear.bias, left_out):
+        lowered[..., about_columns] -= threshold / ((1 - COMPETITION) * (1 + MEAN_WEIGHT))
+    pooled = answered.pooled(left_out.numpy(), len(target.aspects))[0]
     if not whole:
-        return Head(linear, torch.from_numpy(logits) - threshold)
+        return Head(linear, torch.from_numpy(pooled))
     return Head(
         side_by_side([whole.linear, linear]),
-        torch.from_numpy(with_whole(logits - threshold, whole.left_out[:count].numpy())),
+        torch.from_numpy(with_whole(pooled, whole.left_out[:count].numpy())),
     )
 
 

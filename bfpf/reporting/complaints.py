@@ -102,6 +102,16 @@ class Complaints:
             unknown=[*topic.audit.unknown, *topic.audit.answers.keys() - audited.keys()],
             reason=topic.audit.reason or (None if len(audited) == len(topic.audit.answers) else mood.audit.reason),
         )
+        details = {label: detail for label, detail in topic.details.items() if label in wanted}
+        if self.mood is not None:
+            is_bad = np.array([is_displeased(mood, number) for number in range(len(mood.confidences))], np.float16)
+            if bad <= mood.details.keys():
+                unanswered = ~np.isin(np.arange(len(is_bad)), list(mood.given))
+                is_bad[unanswered] = sum(mood.details[label].scores[: len(is_bad)] for label in bad)[unanswered]  # type: ignore[index]
+            details = {
+                label: detail._replace(scores=detail.scores[: len(is_bad)] * is_bad)
+                for label, detail in details.items()
+            }
         target = SeveralLabels(topic.target.name).with_labels(self.labels)
         return Column(
             target,
@@ -110,7 +120,7 @@ class Complaints:
             topic.gaps,
             np.minimum(topic.confidences, mood.confidences),
             audit,
-            topic.clauses,
+            details,
         )
 
 

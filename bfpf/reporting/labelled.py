@@ -12,7 +12,7 @@ from ..answers.store import Answers
 from ..data.examples import Example
 from ..data.options import Reviewed
 from ..evaluation.audit import Audit, draws_of
-from ..evaluation.labelled import Column, clauses_by_label, split_columns
+from ..evaluation.labelled import Column, Details, split_columns
 from ..inference.model import Model
 from ..inference.predictor import chunks
 from ..messages import advance, progress
@@ -73,7 +73,7 @@ def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed, plain: Mapping[s
     owners, keys, stripped = np.array([numbers[key] for key in answers.keys]), list(numbers), plain_texts(texts, plain)
     places = {row: place for place, row in enumerate(dict.fromkeys([*texts, *stripped]))}
     with progress(f"Labelling {sheet.reader.name}", len(places)):
-        predicted, confidences, clauses = _predictions(model, list(places))
+        predicted, confidences, details = _predictions(model, list(places))
     columns, plain_columns, repeats = [], [], np.bincount(owners)
     is_trained_on = np.array([example_hash(row) in (model.trained_on or ()) for row in texts])
     for target in model.targets:
@@ -84,10 +84,10 @@ def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed, plain: Mapping[s
         given = {numbers[key]: answer for key, answer in verdicts.answered.items() if key in numbers}
         renamed = list(map(verdicts.renamings.of_suggestion, predicted[target.name]))
         labels = dict.fromkeys(filter(None, [*map(verdicts.renamings.of_label, target.labels), *verdicts.labels]))
-        spans = clauses_by_label(target, clauses[target.name], verdicts.renamings.of_label)
+        by_column = details[target.name].by_column(verdicts.renamings.of_label)
         target, sureness = target.with_labels(labels), np.array(confidences[target.name][: len(texts)])
-        columns += split_columns(target, given, renamed[: len(texts)], sureness, audit, spans)
-        plain_columns += split_columns(target, {}, [renamed[places[row]] for row in stripped], sureness, audit, {})
+        columns += split_columns(target, given, renamed[: len(texts)], sureness, audit, by_column)
+        plain_columns += split_columns(target, {}, [renamed[places[row]] for row in stripped], sureness, audit)
     if model.trained_on is None:  # As for a model from the Hub. Any text that a person answered may be an example.
         is_trained_on[[number for column in columns for number in column.given]] = True
     return with_own_cells(LabelledSheet(sheet, texts, owners, columns, is_trained_on, stripped, plain_columns), answers)
@@ -95,9 +95,9 @@ def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed, plain: Mapping[s
 
 def _predictions(
     model: Model, texts: Sequence[Example]
-) -> tuple[dict[str, list[Answer]], dict[str, list[float]], dict[str, list[np.ndarray]]]:
-    """Each target's answers, their confidences and their clauses."""
-    clauses: dict[str, list[np.ndarray]] = {target.name: [] for target in model.targets}
+) -> tuple[dict[str, list[Answer]], dict[str, list[float]], dict[str, Details]]:
+    """Each target's answers, their confidences and their details. Rules would make those untrue."""
+    details = {target.name: Details(target) for target in model.targets}
     predicted: dict[str, list[Answer]] = {target.name: [] for target in model.targets}
     confidences: dict[str, list[float]] = {target.name: [] for target in model.targets}
     for rows in chunks(texts):
@@ -105,10 +105,10 @@ def _predictions(
         for target in model.targets:
             predicted[target.name] += model.answers(target, outputs)
             confidences[target.name] += target.confidences(outputs.by_target[target.name]).tolist()
-        for name, spans in outputs.clauses.items():
-            clauses[name].append(spans)
+        for own in () if model.rules else details.values():
+            own.add(outputs)
         advance(len(rows))
-    return predicted, confidences, clauses
+    return predicted, confidences, details
 
 
 def with_own_cells(labelled: LabelledSheet, answers: Answers) -> LabelledSheet:
@@ -133,7 +133,7 @@ def with_own_cells(labelled: LabelledSheet, answers: Answers) -> LabelledSheet:
             given=column.given | given,
             predicted=column.predicted and [column.predicted[number] for number in sources],
             confidences=column.confidences[sources],
-            clauses={label: spans[sources] for label, spans in column.clauses.items()},
+            details={label: detail.of(sources) for label, detail in column.details.items()},
             audit=replace(column.audit, weights=column.audit.weights[sources]),
         )
 

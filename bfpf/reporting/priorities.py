@@ -58,7 +58,8 @@ def _labels(subject: Subject) -> Iterator[Candidate]:
         complaint = Complaint(
             name=label, **share, label=label, issue=None, trend=_trend(label, changes), line=lines[label], quotes=quoted
         )
-        yield Candidate(complaint, np.isin(sheet.owners, members.get(label, [])), subject.complaints.basis != "classes")
+        rows = np.isin(sheet.owners, members.get(label, []))
+        yield Candidate(complaint, rows, subject.complaints.basis != "classes", _chances(sheet, column, label, rows))
 
 
 def _issues(subject: Subject, groups: Sequence[NewGroup]) -> Iterator[Candidate]:
@@ -92,8 +93,13 @@ def _trend(label: str, changes: Sequence[Change] | None) -> Trend:
     return {**trend, "period": own[-1]["period"]} if "period" in own[-1] else trend
 
 
+def _chances(sheet: LabelledSheet, column: Column, label: str, rows: np.ndarray) -> np.ndarray | None:
+    """For each row, how likely it is to have the label. People's answers are certain."""
+    if label not in column.details:
+        return None
+    return np.where(np.isin(sheet.owners, list(column.given)), rows, column.details[label].scores[sheet.owners])
+
+
 def _quote(sheet: LabelledSheet, column: Column, label: str, number: int) -> Quote:
-    if label not in column.clauses:
-        return Quote(text=sheet.texts[number].text)
-    start, end = column.clauses[label][number].tolist()
-    return Quote(text=sheet.texts[number].text, start=start, end=end)
+    text, span = sheet.texts[number].text, column.clause(label, number)
+    return Quote(text=text, start=span[0], end=span[1]) if span else Quote(text=text)

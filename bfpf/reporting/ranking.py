@@ -54,6 +54,7 @@ class Candidate:
     complaint: Complaint
     rows: np.ndarray  # marks those that have it
     is_sure: bool  # whether it is known to be a complaint. Otherwise it is one only if it costs stars.
+    chances: np.ndarray | None = None  # how likely each row is to have it, if the model says
 
 
 def ranked(
@@ -87,11 +88,12 @@ def ranked(
     def merged(own: np.ndarray) -> np.ndarray:
         return np.stack([own[:, places].max(1) for places in members], 1)
 
-    if audited := _audited(sheet, column, complaints, marks, is_used) if column else None:
+    # A regression on the model's answers would have each loss shrunk by its mistakes. On its probabilities it has not.
+    chances = np.stack([(own.rows if own.chances is None else own.chances)[is_used] for own in common], 1).astype(float)
+    if audited := _audited(sheet, column, complaints, chances, is_used) if column else None:
         audited = audited._replace(guesses=merged(audited.guesses))
-    marks, kept = merged(marks), []
-    losses, totals = costs(marks, stars[is_used], wordings, audited)
-    texts = np.array([texts_of(own > 0) for own in marks.T])
+    losses, totals = costs(merged(chances), stars[is_used], wordings, audited)
+    texts, kept = np.array([texts_of(own > 0) for own in merged(marks).T]), []
     for number, (first, *others) in enumerate(members):
         complaint = complaints[first]
         complaint["stars_lost"], complaint["cost"] = (
@@ -115,7 +117,8 @@ def _audited(
     guesses = marks[rows].copy()
     for place, label in ((place, own["label"]) for place, own in enumerate(complaints) if own["label"] is not None):
         if marks[rows, place].sum() >= _FEWEST_TEXTS:
-            guesses[:, place] = [label in column.predicted[number] for number in owners[rows]]
+            given = [label in column.predicted[number] for number in owners[rows]]
+            guesses[:, place] = column.details[label].scores[owners[rows]] if label in column.details else given
     weights = audit.weights[owners[rows]] / np.bincount(owners)[owners[rows]]
     return Audited(rows, guesses, weights * rest / weights.sum())
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..evaluation.labelled import Column
 from .contents import name_of
 from .counting import names_of
 from .subject import Subject
@@ -73,10 +72,6 @@ def _tags(subject: Subject, number: int) -> Iterator[tuple[Tag, Sequence[int]]]:
             for (start, end, label), text in zip(answer, names_of(sheet, column, number, subject.aliases), strict=True):
                 yield from ((("label", name, label), (start, end)), (("entity", name, text), (start, end)))
         else:
-            yield from ((("label", name, label), _clause(column, label, number)) for label in answer)
+            yield from ((("label", name, label), column.clause(label, number)) for label in answer)
     for column in subject.complaint_sheet.columns if subject.complaint_sheet else ():
-        yield from ((("complaint", label), _clause(column, label, number)) for label in column.final(number))
-
-
-def _clause(column: Column, label: str, number: int) -> Sequence[int]:
-    return column.clauses[label][number].tolist() if label in column.clauses else ()
+        yield from ((("complaint", label), column.clause(label, number)) for label in column.final(number))

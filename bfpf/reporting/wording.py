@@ -167,8 +167,8 @@ _WORDS = {
         "这只是相关关系：解决问题后挽回的星级可能更多，也可能更少。",
     ),
     "cost_raw": (
-        "The model's mistakes can make a cost look smaller, and the intervals do not allow for them. An audit does.",
-        "模型的错误会让损失显得偏小，区间没有计入这些错误；抽检可以校正。",
+        "The costs rest on the model's probabilities, and the intervals hold only if those are true. An audit checks.",
+        "损失依据模型给出的概率计算，概率不准时区间也不准；抽检可以校正。",
     ),
     "cost_corrected": (
         "The audit corrects the cost of each complaint of which it has 5 rows or more.",

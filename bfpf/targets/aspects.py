@@ -164,15 +164,16 @@ class Aspects(SeveralLabels):
     # A model's outputs.
 
     def eligible(self, outputs: np.ndarray) -> np.ndarray:
-        """Only each aspect's likeliest polarity is."""
+        """An aspect's likeliest polarity has the logit of the aspect itself, whose probability is the sum of theirs."""
         by_aspect = outputs.reshape(len(outputs), len(self.aspects), len(self.polarities))
+        total = self.probabilities(by_aspect).sum(2, keepdims=True).clip(1e-12, 1 - 1e-12)
         is_best = by_aspect.argmax(2)[..., None] == np.arange(len(self.polarities))
-        return np.where(is_best, by_aspect, -np.inf).reshape(outputs.shape)
+        return np.where(is_best, np.log(total / (1 - total)), -np.inf).reshape(outputs.shape).astype(outputs.dtype)
 
     def decide(self, rows: Sequence[Example], outputs: np.ndarray, threshold: float = 0.0) -> list[list[Part]]:
         """Each aspect has the whole text as its clause, until it is `placed`."""
-        scores, found = self.probabilities(self.eligible(outputs)), [list[Aspect]() for _ in rows]
-        places, labels = np.nonzero(scores >= (threshold or 0.5))
+        scores, found = self.probabilities(outputs), [list[Aspect]() for _ in rows]
+        places, labels = np.nonzero((self.eligible(outputs) >= 0) & (scores >= threshold))
         for score, place, label in sorted(
             zip(scores[places, labels].tolist(), places.tolist(), labels.tolist(), strict=True), key=lambda own: -own[0]
         ):

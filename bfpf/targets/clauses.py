@@ -22,7 +22,7 @@ _CLAUSE = re.compile(
 COMPETITION = 0.5  # A clause seldom has two aspects, so each one's score loses this much of them all.
 MEAN_WEIGHT = 0.7  # of an aspect's mean score over the clauses, against 1 for its best
 CLAUSE_WEIGHT = 0.4  # against the whole text's, where a target has both
-CONTEXT = 2.0  # A polarity's logit in a clause gains this much of its mean probability in the text.
+CONTEXT = 2.5  # A polarity's logit in a clause gains this much of its mean probability in the text.
 
 
 def clause_spans(text: str) -> list[tuple[int, int]]:
@@ -89,7 +89,10 @@ class Clauses:
         feeling = feeling if feeling.size else np.zeros((len(logits), 1))
         polarities = _softmax(feeling + CONTEXT * self.by_clause(self.mean(_softmax(feeling))))
         votes = (self.softmax(about)[:, :, None] * polarities[:, None]).reshape(len(logits), -1)  # (M, C)
-        joint = scores.repeat(polarities.shape[1], 1) + np.log(self.by_text(np.add, votes) + 1e-30)
+        # An aspect whose polarity is in doubt is less likely to be one at all.
+        shares = self.by_text(np.add, votes).reshape(len(scores), aspects, -1) + 1e-30
+        scores = scores[..., None] + np.log(shares.max(2, keepdims=True))
+        joint = (np.log(shares) - np.logaddexp(np.log((1 - shares).clip(1e-30)), -scores)).reshape(len(scores), -1)
         is_best = votes == self.by_clause(self.by_text(np.maximum, votes))
         best = self.by_text(np.minimum, np.where(is_best, np.arange(len(logits))[:, None], len(logits) - 1))
         return joint.astype(np.float32), self.spans[best]

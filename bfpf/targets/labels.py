@@ -303,7 +303,7 @@ class SeveralLabels(LabelTarget):
         return np.exp(-np.logaddexp(0, -logits.astype(np.float64)))
 
     def eligible(self, outputs: np.ndarray) -> np.ndarray:
-        """The logits, with minus infinity for any label that another rules out."""
+        """Logits that are 0 or more for the labels that are given."""
         return outputs
 
     def answers(self, outputs: np.ndarray) -> list[Answer]:
@@ -316,7 +316,7 @@ class SeveralLabels(LabelTarget):
         return (1 + self.margins(outputs)) / 2
 
     def disagreement(self, logits: np.ndarray, answers: Sequence[Answer]) -> np.ndarray:
-        return 2 * np.abs(self.probabilities(self.eligible(logits)) - self.encode(answers)).max(1) - 1
+        return 2 * np.abs(self.probabilities(logits) - self.encode(answers)).max(1) - 1
 
     def decide(self, rows: Sequence[Example], outputs: np.ndarray, threshold: float = 0.0) -> list[list[Part]]:
         parts: list[Part] = []

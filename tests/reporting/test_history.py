@@ -216,12 +216,19 @@ def test_complaints_that_cannot_be_told_apart_are_not_ranked(simulation):
 
 
 def test_an_audit_corrects_a_cost_that_the_models_mistakes_hide(simulation, tmp_path):
-    model, rows, answers = simulation.simulated(0, 3000, 0.3)
+    model, rows, answers = simulation.simulated(0, 3000, 0.3, is_calibrated=False)
     raw, corrected = (
         bfpf.report(model, rows, rating="stars", reviewed=file)["fix_first"]["complaints"][0]["stars_lost"]
         for file in (None, simulation.audit(rows, answers, tmp_path, 500))
     )
     assert raw["high"] < 0.9 and corrected["low"] < 1 < corrected["high"] < corrected["low"] + 0.6
+
+
+def test_a_model_that_knows_its_mistakes_gives_true_costs(simulation):
+    lost = bfpf.report(*simulation.simulated(0, 6000, 0.3)[:2], rating="stars")["fix_first"]["complaints"][0][
+        "stars_lost"
+    ]
+    assert 0.8 < lost["low"] < lost["high"] < 1.2
 
 
 def test_a_long_history_with_no_change_seldom_shows_one(simulation):

@@ -198,8 +198,10 @@ def test_pooling_is_that_of_each_text_alone():
     for number, own in enumerate(np.split(logits, [3, 4])):
         about = own[:, :3] - clauses.COMPETITION * logsumexp(own[:, :4], 1, keepdims=True)
         feeling = softmax(own[:, 4:] + clauses.CONTEXT * softmax(own[:, 4:], 1).mean(0), 1)
-        scores = (about.max(0) + clauses.MEAN_WEIGHT * about.mean(0))[:, None] + np.log(softmax(about, 0).T @ feeling)
-        assert pooled[number] == pytest.approx(scores.ravel(), abs=1e-4)
+        score, shares = about.max(0) + clauses.MEAN_WEIGHT * about.mean(0), softmax(about, 0).T @ feeling
+        assert expit(pooled[number]) == pytest.approx(
+            (expit(score + np.log(shares.max(1)))[:, None] * shares).ravel(), abs=1e-5
+        )
         assert (
             spans[number, :, 0].tolist()
             == (2 * np.einsum("ma,mp->map", softmax(about, 0), feeling).argmax(0)).ravel().tolist()
