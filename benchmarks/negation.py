@@ -20,7 +20,7 @@ def main() -> None:
     checks = table(Path(__file__).with_name("negation.csv"))
     for folder in sys.argv[1:]:
         model = bfpf.load(folder)
-        for role, share in (("student", 0.0), ("teacher", 1.0)):
+        for role, share in (("student", 0.0), ("teacher", 1.0))[: 1 + bool(model.teacher)]:
             with silenced():
                 results = model.predict([row["text"] for row in checks], ask_teacher=share)
             right: dict[str, list[bool]] = {}

@@ -5,10 +5,11 @@
 EXAMPLES has rows of the old classes and of the new ones. `ignore_mismatched_sizes` would start every class afresh.
 """
 
+import json
 import sys
+from pathlib import Path
 
 import torch
-from datasets import load_dataset
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreTrainedModel, Trainer, TrainingArguments
 
 
@@ -28,9 +29,9 @@ def with_classes(folder: str, names: list[str]) -> PreTrainedModel:
 
 
 def main(folder: str, examples: str, out: str) -> None:
-    rows = load_dataset("json", data_files=examples, split="train")
+    rows = list(map(json.loads, Path(examples).read_text(encoding="utf-8").splitlines()))
     model, tokenizer = (
-        with_classes(folder, rows.unique("label")),
+        with_classes(folder, [row["label"] for row in rows]),
         AutoTokenizer.from_pretrained(folder, trust_remote_code=True),
     )
     encoded = [

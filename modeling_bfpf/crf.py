@@ -76,16 +76,18 @@ def negative_log_likelihood(emissions: Tensor, gold: Tensor, valid: Tensor, tran
     return (total - path) * valid[:, 0]
 
 
+def suffixes(emissions: Tensor, valid: Tensor, transitions: Transitions, reduce: Callable[..., Tensor]) -> Tensor:
+    """(B, L, K): all paths on from each position and tag, reduced."""
+    places = torch.arange(valid.shape[1], device=valid.device)
+    mirror = torch.where(valid, valid.sum(1, keepdim=True) - 1 - places, places)[..., None].expand_as(emissions)
+    return _prefixes(emissions.gather(1, mirror), valid, transitions.end, transitions.step.T, reduce).gather(1, mirror)
+
+
 def through(emissions: Tensor, valid: Tensor, transitions: Transitions, reduce: Callable[..., Tensor]) -> Tensor:
     """(B, L, K): the paths through each position and tag.
 
     Under `torch.amax` these are max-marginals, whose argmax is the Viterbi path. Under `torch.logsumexp`
     their softmax is the marginal probability.
     """
-    places = torch.arange(valid.shape[1], device=valid.device)
-    mirror = torch.where(valid, valid.sum(1, keepdim=True) - 1 - places, places)[..., None].expand_as(emissions)
     forward = _prefixes(emissions, valid, transitions.start, transitions.step, reduce)
-    backward = _prefixes(emissions.gather(1, mirror), valid, transitions.end, transitions.step.T, reduce).gather(
-        1, mirror
-    )
-    return forward + backward - emissions
+    return forward + suffixes(emissions, valid, transitions, reduce) - emissions

@@ -3,6 +3,7 @@
 Shapes: B rows, L positions, H hidden size, V vocabulary size.
 """
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,18 +18,38 @@ from transformers.modeling_outputs import (
 )
 from transformers.utils import ModelOutput, can_return_tuple
 
+from .answering import BfpfAnswering
 from .base import BfpfPreTrainedModel
+from .clauses import pooled
 from .configuration_bfpf import BfpfConfig
 from .crf import Tags, Transitions
 from .encoder import Embeddings, Encoder, Hook, Packing
+from .entities import role_and_type
 from .heads import PreTrainingHeads
 from .pcbert import CLOZE_SLOTS, Fusion, LexiconAdapter, cloze_input
 from .prompt import Gate, NgramScores, PromptEncoder, Verbalizer, text_ngrams, token_ngrams
 from .tagging import crf_loss, in_windows, max_marginals, window_means
-from .targets import RawScores, is_short_negation, label_groups, label_loss, least_margins, log_odds, tag_sets
+from .targets import (
+    IGNORE,
+    MULTI_LABEL,
+    RawScores,
+    Target,
+    complete_targets,
+    is_short_negation,
+    label_groups,
+    label_loss,
+    least_margins,
+    log_odds,
+    logit_columns,
+    tag_sets,
+)
 from .template import MASK, default_template, fill, in_text_windows, inner, own_tokens
 
-IGNORE = -100
+_PREDICT = (
+    "Open it with AutoModelForSequenceClassification.from_pretrained(name, trust_remote_code=True), and call "
+    "model.predict(texts, tokenizer) for each column's answer."
+)
+_NEVER = 1e9  # a margin that no table reaches
 _WINDOWS = 64  # A classifier encodes this many at a time, so that its memory does not grow with a text.
 
 
@@ -291,18 +312,20 @@ class BfpfForNextSentencePrediction(_BfpfWithHeads):
         return NextSentencePredictorOutput(loss=loss, logits=logits)
 
 
-class BfpfForSequenceClassification(_BfpfWithHeads):
+class BfpfForSequenceClassification(_BfpfWithHeads, BfpfAnswering):
     """Puts the text into its template and scores the labels from the mask positions and the mean state.
 
     `labels` is (B,) indices or (B, labels) probabilities; `config.problem_type` may ask for another loss.
 
     With `config.targets` it answers all of those in one pass. `logits` are then log-odds, `labels` are probabilities,
-    and `tag_ids` (B, L, tag sets) are the entities' tags.
+    and `tag_ids` (B, L, tag sets) are the entities' tags. A target that is read by clause learns from
+    `clause_inputs` (B, clauses, L, 3) and `clause_answers`. `collator` makes all of these from plain rows.
     """
 
     _auto_class = "AutoModelForSequenceClassification"
 
     def _add_task_layers(self, config: BfpfConfig) -> None:
+        complete_targets(config)
         masks, prompt = (config.template_ids or default_template(config)).count(MASK), self.bert.prompt_encoder
         if list(label_groups(config)):
             prompt.answers = Verbalizer(config.num_labels, masks, config.hidden_size)
@@ -314,6 +337,14 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
             prompt.gate_ngrams = NgramScores(config.gate_buckets, config.num_labels)
         if count := sum(len(tags) for _, tags in tag_sets(config)):
             self._add_tags(config.hidden_size, count)
+
+    def _targets(self) -> list[Target]:
+        """A plain classifier's one target has no name."""
+        task = self._task()
+        labels = [task["id2label"][index] for index in range(len(task["id2label"]))]
+        kind = "several" if task["problem_type"] == MULTI_LABEL else "label"
+        kind = "regression" if task["problem_type"] == "regression" or len(labels) == 1 else kind
+        return task["targets"] or [{"kind": kind, "name": "", "labels": labels, "softmax": kind == "label"}]
 
     def _tag_transitions(self) -> list[Transitions]:
         return [self.prompt.tags.transitions(tags, columns.start) for columns, tags in tag_sets(self.config)]
@@ -407,36 +438,83 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
         tag_ids: Tensor | None = None,
+        clause_inputs: Tensor | None = None,
+        clause_answers: Tensor | None = None,
+        use_cache: bool | None = None,
         **kwargs: Any,
     ) -> BfpfClassifierOutput:
+        """There is no cache, but a stock pipeline passes `use_cache`, and so can be told of what it leaves out."""
         ids, mask, types = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
-        if self._task()["targets"]:
-            return self._answer_targets(ids, mask, types, labels, tag_ids)
+        task = self._task()
+        if self.training and labels is not None and task["gate_buckets"]:
+            # That table does not learn here, and would go on giving its old answers.
+            task["ngram_margin"] = self.config.ngram_margin = _NEVER
+        if task["targets"]:
+            if use_cache is not None and labels is None:
+                self._tell_pipeline()
+            return self._answer_targets(ids, mask, types, labels, tag_ids, clause_inputs, clause_answers)
         logits, _ = self._scores(ids, mask, types)
         assert logits is not None
         if labels is None:
             loss = None
         elif self.config.problem_type == "regression" or logits.shape[1] == 1:
             loss = F.mse_loss(logits, labels.view_as(logits).to(logits.dtype))
-        elif self.config.problem_type == "multi_label_classification":
+        elif self.config.problem_type == MULTI_LABEL:
             loss = F.binary_cross_entropy_with_logits(logits, labels.to(logits.dtype))
         else:
             loss = F.cross_entropy(logits, labels)
         return BfpfClassifierOutput(loss=loss, logits=logits)
 
-    def _answer_targets(
-        self, ids: Tensor, mask: Tensor, types: Tensor, labels: Tensor | None, tag_ids: Tensor | None
-    ) -> BfpfClassifierOutput:
-        text, width, crfs = inner(mask), self._text_limit(), self._tag_transitions()
-        if crfs and ids.shape[1] - 2 > width:
-            parts, present, kept = in_windows(ids, mask, width)
-            logits, packed = self._scores_with_tags(parts, present)
-            logits = None if logits is None else window_means(logits, mask, width)
-            packed = None if packed is None else packed[kept]
-        else:
-            logits, packed = self._scores(ids, mask, types)
+    def _tell_pipeline(self) -> None:
+        targets = self._targets()
+        about = f"This model answers {', '.join(target['name'] for target in targets)}"
+        if any("clause_heads" in target for target in targets) or not list(logit_columns(targets)):
+            raise ValueError(f"{about}, from clauses or entities, which a stock pipeline does not read. {_PREDICT}")
+        if len(targets) > 1:
+            warnings.warn(
+                f"{about}. A stock pipeline gives no entities, and one label in all unless top_k=None. {_PREDICT}",
+                stacklevel=1,
+            )
 
+    def _scores_of_any_length(self, ids: Tensor, mask: Tensor, types: Tensor) -> RawScores:
+        width = self._text_limit()
+        if not list(tag_sets(self.config)) or ids.shape[1] - 2 <= width:
+            return self._scores(ids, mask, types)
+        parts, present, kept = in_windows(ids, mask, width)
+        logits, packed = self._scores_with_tags(parts, present)
+        return RawScores(
+            None if logits is None else window_means(logits, mask, width), None if packed is None else packed[kept]
+        )
+
+    def _clause_loss(self, of_texts: Tensor, inputs: Tensor, answers: Tensor) -> Tensor:
+        is_clause = inputs[:, :, 0, 1].bool()
+        ids, mask, types = inputs[is_clause].unbind(2)
+        logits, _ = self._scores_of_any_length(ids, mask.bool(), types)
+        assert logits is not None
+        rows = list(zip(logits.split(is_clause.sum(1).tolist()), of_texts, strict=True))
+        scores = [
+            torch.stack([pooled(target, clauses[:, columns], text[columns])[0] for clauses, text in rows])
+            for target, columns in logit_columns(self._targets())
+            if "clause_heads" in target
+        ]
+        losses = F.binary_cross_entropy_with_logits(torch.cat(scores, 1), answers.nan_to_num(), reduction="none")
+        return (losses * ~answers.isnan()).mean() * len(scores)
+
+    def _answer_targets(
+        self,
+        ids: Tensor,
+        mask: Tensor,
+        types: Tensor,
+        labels: Tensor | None,
+        tag_ids: Tensor | None,
+        clause_inputs: Tensor | None,
+        clause_answers: Tensor | None,
+    ) -> BfpfClassifierOutput:
+        text, crfs = inner(mask), self._tag_transitions()
+        logits, packed = self._scores_of_any_length(ids, mask, types)
         losses = [] if labels is None or logits is None else [label_loss(self.config, logits, labels)]
+        if logits is not None and clause_inputs is not None and clause_answers is not None:
+            losses.append(self._clause_loss(logits, clause_inputs, clause_answers))
         emissions, decoded = None if packed is None else _scatter(packed, text), []
         for number, ((columns, _), transitions) in enumerate(zip(tag_sets(self.config), crfs, strict=True)):
             assert emissions is not None
@@ -452,7 +530,7 @@ class BfpfForSequenceClassification(_BfpfWithHeads):
         )
 
 
-class BfpfForTokenClassification(_BfpfWithHeads):
+class BfpfForTokenClassification(_BfpfWithHeads, BfpfAnswering):
     """A CRF tagger for texts of any length, and with `config.lexicon_size` and `config.pbert`, PCBERT.
 
     `logits` are max-marginals, so their argmax is the best legal tag sequence. When training with labels they
@@ -462,6 +540,8 @@ class BfpfForTokenClassification(_BfpfWithHeads):
     _auto_class = "AutoModelForTokenClassification"
 
     def _add_task_layers(self, config: BfpfConfig) -> None:
+        if config.targets:
+            raise ValueError(f"This model has named columns, which token classification cannot give. {_PREDICT}")
         self.lexicon = LexiconAdapter(config) if config.lexicon_size else None
         self.pbert = BfpfModel(config).requires_grad_(False) if config.pbert else None
         self.fusion = Fusion(config) if config.pbert else None
@@ -471,9 +551,22 @@ class BfpfForTokenClassification(_BfpfWithHeads):
         task = self._task()
         return min(task["window"], self.config.max_position_embeddings - task["prompt_length"] - 2)
 
-    def _transitions(self) -> Transitions:
+    def _targets(self) -> list[Target]:
         names = self._task()["id2label"]
-        return self.prompt.tags.transitions([names[index] for index in range(len(names))])
+        tags = [names[index] for index in range(len(names))]
+        labels = sorted({role_and_type(tag)[1] for tag in tags} - {""})
+        return [{"kind": "entities", "name": "", "labels": labels, "tag_sets": [tags]}]
+
+    def _transitions(self) -> Transitions:
+        return self.prompt.tags.transitions(self._targets()[0]["tag_sets"][0])
+
+    def _scores_of_any_length(
+        self, ids: Tensor, mask: Tensor, types: Tensor, cloze_states: Tensor | None = None
+    ) -> RawScores:
+        if ids.shape[1] - 2 <= self._text_limit():
+            return RawScores(None, self._emissions(ids, mask, cloze_states))
+        ids, mask, kept = in_windows(ids, mask, self._text_limit())
+        return RawScores(None, self._emissions(ids, mask)[kept])
 
     def _tag_transitions(self) -> list[Transitions]:
         return [self._transitions()]
@@ -511,13 +604,8 @@ class BfpfForTokenClassification(_BfpfWithHeads):
         """`cloze_states` are P-BERT's features, if they have been computed already."""
         ids, mask, _ = _inputs(input_ids, attention_mask, token_type_ids, kwargs)
         text, transitions = inner(mask), self._transitions()
-        if not text.any():
-            packed = transitions.start[None][:0]
-        elif ids.shape[1] - 2 <= self._text_limit():
-            packed = self._emissions(ids, mask, cloze_states)
-        else:
-            ids, mask, kept = in_windows(ids, mask, self._text_limit())
-            packed = self._emissions(ids, mask)[kept]
+        packed = self._scores_of_any_length(ids, mask, ids * 0, cloze_states).emissions if text.any() else None
+        packed = transitions.start[None][:0] if packed is None else packed
         logits = _scatter(packed, text)
         loss = None if labels is None else crf_loss(logits, labels, text & (labels != IGNORE), transitions)
         if labels is None or not self.training:

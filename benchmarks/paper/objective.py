@@ -32,7 +32,9 @@ class Emphasis:
 class Objective:
     def __init__(self, model: BfpfForPreTraining, tokenizer: BfpfTokenizer, pairs: Pairs, emphasis: Emphasis) -> None:
         self.pairs, self.tokenizer, self.emphasis = pairs, tokenizer, emphasis
-        segments = tokenizer(list(pairs.source.table["text"]), add_special_tokens=False).input_ids
+        segments = tokenizer(
+            list(map(pairs.source.text, range(len(pairs.source.size)))), add_special_tokens=False
+        ).input_ids
         # The text is one array of tokens, which begins with the special ones. A batch is made of places in it.
         special = [tokenizer.pad_token_id, tokenizer.cls_token_id, tokenizer.sep_token_id]
         self.tokens = np.array([*special, *(token for segment in segments for token in segment)])

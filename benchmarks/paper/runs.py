@@ -49,13 +49,15 @@ def new_model(entry: Entry, text: Segments, width: int, passes: int) -> tuple:
         model.config.prompt_length = 0
         return model, tokenizer, 5e-5
     is_baseline = entry.model in MODELS[1:]
-    model, tokenizer = from_scratch(Counter("".join(text.table["text"])), 12 if is_baseline else entry.layers, width)
+    model, tokenizer = from_scratch(
+        Counter("".join(map(text.text, range(len(text.size))))), 12 if is_baseline else entry.layers, width
+    )
     model.config.prompt_length = entry.prompt_length
     restart_next_sentence_head(model)
     damp_next_sentence(model, entry.next_sentence_gradient)
     if is_baseline:
         seconds = text.split()[0].seconds
-        segments = text.table[sorted({*seconds.tolist(), *(seconds - 1).tolist()})]["text"]
+        segments = list(map(text.text, sorted({*seconds.tolist(), *(seconds - 1).tolist()})))
         model = baselines.build(entry.model, model, tokenizer(segments, add_special_tokens=False).input_ids, passes)
     # The two that are not transformers bear a higher rate.
     depth = {"birnn": 0.3, "word2vec-lda": 0.3}.get(entry.model, model.config.num_hidden_layers)

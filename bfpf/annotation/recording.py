@@ -75,7 +75,7 @@ class Recorder:
                 continue  # The audit showed the row for another target.
             elif len(answers) > 1 and is_unchanged and key not in verdicts.deciding:
                 # The card showed the sheet's own cell. Other rows with this text keep theirs.
-                step.append((target, {"event": "skip", "key": key, "how": "label"}))
+                step.append((target, {"event": "skip", "key": key, "how": "label", "confirms": True}))
                 continue
             elif audited and (settles or key in verdicts.answered and not is_offered):  # A correction stays in it.
                 given_as = "audit"

@@ -9,14 +9,14 @@ import numpy as np
 from ..answers.store import key_of
 from ..data.columns import PREDICTED, normalised
 from ..data.examples import Example
-from ..data.formats.document import Cell
+from ..data.formats.document import COUNTS, Cell
 from ..data.options import ReadOptions, Source, Want, is_path
 from ..data.rows import Reader, Row
 from ..data.writing.copies import check_copy, write_copy
 from ..messages import InputError
 from ..storage.saving import new_file
 from ..targets.reading import Wanted, read_sheet
-from ..tasks.finals import COUNTS, write_counts_beside
+from ..tasks.finals import write_counts_beside
 
 _MOST_COLUMNS, _LONGEST_CELL = 12, 200
 

@@ -1,5 +1,6 @@
 """How well people agree with each other."""
 
+from collections import Counter
 from typing import TypedDict
 
 from .verdicts import Verdicts
@@ -14,12 +15,17 @@ class TeamAgreement(TypedDict):
 
 def team_agreement(verdicts: Verdicts) -> TeamAgreement:
     """Two answers agree if all of their labels or entities do. It is of the answers as they were before settling."""
-    from nltk.metrics.agreement import AnnotationTask
-
     rows = (verdicts.said | verdicts.settled).values()
     shared, people = [row for row in rows if len(row) > 1], sorted({person for row in rows for person in row})
-    codings = [
-        (person, number, frozenset(said.answer)) for number, row in enumerate(shared) for person, said in row.items()
-    ]
-    alpha = float(AnnotationTask(codings).alpha()) if len({answer for _, _, answer in codings}) > 1 else None
+    alpha = _krippendorff_alpha([Counter(frozenset(said.answer) for said in row.values()) for row in shared])
     return {"people": people, "texts": len(shared), "disagreements": len(verdicts.disputed), "alpha": alpha}
+
+
+def _krippendorff_alpha(texts: list[Counter[frozenset[object]]]) -> float | None:
+    """From how often each text was given each answer. None if there was only ever one answer."""
+
+    def unlike_pairs(answers: Counter[frozenset[object]]) -> float:
+        return (answers.total() ** 2 - sum(count**2 for count in answers.values())) / (answers.total() - 1)
+
+    every = Counter(answer for answers in texts for answer in answers.elements())
+    return 1 - sum(map(unlike_pairs, texts)) / unlike_pairs(every) if len(every) > 1 else None

@@ -28,7 +28,7 @@ def columns_of(event: Event) -> Columns:
 
 def saved_options(events: Sequence[Event]) -> list[str]:
     """The `--target` options under which each column was last answered, in the order of their first answers."""
-    options = {event["target"]: event for event in events if event["event"] == "answer"}
+    options = {event["target"]: event for event in events if event["event"] == "answer" or "confirms" in event}
     kept, taken = set[str](), set[str]()
     for event in sorted(options.values(), key=lambda event: -event["time"]):
         if taken.isdisjoint(columns_of(event)):

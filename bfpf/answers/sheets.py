@@ -88,6 +88,11 @@ def _final_answers(sheet: Sheet, reader: Reader, rows: list[Row]) -> tuple[Answe
             if not any(is_corrected):  # It only repeats what was said then, and a later change of the cell wins.
                 details[target.name, row.number] = {"is_copy": True, **({"cells": cells[row.text]} if cells else {})}
         answers[target.name] = target.read_cells(reader, by_people, [level.header for level in levels])
+        # A correction of one row wins over the untouched copies of its text.
+        edited = {(row.text, row.pair) for row in rows if (target.name, row.number) not in details}
+        for place, row in enumerate(rows if target.is_of_text else ()):
+            if (row.text, row.pair) in edited and (target.name, row.number) in details:
+                answers[target.name][place] = None
     return Answered(list(map(as_example, rows)), answers), details
 
 

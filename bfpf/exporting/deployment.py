@@ -27,8 +27,10 @@ FROM python:3.12-slim
 WORKDIR /model
 ENV ORT_DISABLE_TELEMETRY=1
 COPY {files} ./
-RUN pip install --no-cache-dir --requirement requirements.txt {serving}
+RUN pip install --no-cache-dir --no-compile --requirement requirements.txt {serving}
 RUN --mount=type=bind,from=bfpf,target=/source,rw pip install --no-cache-dir --no-deps /source
+# This compiles the few modules that the server uses.
+RUN python -c "import bfpf.cli, bfpf.serving.app, uvicorn; bfpf.load('.')"
 RUN chmod -R a+rX .
 USER 65534:65534
 EXPOSE 8000

@@ -33,7 +33,7 @@ class Batches:
 
     def __call__(self, draws: Sequence[int]) -> Batch:
         drawn = np.array([self.pairs.draw(number, self.seed) for number in draws])
-        firsts, seconds = (self.pairs.source.table[drawn[:, side].tolist()]["text"] for side in (0, 1))
+        firsts, seconds = (map(self.pairs.source.text, drawn[:, side].tolist()) for side in (0, 1))
         rows = [Example(first, second) for first, second in zip(firsts, seconds, strict=True)]
         batch = collate(encode(self.tokenizer, rows, self.limit))
         labels = np.full_like(batch["input_ids"], IGNORE)

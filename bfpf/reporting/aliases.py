@@ -17,6 +17,8 @@ from ..storage.folders import Name
 Aliases = Mapping[str, str]  # from each alias to the name under which it is counted
 
 _NAME_HEADERS, _ALIAS_HEADERS = ("name", "名称", "统一名称"), ("alias", "aliases", "别名")
+_OWN_HEADER = ["name", "one alias"]
+_NEGATION = re.compile("[不没无未非]")
 _MOST_COMPARED, _MOST_PROPOSED = 300, 20
 
 
@@ -60,18 +62,17 @@ def _rows(source: Name) -> list[list[str]]:
             raise InputError(f"{source}: not a workbook that can be read ({error!s:.80}).") from error
         return [[part for cell in row if cell is not None for part in str(cell).split("、")] for row in rows]
     with open_file(source) as file:
-        lines = list(file.lines())
-    return [
-        [re.sub(r"^'(?=[=+\-@])", "", part) for cell in row for part in re.split("[\t，、]", cell)]
-        for row in csv.reader(lines)
-    ]
+        rows = list(csv.reader(file.lines()))
+    if rows[:1] != [_OWN_HEADER]:  # A person may type several names in a cell, and the page saves whole ones.
+        rows = [[part for cell in row for part in re.split("[\t，、]", cell)] for row in rows]
+    return [[re.sub(r"^'(?=[=+\-@])", "", cell) for cell in row] for row in rows]
 
 
 def as_table(aliases: Aliases) -> str:
     """What `read_aliases` reads."""
     table = io.StringIO()
     rows = ([re.sub(r"^(?=[=+\-@])", "'", cell) for cell in (name, alias)] for alias, name in aliases.items())
-    csv.writer(table).writerows([["name", "alias"], *rows])
+    csv.writer(table).writerows([_OWN_HEADER, *rows])
     return table.getvalue()
 
 
@@ -86,7 +87,8 @@ def proposed_groups(columns: Iterable[Counter[str]]) -> list[list[str]]:
         nouns = sorted(dict.fromkeys(own for own in spellings.values() if re.fullmatch("[一-鿿]{2,}", own)), key=len)
         groups: dict[str, list[str]] = {}
         for name, spelling in spellings.items():
-            groups.setdefault(next((noun for noun in nouns if noun in spelling), spelling), []).append(name)
+            within = (noun for noun in nouns if noun in spelling and not _NEGATION.search(spelling.replace(noun, "")))
+            groups.setdefault(next(within, spelling), []).append(name)
         proposed += [
             sorted(names, key=lambda name: len(spellings[name])) for names in groups.values() if len(names) > 1
         ]

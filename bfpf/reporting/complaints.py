@@ -87,6 +87,12 @@ class Complaints:
                 else ()
             )
 
+        def chances(label: str, scores: np.ndarray) -> np.ndarray:
+            """People's answers are certain. Where they gave both, the model's are kept, for an audit."""
+            for number in topic.given.keys() - mood.given.keys():
+                scores[number : number + 1] = label in topic.given[number]
+            return scores
+
         given = {
             number: kept(answer, mood.given[number]) for number, answer in topic.given.items() if number in mood.given
         }
@@ -109,7 +115,7 @@ class Complaints:
                 unanswered = ~np.isin(np.arange(len(is_bad)), list(mood.given))
                 is_bad[unanswered] = sum(mood.details[label].scores[: len(is_bad)] for label in bad)[unanswered]  # type: ignore[index]
             details = {
-                label: detail._replace(scores=detail.scores[: len(is_bad)] * is_bad)
+                label: detail._replace(scores=chances(label, detail.scores[: len(is_bad)].copy()) * is_bad)
                 for label, detail in details.items()
             }
         target = SeveralLabels(topic.target.name).with_labels(self.labels)

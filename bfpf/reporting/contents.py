@@ -74,7 +74,7 @@ def contents(subject: Subject) -> Report:
         "model": subject.model,
         "rows": len(new.owners),
         "hidden_rows": subject.hidden_rows,
-        "fix_first": priorities(subject, groups),
+        "fix_first": priorities(subject, groups, changes),
         "shares": shares if len(shares) > 1 else next(iter(shares.values())),
         "columns": columns,
         "periods": {by.column: by.period for by in groupings if by.period},

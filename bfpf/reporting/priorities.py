@@ -6,16 +6,18 @@ from typing import TypedDict
 import numpy as np
 
 from ..evaluation.labelled import Column
+from ..messages import log
+from ..targets.aspects import parts_of
 from .changes import Change, changes_since
 from .counting import CountedShare, members_of, shares_of
 from .history import changes_over, lines_of, with_chance
 from .issues import NewGroup
 from .labelled import LabelledSheet
 from .quotes import quotes_of
-from .ranking import Candidate, Complaint, Quote, Trend, ranked
+from .ranking import Candidate, Complaint, Quote, Trend, can_cost, ranked
 from .subject import Subject
 
-_QUOTES = 3
+_QUOTES, _QUIET_PERIODS = 3, 3
 
 
 class Priorities(TypedDict):
@@ -26,21 +28,24 @@ class Priorities(TypedDict):
     is_corrected: bool  # whether an audit corrected the costs
 
 
-def priorities(subject: Subject, groups: Sequence[NewGroup]) -> Priorities:
+def priorities(subject: Subject, groups: Sequence[NewGroup], changes: Sequence[Change] | None) -> Priorities:
+    """`changes` are the report's own."""
     column = subject.complaint_sheet.columns[0] if subject.complaint_sheet else None
-    complaints, is_corrected = ranked(
-        subject.new, [*_labels(subject), *_issues(subject, groups)], subject.stars, column
-    )
+    candidates, stars = [*_labels(subject, changes), *_issues(subject, groups)], subject.stars
+    if stars is not None and not can_cost(subject.new, candidates, stars):
+        log.info(f"{subject.rating!r:.40} has too few ratings, or only one value, so complaints are ranked by size.")
+        stars = None
+    complaints, is_corrected = ranked(subject.new, candidates, stars, column)
     return Priorities(
         complaints=complaints,
         column=column.target.name if column else None,
         basis=subject.complaints.basis if subject.complaints else None,
-        rating=subject.rating,
+        rating=None if stars is None else subject.rating,
         is_corrected=is_corrected,
     )
 
 
-def _labels(subject: Subject) -> Iterator[Candidate]:
+def _labels(subject: Subject, changes: Sequence[Change] | None) -> Iterator[Candidate]:
     if not (subject.complaints and (sheet := subject.complaint_sheet)):
         return
     [column], periods = sheet.columns, list(subject.time.periods.values()) if subject.time else []
@@ -48,7 +53,9 @@ def _labels(subject: Subject) -> Iterator[Candidate]:
     lines = lines_of(
         [shares_of(sheet, column, rows) for rows in periods], [int(rows.sum()) for rows in periods], list(shares)
     )
-    if subject.old:
+    if subject.complaints.mood is None:
+        changes = changes and [own for own in changes if own["column"] == column.target.name and not own["group"]]
+    elif subject.old:
         changes = changes_since(subject.complaints.sheet_of(subject.old), sheet, [], subject.novel_rows, {})
     else:
         changes = changes_over(sheet, subject.usual_periods, {}) if periods else None
@@ -63,12 +70,13 @@ def _labels(subject: Subject) -> Iterator[Candidate]:
 
 
 def _issues(subject: Subject, groups: Sequence[NewGroup]) -> Iterator[Candidate]:
-    """A new topic of praise is none, and one whose first word is a class's name is listed as that class."""
-    classes = set(subject.complaints.labels if subject.complaints else ())
+    """Praise is none, nor is an issue that has ended. One whose first word names a class is listed as that class."""
+    classes = {parts_of(label)[0] for label in (subject.complaints.labels if subject.complaints else ())}
     for number, (issue, group) in enumerate(zip(subject.issues or (), groups, strict=True)):
         rows = np.isin(np.arange(len(subject.new.owners)), issue.rows)
-        if not (group["is_praise"] or classes.intersection(group["words"][:1])):
-            periods = subject.time.periods.values() if subject.time else ()
+        periods = list(subject.time.periods.values()) if subject.time else []
+        has_ended = issue.period and not any(rows[own].any() for own in periods[-_QUIET_PERIODS:])
+        if not (group["is_praise"] or has_ended or classes.intersection(group["words"][:1])):
             line = [with_chance(_counted(rows[own]), int(own.sum())) for own in periods]
             trend = Trend(direction="new", period=issue.period) if issue.period else Trend(direction="new")
             name, quotes = " · ".join(group["words"][:3]), [Quote(text=text) for text in group["quotes"][:_QUOTES]]
@@ -90,7 +98,11 @@ def _trend(label: str, changes: Sequence[Change] | None) -> Trend:
     trend = Trend(
         direction="rose" if own[-1]["new"] > own[-1]["old"] else "fell", old=own[-1]["old"], new=own[-1]["new"]
     )
-    return {**trend, "period": own[-1]["period"]} if "period" in own[-1] else trend
+    if "period" in own[-1]:
+        trend["period"] = own[-1]["period"]
+    if len(own) > 1:
+        trend["old_period"] = own[-2]["period"]
+    return trend
 
 
 def _chances(sheet: LabelledSheet, column: Column, label: str, rows: np.ndarray) -> np.ndarray | None:

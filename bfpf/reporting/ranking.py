@@ -14,6 +14,7 @@ from .counting import CountedShare
 from .labelled import LabelledSheet
 
 _FEWEST_TEXTS, _MOST_RANKED = 5, 60
+_COMMON = 0.02  # of the rows
 _INSEPARABLE = 0.9  # the correlation of two complaints whose costs no regression can tell apart
 
 
@@ -32,6 +33,7 @@ class Quote(TypedDict):
 class Trend(TypedDict):
     direction: str  # "rose", "fell", "steady", "new", or "unknown" if there is nothing to compare with
     period: NotRequired[str]  # since which
+    old_period: NotRequired[str]  # from which the old share held, if not from the start
     old: NotRequired[float]
     new: NotRequired[float]
 
@@ -55,6 +57,16 @@ class Candidate:
     rows: np.ndarray  # marks those that have it
     is_sure: bool  # whether it is known to be a complaint. Otherwise it is one only if it costs stars.
     chances: np.ndarray | None = None  # how likely each row is to have it, if the model says
+
+
+def can_cost(sheet: LabelledSheet, candidates: Sequence[Candidate], stars: np.ndarray) -> bool:
+    """Whether the stars vary, and are on so many rows that no common complaint would be left out for lack of them."""
+    is_rated, wordings = ~np.isnan(stars), sheet.wordings[sheet.owners]
+    return len(np.unique(stars[is_rated])) > 1 and not any(
+        len(np.unique(wordings[own.rows & is_rated])) < _FEWEST_TEXTS <= len(np.unique(wordings[own.rows])) / 2
+        for own in candidates
+        if own.complaint["share"] >= _COMMON
+    )
 
 
 def ranked(
@@ -97,7 +109,7 @@ def ranked(
     for number, (first, *others) in enumerate(members):
         complaint = complaints[first]
         complaint["stars_lost"], complaint["cost"] = (
-            _interval(own.values[number], own.reach(texts)[number]) for own in (losses, totals)
+            _interval(own.values[number], own.reach(texts)[number], np.ptp(stars[is_used])) for own in (losses, totals)
         )
         complaint["together_with"] = [complaints[other]["name"] for other in others]
         kept += [number] * (common[first].is_sure or complaint["stars_lost"]["value"] > 0)
@@ -115,16 +127,20 @@ def _audited(
     if audit.reason or not (rest and len(rows) and column.predicted):
         return None
     guesses = marks[rows].copy()
-    for place, label in ((place, own["label"]) for place, own in enumerate(complaints) if own["label"] is not None):
-        if marks[rows, place].sum() >= _FEWEST_TEXTS:
-            given = [label in column.predicted[number] for number in owners[rows]]
-            guesses[:, place] = column.details[label].scores[owners[rows]] if label in column.details else given
+    labels = {place: own["label"] for place, own in enumerate(complaints) if marks[rows, place].sum() >= _FEWEST_TEXTS}
+    if not any(labels.values()):
+        return None
+    for place, label in ((place, label) for place, label in labels.items() if label):
+        given = [label in column.predicted[number] for number in owners[rows]]
+        guesses[:, place] = column.details[label].scores[owners[rows]] if label in column.details else given
     weights = audit.weights[owners[rows]] / np.bincount(owners)[owners[rows]]
     return Audited(rows, guesses, weights * rest / weights.sum())
 
 
-def _interval(value: float, reach: float) -> Interval:
-    return Interval(value=float(value), low=float(value - reach), high=float(value + reach))
+def _interval(value: float, reach: float, scale: float) -> Interval:
+    """No loss is larger than the `scale` of the stars."""
+    value, low, high = np.clip([value, value - reach, value + reach], -scale, scale).tolist()
+    return Interval(value=value, low=low, high=high)
 
 
 def _in_order(complaints: Sequence[Complaint], figures: Figures) -> list[Complaint]:

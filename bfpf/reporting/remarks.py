@@ -30,7 +30,8 @@ def basis(column: ColumnReport, say: Say) -> tuple[bool, str]:
 
 def trend_words(trend: Trend, say: Say) -> str:
     since = say("since_period", trend["period"]) if "period" in trend else ""
-    return say(f"trend_{trend['direction']}", since, trend.get("old", 0), trend.get("new", 0))
+    words = say(f"trend_{trend['direction']}", since, trend.get("old", 0), trend.get("new", 0))
+    return words + (say("old_period", trend["old_period"]) if "old_period" in trend else "")
 
 
 def priority_notes(report: Report, say: Say) -> list[str]:
@@ -39,6 +40,8 @@ def priority_notes(report: Report, say: Say) -> list[str]:
     if not first["complaints"]:
         return [say("no_complaints")]
     said = [say(f"basis_{first['basis']}", first["column"] or say("label"))] if first["basis"] else []
+    if report["new_groups"] and any("old" in own["trend"] for own in first["complaints"]):
+        said.append(say("trend_basis"))
     if not first["rating"]:
         return [*said, say("by_size")]
     is_guessed = any(column["unanswered"] for column in report["columns"].values())

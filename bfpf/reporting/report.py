@@ -31,7 +31,7 @@ from .page import report_page
 from .privacy import without_texts
 from .remarks import basis, notes
 from .rows import page_rows
-from .sheets import as_day, before_and_since, by_file, joined, rating_column, ratings_of
+from .sheets import as_day, before_and_since, by_file, in_order_of_time, joined, rating_column, ratings_of
 from .subject import Subject, issues_in, time_of
 from .wording import wording
 from .workbook import write_tables
@@ -57,7 +57,7 @@ def report(
 
     Args:
         model: A trained model or its export, or what `load` returned.
-        data: The sheet, or a file for each period, the earliest first. A person's answer wins over the model's.
+        data: The sheet, or a file for each period, in order if undated. A person's answer wins over the model's.
         by: Columns to break the shares down by, the model's own among them. One of dates gives a history, and may end
             in `:day`, `:week` or `:month`.
         since: An earlier sheet to compare with, or a date such as 2026-11-01, at which the sheet is divided.
@@ -84,9 +84,11 @@ def report(
         page, tables = (None if file is None else stack.enter_context(new_file(file, inputs)) for file in (html, out))
         predictor = load_model(model, "give a report", options["base"], options["rules"])
         reading = predictor.read_options(read_options(options))
-        sheets = [_read(source, predictor, reading) for source in sources]  # type: ignore[arg-type]
+        sheets = in_order_of_time([_read(source, predictor, reading) for source in sources])  # type: ignore[arg-type]
         old = None if earlier is None else read_beside(earlier, predictor.targets, reading.for_other_file())  # type: ignore[arg-type]
-        asked = _Asked([by] if isinstance(by, str) else list(by or ()), day, rating, read_aliases(aliases), reviewed)
+        asked = _Asked(
+            [by] if isinstance(by, str) else list(by or ()), day, rating, read_aliases(aliases), reviewed, no_texts
+        )
         result = contents(subject := _subject(predictor, sheets, old, asked))
         result = without_texts(result) if no_texts else result
         chinese = language == "zh" if language else is_chinese(sheets[-1].reader, predictor.targets)
@@ -110,6 +112,7 @@ class _Asked(NamedTuple):
     rating: str | None
     aliases: Aliases
     reviewed: Reviewed
+    no_texts: bool
 
 
 def _is_file(item: object) -> bool:
@@ -131,6 +134,11 @@ def _subject(model: Model, sheets: Sequence[Sheet], earlier: Sheet | None, asked
     groupings = {option: group_rows(rows, option, asked.aliases) for option, place in places.items() if place is None}
     if len(sheets) > 1 and not any(by.period for by in groupings.values()):
         groupings[""] = by_file(sheets)
+    headers = [by.column for by in groupings.values()]
+    if twice := next((header for header in headers if headers.count(header) > 1), None):
+        raise InputError(f"--by: the rows would be grouped by {twice!r:.40} in two ways. Leave one out.")
+    if asked.no_texts and (quoted := {rows.reader.columns.text, rows.reader.columns.pair}.intersection(headers)):
+        raise InputError(f"--by {quoted.pop()}: its groups would be texts, which --no-texts leaves out.")
     rating = asked.rating or rating_column(rows)
     stars = ratings_of(rows, rating) if rating else None
     if earlier is not None:

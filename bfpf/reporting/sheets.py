@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy
 from datetime import date
 from itertools import combinations
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 
@@ -51,8 +53,19 @@ def joined(sheets: Sequence[Sheet]) -> Sheet:
     )
 
 
+def in_order_of_time(sheets: list[Sheet]) -> list[Sheet]:
+    """By their middle dates if each has one column of them, since a shell puts 10月 before 8月. Otherwise as given."""
+    middles = []
+    for sheet in sheets if len(sheets) > 1 else ():
+        with suppress(InputError, ValueError):
+            [header] = filter(DATE_HEADER.search, sheet.reader.seen)
+            middles.append(median_low(filter(None, read_days(header, cells_of(sheet, header), "").days)))
+    is_dated = len(middles) == len(sheets)
+    return [sheets[place] for place in sorted(range(len(sheets)), key=middles.__getitem__)] if is_dated else sheets
+
+
 def by_file(sheets: Sequence[Sheet]) -> Grouping:
-    """Each is a period, in the order in which they were given."""
+    """Each is a period."""
     stems = [Path(own.reader.name).stem for own in sheets]
     names = [stem if stems.count(stem) == 1 else f"{stem} ({number})" for number, stem in enumerate(stems, 1)]
     files = [name for name, own in zip(names, sheets, strict=True) for _ in own.texts]

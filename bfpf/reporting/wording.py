@@ -129,6 +129,8 @@ _WORDS = {
     ),
     "size": ("{0:,} rows, {1:.1%}", "{0:,} 行，占 {1:.1%}"),
     "since_period": (" since {0}", "自 {0} 起"),
+    "old_period": (" (the earlier share had held only since {0})", "（前一个占比只从 {0} 算起）"),
+    "trend_basis": ("A trend's shares leave out the rows of new issues.", "趋势中的占比不含新问题的行。"),
     "trend_rose": ("Up from {1:.1%} to {2:.1%}{0}", "{0}由 {1:.1%} 升至 {2:.1%}"),
     "trend_fell": ("Down from {1:.1%} to {2:.1%}{0}", "{0}由 {1:.1%} 降至 {2:.1%}"),
     "trend_steady": ("No clear change", "没有明显变化"),

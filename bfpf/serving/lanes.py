@@ -17,7 +17,7 @@ _BOUNDS = (500, 4000)  # the characters that the model reads for one text
 
 class Lanes:
     def __init__(self, model: Model, ask_teacher: float) -> None:
-        most_read = MAX_BODY_BYTES if model.backend.transitions else model.backend.max_length
+        most_read = MAX_BODY_BYTES if model.reads_any_length else model.backend.max_length
         last: Batcher = Batcher(_stoppable(model, lambda: last.is_abandoned()), most_read, ask_teacher)
         self._batchers = [*(Batcher(model, most_read, ask_teacher) for _ in _BOUNDS), last]
 

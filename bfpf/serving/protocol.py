@@ -102,6 +102,14 @@ def with_targets(result: Prediction, parameters: Parameters) -> Prediction:
     """The protocol has no form for several columns, so this is the package's own result, under the same parameters."""
 
     def narrowed(part: Part) -> Part:
+        if "aspects" in part:
+            aspects = [
+                own
+                for own in part["aspects"] or ()
+                if own["score"] >= (parameters.threshold or 0)
+                and {own["label"], f"{own['label']}:{own['polarity']}"}.isdisjoint(parameters.ignore_labels or ())
+            ]
+            return {**part, "aspects": part["aspects"] and aspects[: parameters.top_k]}
         kept = answer({**part, "text": result["text"]}, parameters)  # type: ignore[typeddict-item]
         if "entities" in part:
             places = {(group["start"], group["end"], group["entity_group"]) for group in kept}  # type: ignore[typeddict-item]

@@ -1,6 +1,7 @@
 """Opening a task that was saved as a PEFT adapter."""
 
 import hashlib
+import json
 from pathlib import Path
 
 from peft import PeftConfig, PeftModel
@@ -21,9 +22,11 @@ def backbone_checksum(model: BfpfPreTrainedModel) -> str:
 
 
 def task_layers(folder: Path) -> set[str]:
-    """Names of the prompt encoder's parts in an adapter, which tell its task."""
+    """Names of the prompt encoder's parts in an adapter, which tell its task, and "targets" if it has named ones."""
     with reading(folder), safe_open(folder / "adapter_model.safetensors", "pt") as weights:
-        return {key.partition("prompt_encoder.")[2].split(".")[0] for key in weights.keys()}  # noqa: SIM118
+        keys = {key.partition("prompt_encoder.")[2].split(".")[0]: key for key in weights.keys()}  # noqa: SIM118
+        task = weights.get_tensor(keys["task"]).numpy().tobytes().partition(b"\0")[0] if "task" in keys else b"{}"
+        return {*keys, *["targets"] * bool(json.loads(task).get("targets"))}
 
 
 def backbone_folder(folder: Path, base: Name | None) -> Path:

@@ -1,15 +1,15 @@
 """The model card of a saved folder. It holds label names and scores, never texts or paths."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from huggingface_hub import ModelCardData
+from huggingface_hub import EvalResult, ModelCardData
 
 from ..messages import printable
 from ..targets.base import Target
-from ..targets.kinds import columns_of, label_targets
+from ..targets.kinds import columns_of
 from .folders import EXPORT, Json
 
 if TYPE_CHECKING:
@@ -36,6 +36,21 @@ _SECTIONS = {
     "tfidf_distilled": "TF-IDF taught by the same teacher, on the evaluation file",
     "tfidf": "TF-IDF baseline, on the evaluation file",
 }
+_CALLS = """\
+```python
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
+
+tokenizer = AutoTokenizer.from_pretrained("{name}", trust_remote_code=True)
+model = AutoModelForSequenceClassification.from_pretrained("{name}", trust_remote_code=True)
+print(model.predict(["{text}"], tokenizer))
+
+# To tune it, give rows of your own, in which any column may be missing.
+rows = [{row}]
+arguments = TrainingArguments("tuned", save_strategy="no", remove_unused_columns=False)
+trainer = Trainer(model, arguments, model.collator(tokenizer), rows, processing_class=tokenizer)
+trainer.train()
+trainer.save_model()
+```"""
 
 
 def write(
@@ -47,9 +62,17 @@ def write(
     # For an adapter, a pipeline would take the backbone's tokenizer, which does not split words into characters.
     grouping = f', tokenizer="{PLACEHOLDER}", aggregation_strategy="simple"' if kind == "tagger" else ""
     if config.targets:
-        purpose, grouping = "tuned to answer several questions about a text in one pass", ", top_k=None"
+        purpose = "tuned to answer several questions about a text in one pass"
     form, library, remark = next(about for file, about in _FORMS.items() if (folder / file).exists())
     source = getattr(config, "cut_from", None)
+    results = [
+        EvalResult(
+            task, "private", "The evaluation file", name, value, metric_name=f"{column.name}: {name}".lstrip(": ")
+        )
+        for column in columns_of(targets)
+        for name, value in metrics.get("targets", {}).get(column.name, metrics).get("student", {}).items()
+        if isinstance(value, float)
+    ]
     metadata = ModelCardData(
         language="zh" if source and "chinese" in source else None,
         license=licence,
@@ -57,6 +80,8 @@ def write(
         pipeline_tag=task,
         base_model=None if form == "adapter" else source,
         tags=["bfpf", "prompt-tuning", "custom_code"],
+        model_name=f"BFPF {form}" if results else None,
+        eval_results=results or None,
     )
     parts = [
         f"---\n{metadata.to_yaml()}\n---",
@@ -64,7 +89,11 @@ def write(
         f"A {config.num_hidden_layers}-layer BERT with a learned prompt, {purpose}. {remark}".strip(),
         "## Use",
     ]
-    if form != "export" and (label_targets(targets) or not config.targets):
+    if form != "export" and config.targets:
+        row = {"text": example} | {name: cell for target in targets for name, cell in _some_cells(target)}
+        # The row is a literal on one line, so no label can end the code block, or be read as code.
+        parts.append(_CALLS.format(name=PLACEHOLDER, text=example, row=repr(row).replace("`", r"\x60")))
+    elif form != "export":
         parts.append(
             "```python\nfrom transformers import pipeline\n\n"
             f'model = pipeline("{task}", "{PLACEHOLDER}", trust_remote_code=True{grouping})\n'
@@ -81,6 +110,12 @@ def write(
     parts += ["## The base's training text", credits] * bool(credits)
     parts += ["## Limits", "Scores hold for text like that which was measured. Check the model on your own."]
     (folder / "README.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def _some_cells(target: Target) -> Iterator[tuple[str, object]]:
+    for column, answer in zip(target.columns, target.split(() if target.by_token else target.labels[:1]), strict=True):
+        if answer is not None:
+            yield column.name, column.as_json(answer, "")
 
 
 def _inherited(origin: Path | None) -> tuple[str | None, str]:

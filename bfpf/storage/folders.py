@@ -26,8 +26,8 @@ Kind = Literal["pretrained", "classifier", "tagger"]
 Form = Literal["model", "adapter", "export"]
 Json = dict[str, Any]  # what the json module gives
 
-_CODE = ("configuration_bfpf.py", "modeling_bfpf.py", "base.py", "encoder.py", "heads.py", "prompt.py", "template.py")
-MODEL_CODE = (*_CODE, "crf.py", "pcbert.py", "tagging.py", "targets.py")
+_MODULES = "configuration_bfpf modeling_bfpf answering base clauses crf encoder entities heads pcbert prompt rows"
+MODEL_CODE = tuple(f"{name}.py" for name in (*_MODULES.split(), "tagging", "targets", "template"))
 _SHARDS = ("model-*-of-*.safetensors", "model.safetensors.index.json")
 _TOKENIZER = ("tokenizer.json", "tokenizer_config.json", "tokenization_bfpf.py")
 

@@ -30,7 +30,7 @@ def kind_of(folder: Path) -> Kind | None:
         from . import adapters  # peft takes seconds to import.
 
         parts = adapters.task_layers(folder)
-        return "classifier" if "answers" in parts else "tagger" if "tags" in parts else "pretrained"
+        return "classifier" if parts & {"answers", "targets"} else "tagger" if "tags" in parts else "pretrained"
     if form_of(folder) == "export" or read_json(folder / "config.json").get("model_type") != "bfpf":
         return None
     saved_by = read_config(folder).get("architectures") or []

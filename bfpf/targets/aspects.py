@@ -97,7 +97,7 @@ class Aspects(SeveralLabels):
     def checked_name(self, name: object) -> str:
         """An aspect or a polarity may stand alone, as when it is renamed."""
         name = super().checked_name(name)
-        parts = [part.strip() for part in re.split("[:：]", name)]
+        parts = [part.strip().rstrip("。！") for part in re.split("[:：]", name)]
         if len(parts) > 2 or not all(parts):
             raise InputError(
                 f"{name!r:.40} is not an aspect with its polarity. Write each as in 物流:差、口味:好.",

@@ -13,7 +13,6 @@ from ..evaluation.audit import Estimate
 from ..storage.saving import new_file
 from ..targets.base import Answer, Target
 
-COUNTS = "Counts 统计"  # the title of their sheet in a workbook
 UNLABELLED = "unlabelled"  # the source of a row that another model, such as an LLM, gave no label
 _WORDS = {
     "column": "列",

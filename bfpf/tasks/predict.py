@@ -7,7 +7,7 @@ from typing import Unpack
 
 from ..answers.reviewed import sources_of, with_reviewed
 from ..answers.written import remember
-from ..data.formats.document import Cell
+from ..data.formats.document import COUNTS, Cell
 from ..data.options import ReadOptions, Reviewed, Source, Want, can_reread
 from ..data.rows import Reader, Row
 from ..data.texts import as_example, read_texts
@@ -21,7 +21,7 @@ from ..storage.saving import new_file
 from ..targets.base import Target
 from ..targets.reading import is_chinese, read_beside
 from ..targets.results import Evidence, Part, Prediction
-from .finals import COUNTS, Final, FinalColumns, split_final, write_counts_beside
+from .finals import Final, FinalColumns, split_final, write_counts_beside
 from .loading import load_model
 
 

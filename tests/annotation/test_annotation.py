@@ -1,15 +1,18 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pytest
 from helpers import keyword_texts, write_rows
+from nltk.metrics.agreement import AnnotationTask
 
 import bfpf
-from bfpf.evaluation.audit import share_estimates
+from bfpf.answers.agreement import _krippendorff_alpha
+from bfpf.evaluation.correction import Confusion
 
 TEXTS = list(dict.fromkeys(keyword_texts("好差", 400, seed=0)))
 
@@ -217,8 +220,16 @@ def test_a_shares_interval_holds_the_truth_though_the_model_is_biased():
     generator = np.random.default_rng(0)
     truth = generator.random(5000) < 0.2
     given = truth & (generator.random(5000) < 0.7)
-    errors = (truth * 1.0 - given)[:, None]
-    draws = (errors[generator.choice(5000, 100, replace=False)] for _ in range(300))
-    found = [share_estimates(np.zeros(1), given.sum()[None], own, np.ones(100), 5000, 5000)[0] for own in draws]
-    assert np.mean([own["low"] <= truth.mean() <= own["high"] for own in found]) > 0.92
-    assert max(own["high"] - own["low"] for own in found) < 0.2
+    draws = (generator.choice(5000, 100, replace=False) for _ in range(300))
+    audits = (Confusion.of(truth[rows, None], given[rows, None], np.ones(100)) for rows in draws)
+    _, low, high = np.hstack([own.shares(given.mean()[None]) for own in audits])
+    assert np.mean((low <= truth.mean()) & (truth.mean() <= high)) > 0.92
+    assert max(high - low) < 0.2
+
+
+def test_alpha_is_that_of_nltk():
+    generator = np.random.default_rng(0)
+    for _ in range(20):
+        texts = [generator.choice(list("abc"), generator.integers(2, 5)).tolist() for _ in range(8)]
+        codings = [(person, text, label) for text, own in enumerate(texts) for person, label in enumerate(own)]
+        assert _krippendorff_alpha(list(map(Counter, texts))) == pytest.approx(AnnotationTask(codings).alpha())

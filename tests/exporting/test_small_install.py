@@ -39,7 +39,7 @@ def test_an_export_runs_in_a_small_environment(classifier, tmp_path):
     steps = (model / "Dockerfile").read_text().replace("8000", port).replace("0.0.0.0", "127.0.0.1")
     for command in re.findall(r"^RUN (?:--mount\S+ )?(.*)", steps, re.M):
         shell(command.replace(" /source", f" {source}"))
-    assert size() < 300e6
+    assert size() < 250e6
 
     (tmp_path / "rules.csv").write_text("label,word\n差评,退货\n", encoding="utf-8")
     options = ["--explain", "--rules", tmp_path / "rules.csv", "--text-column", "反馈内容", "--final"]

@@ -36,6 +36,18 @@ def test_the_encoder_reads_only_the_hard_texts(gated):
         assert len(calls[layer][1]) - 1 == read  # The batch begins with an empty row.
 
 
+def test_an_older_gate_leaves_a_short_negation_to_the_encoder_alone(gated):
+    """Up to version 5 there was one table."""
+    model = bfpf.load(gated)
+    network, vocabulary = model.backend.model, model.backend.tokenizer.plain
+    network.config.update({"gate_buckets": 0, "ngram_margin": 0.0})
+    network.config.negation_tokens = list(map(vocabulary.token_to_id, "不没"))
+    before = [result["score"] for result in model.predict(EASY + HARD)]
+    network.prompt.ngrams.table.weight.data *= 2
+    after = [result["score"] for result in model.predict(EASY + HARD)]
+    assert [old == new for old, new in zip(before, after, strict=True)] == [False, False, True, True]
+
+
 def test_no_answer_depends_on_its_batch_or_on_what_runs_it(gated, tmp_path):
     expected = scores(gated, TEXTS)
     model = bfpf.load(gated)

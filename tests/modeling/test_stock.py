@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 import bfpf
 from bfpf.storage.folders import MODEL_FILES
 
+OF_COLUMNS = {"named_answers.py", "new_columns.py", "tune_columns.py"}  # which test_answering.py runs
 RUN_EXAMPLES = """
 import json, runpy, sys
 for script, *arguments in json.loads(sys.argv[1]):
@@ -30,7 +31,7 @@ def test_examples(base, classifier, adapters, tagger, tmp_path):
         ["text_classification.py", "tuned"],
         ["switch_adapters.py", base, *adapters],
     ]
-    assert {run[0] for run in runs} == {script.name for script in (ROOT / "examples").glob("*.py")}
+    assert {run[0] for run in runs} == {script.name for script in (ROOT / "examples").glob("*.py")} - OF_COLUMNS
     runs = [[str(ROOT / "examples" / script), *map(str, arguments)] for script, *arguments in runs]
     lines = python_without_package(RUN_EXAMPLES, json.dumps(runs), cwd=tmp_path).splitlines()
 

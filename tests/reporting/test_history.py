@@ -8,13 +8,13 @@ from datetime import datetime
 import numpy as np
 import openpyxl
 import pytest
-from helpers import DATA, ROOT
+from helpers import DATA, ROOT, write_rows
 from playwright.sync_api import expect
 from scipy.stats import binomtest
 
 import bfpf
 from bfpf.evaluation.correction import Confusion, rows_to_halve
-from bfpf.reporting.aliases import read_aliases
+from bfpf.reporting.aliases import as_table, proposed_groups, read_aliases
 from bfpf.reporting.costs import costs
 from bfpf.serving.annotate_app import create_app
 
@@ -173,6 +173,42 @@ def test_aliases_are_counted_together(model, tmp_path):
     assert read_aliases({"a": "b", "b": "c"}) == {"a": "c", "b": "c"}
     with pytest.raises(bfpf.InputError, match="its own alias"):
         read_aliases({"a": "b", "b": "c", "c": "b"})
+
+
+def test_saved_aliases_are_read_whole_and_opposites_are_not_proposed(tmp_path):
+    aliases = {"鱼、虾": "海鲜", "套餐A，大": "=套餐"}
+    (tmp_path / "aliases.csv").write_text(as_table(aliases), encoding="utf-8-sig", newline="")
+    assert read_aliases(tmp_path / "aliases.csv") == aliases
+    assert proposed_groups([Counter(["满意", "不满意", "很满意"])]) == [["满意", "很满意"]]
+
+
+def test_stars_that_say_nothing_leave_the_complaints_ranked_by_size(model):
+    by_size = bfpf.report(model, ROWS[:400])["fix_first"]
+    for stars in (lambda n, row: row["星级"] if n < 6 else "", lambda n, row: "5"):
+        rows = [{**row, "星级": stars(n, row)} for n, row in enumerate(ROWS[:400])]
+        assert bfpf.report(model, rows, rating="星级")["fix_first"] == by_size and by_size["complaints"]
+
+
+def test_files_are_put_in_the_order_of_their_dates(model, tmp_path):
+    months = {month: [row for row in ROWS if row["日期"][5:7] == f"{month:02}"] for month in (10, 8, 9)}
+    files = [write_rows(tmp_path / f"{month}月.jsonl", rows) for month, rows in months.items()]
+    assert bfpf.report(model, files)["history"]["periods"] == ["8月", "9月", "10月"]
+
+
+def test_a_trend_is_one_of_the_changes_and_an_issue_that_ended_is_not_ranked(model):
+    report = bfpf.report(model, ROWS, since="2026-10-01", by="日期")
+    moved = {own["label"] for own in report["fix_first"]["complaints"] if "old" in own["trend"]}
+    assert moved == {own["label"] for own in report["changes"] if own["label"].endswith("差")}
+    later = [{**row, "日期": row["日期"].replace("2026", "2027")} for row in ROWS if row["日期"] < "2026-04"]
+    report = bfpf.report(model, [*ROWS, *later], by="日期")
+    assert report["new_groups"] and all(own["label"] for own in report["fix_first"]["complaints"])
+
+
+def test_groups_that_would_clash_or_quote_texts_are_refused(model):
+    with pytest.raises(bfpf.InputError, match="in two ways"):
+        bfpf.report(model, ROWS[:50], by=["日期:week", "日期:month"])
+    with pytest.raises(bfpf.InputError, match="would be texts"):
+        bfpf.report(model, ROWS[:50], by="评论", no_texts=True)
 
 
 def test_the_labelling_page_keeps_the_aliases_that_are_accepted(page, serve, tmp_path):

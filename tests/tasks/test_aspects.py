@@ -10,7 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 from helpers import DATA, ROOT, in_node, leaves
 from openpyxl import load_workbook
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 import bfpf
 from bfpf.data.examples import Example
@@ -206,3 +206,24 @@ def test_pooling_is_that_of_each_text_alone():
             spans[number, :, 0].tolist()
             == (2 * np.einsum("ma,mp->map", softmax(about, 0), feeling).argmax(0)).ravel().tolist()
         )
+
+
+def test_a_file_of_answers_remembers_a_column_that_was_only_confirmed(tmp_path):
+    rows = [{**row, "评价": ""} for row in ANSWERED[:30]]
+    with bfpf.Annotation(rows, targets=TARGETS, answers=tmp_path / "answers", quick=True) as work:
+        work.answer(0, {"评价": ["口味：好。"], "星级": rows[0]["星级"]})
+    with bfpf.Annotation(rows, answers=tmp_path / "answers", quick=True) as work:
+        assert {own.name for own in work.work.answers.targets} == {"评价", "星级"}
+        assert list(work.work.answers.of["评价"].answered.values()) == [("口味:好",)]
+
+
+def test_a_correction_wins_over_the_copies_of_its_text(tmp_path):
+    rows = [{"评论": text} for text in ("价格实惠", "太慢了", "价格实惠")]
+    with bfpf.Annotation(rows, targets=TARGETS[:1], quick=True) as work:
+        work.answer(0, {"评价": ["价格:好"]})
+        work.write(file := tmp_path / "out.xlsx")
+    book = load_workbook(file)
+    book.active.cell(2, [cell.value for cell in book.active[1]].index("final_评价") + 1).value = "价格:差"
+    book.save(file)
+    with bfpf.Annotation(rows, targets=TARGETS[:1], reviewed=file, quick=True) as work:
+        assert list(work.work.answers.of["评价"].answered.values()) == [("价格:差",)]

@@ -2,11 +2,11 @@
 
 import hashlib
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
-import datasets
 import numpy as np
-from datasets.arrow_writer import ArrowWriter
+import pyarrow
 
 from ...messages import InputError, log
 from ..options import ReadOptions, Source, source_name
@@ -23,18 +23,20 @@ class Segments:
     def __init__(self, sources: list[Source], options: ReadOptions, longest: int, file: Path) -> None:
         self.name = ", ".join(map(source_name, sources))
         digest = hashlib.sha256()
-        kinds = {"text": "string", "document": "int32", "size": "int32"}
-        features = datasets.Features({name: datasets.Value(kind) for name, kind in kinds.items()})
-        with ArrowWriter(path=str(file), features=features, writer_batch_size=2000) as writer:
-            for segment in segments(sources, options, longest):
-                writer.write(dict(segment))
-                digest.update(f"{segment['document']} {segment['text']}".encode())
-            count, _ = writer.finalize()
-        if not count:
+        schema = pyarrow.schema({"text": pyarrow.string(), "document": pyarrow.int32(), "size": pyarrow.int32()})
+        rest = iter(segments(sources, options, longest))
+        with pyarrow.ipc.new_file(str(file), schema) as writer:
+            while batch := list(islice(rest, 2000)):
+                writer.write_batch(pyarrow.RecordBatch.from_pylist(batch, schema))
+                digest.update("".join(f"{segment['document']} {segment['text']}" for segment in batch).encode())
+        table = pyarrow.ipc.open_file(pyarrow.memory_map(str(file))).read_all()
+        if not len(table):
             raise InputError(f"{self.name}: no text. Write one paragraph a line, and a blank line between documents.")
-        self.fingerprint = digest.hexdigest()
-        self.table = datasets.Dataset.from_file(str(file))
-        self.document, self.size = (self.table.data.column(name).to_numpy() for name in ("document", "size"))
+        self.fingerprint, self._texts = digest.hexdigest(), table["text"]
+        self.document, self.size = (table[name].to_numpy() for name in ("document", "size"))
+
+    def text(self, place: int) -> str:
+        return self._texts[place].as_py()
 
     def pairs(self, among: np.ndarray | None = None) -> "Pairs":
         follows = self.document[1:] == self.document[:-1]
@@ -74,11 +76,10 @@ class Pairs:
         """How often each character stands in these pairs' segments, and in how many different segments."""
         occurrences, having = Counter[str](), Counter[str]()
         seen = set[int]()
-        for part in self.source.table.select(np.union1d(self.seconds - 1, self.seconds)).iter(2000):
-            for text in part["text"]:
-                occurrences.update(text)
-                having.update(() if hash(text) in seen else set(text))
-                seen.add(hash(text))
+        for text in map(self.source.text, np.union1d(self.seconds - 1, self.seconds).tolist()):
+            occurrences.update(text)
+            having.update(() if hash(text) in seen else set(text))
+            seen.add(hash(text))
         return occurrences, having
 
     def draw(self, number: int, seed: int) -> tuple[int, int, int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+COUNTS = "Counts 统计"  # the title of the sheet of counts that is added to a workbook
 Cell = str | int | float | bool | None
 
 

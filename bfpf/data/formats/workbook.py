@@ -22,7 +22,7 @@ from ...messages import InputError, listed, log
 from ..columns import normalised
 from ..options import ReadOptions, Want
 from . import table
-from .document import Document, Uncalculated
+from .document import COUNTS, Document, Uncalculated
 from .table import Cells, Header
 from .textfile import TextFile
 
@@ -40,7 +40,7 @@ def read(file: TextFile, want: Want, options: ReadOptions) -> Document:
     if options.sheet and options.requires_sheet and not named:
         titles = listed([sheet.title for sheet in sheets], 20)
         raise InputError(f"{file.name}: no sheet {options.sheet!r:.40} among {titles}. Name one with --sheet.")
-    sheets = named or sheets
+    sheets = named or [sheet for sheet in sheets if sheet.title != COUNTS] or sheets
     tops = [list(islice(book.cells(sheet), _TOP_ROWS)) for sheet in sheets]
     found = [(table.find_header(top, options), sheet) for sheet, top in zip(sheets, tops, strict=True)]
     if not any(header for header, _ in found):
