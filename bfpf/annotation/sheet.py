@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..answers.log import file_state
 from ..answers.store import key_of
 from ..data.columns import PREDICTED, normalised
 from ..data.examples import Example
@@ -35,8 +36,7 @@ class OpenSheet:
         self._read()
 
     def _state(self) -> tuple[int, ...] | None:
-        status = Path(str(self.source)).stat() if is_path(self.source) and Path(str(self.source)).exists() else None
-        return status and (status.st_ino, status.st_size, status.st_ctime_ns)
+        return file_state(Path(str(self.source))) if is_path(self.source) else None
 
     def has_changed(self) -> bool:
         return self._state() not in (None, self._seen)

@@ -98,10 +98,10 @@ class Log:
 
     def sync(self) -> bool:
         """Takes in what the file has gained, and gives it what it has lost. Returns whether there are new events."""
-        if not self.file or (self._seen and self._seen == _state(self.file)):
+        if not self.file or (self._seen and self._seen == file_state(self.file)):
             return False
         with self._saving():
-            self._seen = _state(self.file)
+            self._seen = file_state(self.file)
             try:
                 saved = {event["id"]: event for event in read_events(self.file)[0]} if self._seen else {}
                 is_ours = not self._seen or not is_version_3(self.file.read_bytes())
@@ -122,7 +122,7 @@ class Log:
 
     def _write(self, path: Path, events: Sequence[Event]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        before = _state(path)
+        before = file_state(path)
         with path.open("a+b", buffering=0) as file:  # A buffer would write its rest on closing, after the truncation.
             size = file.tell()
             file.seek(max(0, size - 1))
@@ -136,7 +136,7 @@ class Log:
                 with suppress(OSError):
                     os.truncate(path, size)  # Half a line would be taken for damage.
                 raise
-        after = _state(path)
+        after = file_state(path)
         is_as_expected = before == self._seen and after is not None and after[1] == size + len(content)
         self._seen = after if is_as_expected else None
 
@@ -168,8 +168,9 @@ def _lines(events: Sequence[Event], has_header: bool) -> bytes:
     return b"".join(line + b"\n" for line in [_HEADER] * has_header + lines)
 
 
-def _state(file: Path) -> tuple[int, int, int] | None:
+def file_state(file: Path) -> tuple[int, ...] | None:
+    """On Windows, `st_ctime` is the time of creation. Elsewhere it also shows a copy that kept an old time."""
     with suppress(FileNotFoundError):
         status = file.stat()
-        return status.st_ino, status.st_size, status.st_ctime_ns
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return None

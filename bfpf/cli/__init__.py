@@ -63,6 +63,7 @@ def _advise(record: logging.LogRecord) -> bool:
 def main() -> None:
     log.addFilter(_advise)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         _refuse_repeats(sys.argv[1:])
         app(prog_name="bfpf")

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.columns import normalised
+from ..data.dates import DATE_HEADER, RELATIVE, Days, read_days
 from ..data.rows import as_text
 from ..evaluation.labelled import Column
 from ..messages import InputError, listed
 from ..targets.base import Sheet, Target
 from .aliases import Aliases
 from .counting import names_of, unanswered
-from .dates import DATE_HEADER, RELATIVE, Days, read_days
 from .labelled import LabelledSheet
 
 BLANK, OTHERS, UNDATED = "—", "…", "?"

@@ -12,10 +12,10 @@ from statistics import median_low
 import numpy as np
 
 from ..data.columns import normalised
+from ..data.dates import DATE_HEADER, read_days
 from ..messages import InputError, listed
 from ..targets.base import Sheet
 from ..targets.ratings import Rating, rating_in
-from .dates import DATE_HEADER, read_days
 from .grouping import BLANK, Grouping, cells_of, marked
 
 FILES = "file"  # the name of the grouping by file

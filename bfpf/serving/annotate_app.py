@@ -82,11 +82,9 @@ def _in_both_languages(error: Exception) -> dict[str, object]:
     return {"error": str(error), "chinese": chinese}
 
 
-def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAPI:
-    app = new_app("annotate", openapi_url=None)
-    tuning = PageTuning(work, model.with_name(f"{model.name}-tuned"), _in_both_languages)
-    last_saved: dict[str, object] = {}
-    answered, page_report = count(1), PageReport(work)
+def private_app(page: str, token: str, **about: Any) -> FastAPI:
+    """One that answers its own page alone. Only a page's address ends in a slash, and it holds no data."""
+    app = new_app(page, openapi_url=None, redirect_slashes=False, **about)
 
     @app.middleware("http")
     async def own_page_only(request: Request, call: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -97,7 +95,7 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
                 {"error": "Only the labelling page itself may call this.", "chinese": "只有标注页面可以访问。"}, 403
             )
         given = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if request.url.path != "/" and not secrets.compare_digest(given.encode(), token.encode()):
+        if not request.scope["path"].endswith("/") and not secrets.compare_digest(given.encode(), token.encode()):
             return JSONResponse(
                 {
                     "error": "Open the whole address that `bfpf annotate` printed.",
@@ -111,6 +109,15 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
     @app.exception_handler(OSError)
     async def explain(request: Request, error: Exception) -> Response:
         return JSONResponse(_in_both_languages(error), 422)
+
+    return app
+
+
+def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAPI:
+    app = private_app("annotate", token)
+    tuning = PageTuning(work, model.with_name(f"{model.name}-tuned"), _in_both_languages)
+    last_saved: dict[str, object] = {}
+    answered, page_report = count(1), PageReport(work)
 
     @app.get("/status")
     def status() -> dict[str, object]:
@@ -176,6 +183,12 @@ def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAP
     def write(writing: Writing) -> dict[str, object]:
         work.write(sheet, wait=False, chinese=writing.language and writing.language == "zh")
         return {"estimate": work.written, "status": status()}
+
+    @app.get("/sheet")
+    def download() -> Response:
+        if not work.written_from:
+            raise InputError("Write the result first.", chinese="请先写出结果。")
+        return Response(sheet.read_bytes(), media_type="application/octet-stream")
 
     @app.post("/train")
     def train() -> dict[str, object]:

@@ -11,6 +11,7 @@ import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -18,7 +19,7 @@ from filelock import FileLock, Timeout
 from ..data.cache_folder import cache_folder
 from ..messages import InputError, listed
 from .folders import FILES, PARENT_LINK, PRIVATE, Form, Name, file_checksum, matching, read_json
-from .record import in_the_way, write_record
+from .record import RECORD, in_the_way, write_record
 from .swap import JOURNAL, RESULT, finish_swap, swap_in
 
 STAMP = "inputs.sha256"  # While a work folder has this file, it holds work from which a run can resume.
@@ -159,7 +160,16 @@ class NewFolder:
             _keep_mode(self.out / file.name, file)
         _keep_mode(self.out, result)
         _refuse_clashes(self.out, os.listdir(result))
-        swap_in(self.work, self.out)
+        try:
+            swap_in(self.work, self.out)
+        except PermissionError as error:
+            if not (result / RECORD).exists() or set(read_json(result / RECORD)) - set(os.listdir(result)):
+                raise InputError(
+                    f"{self.out}: another program has a file in it open. Close it, and the next command that opens "
+                    "the folder finishes the saving."
+                ) from error
+            (self.work / JOURNAL).unlink(missing_ok=True)
+            raise _in_use(self.out, result, self.out) from error
         (self.work / STAMP).unlink(missing_ok=True)
 
     def _ignore_private_files(self, result: Path) -> None:
@@ -220,7 +230,20 @@ def new_file(out: Name, inputs: Iterable[object] = ()) -> Iterator[Path]:
             receipt = _receipt(result, path)
             receipt.parent.mkdir(parents=True, exist_ok=True)
             receipt.touch()
-        os.replace(result, path)
+        try:
+            os.replace(result, path)
+        except PermissionError as error:
+            raise _in_use(out, result, path) from error
+
+
+def _in_use(out: Name, result: Path, path: Path) -> InputError:
+    """Windows replaces nothing that a program has open. The finished work is put beside it."""
+    names = (path.with_name(f"{path.stem}-{number}{path.suffix}") for number in count(2))
+    kept = result.rename(next(name for name in names if not os.path.lexists(name)))
+    return InputError(
+        f"{out}: another program, such as Excel, has it open. Close it, and try again. The work is kept in {kept}.",
+        chinese=f"{out} 正被别的程序（例如 Excel）打开，请关闭后再试。这次的结果已另存为 {kept}。",
+    )
 
 
 def _receipt(content: Path, place: Path | None = None) -> Path:

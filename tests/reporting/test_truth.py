@@ -13,9 +13,9 @@ import pytest
 from helpers import ROOT
 
 import bfpf
+from bfpf.data.dates import read_days
 from bfpf.data.examples import Example
 from bfpf.inference.outputs import Outputs
-from bfpf.reporting.dates import read_days
 from bfpf.reporting.markup import without_markup
 from bfpf.serving.page_report import PageReport
 from bfpf.storage.trained import example_hash

@@ -357,7 +357,7 @@ def test_twenty_unclear_replies_stop_the_run_and_one_is_shown(ask, llm):
 def test_a_server_that_wants_no_thinking_gets_its_remedy(ask, llm):
     reason = "parameter.enable_thinking must be set to false for non-streaming calls"
     llm.answer = lambda request: (400, {}, {"message": reason})
-    with pytest.raises(bfpf.InputError, match=f"{reason}.* Add --extra-body '{{\"enable_thinking\": false}}'"):
+    with pytest.raises(bfpf.InputError, match=f"{reason}.* Add --extra-body enable_thinking=false"):
         ask()
     assert len(llm.requests) == 1
 

@@ -2,11 +2,11 @@
 // The Report tab. The report is a page of its own, which is shown in a frame that cannot reach this one.
 let report = null, isReporting = false, drawnReport = null;
 
-async function loadReport() {
-  const by = [...byId("by").querySelectorAll(":checked")].map((box) => box.value);
+async function loadReport(path = "report") {
   isReporting = true;
   refresh();
-  await load("report", { by, language }, (answer) => { report = answer; });
+  const by = [...byId("by").querySelectorAll(":checked")].map((box) => box.value);
+  await load(path, { by, language }, (answer) => { report = answer; });
   isReporting = false;
   refresh();
 }
@@ -17,8 +17,9 @@ TABS.report = {
     return loadReport();
   },
   render() {
-    fill("by", state.headers, () => [...new Set([...state.headers, ...state.targets.flatMap(({ name }) => name.split(",").filter(Boolean))])].map((name) => element("label", {}, element("input", { type: "checkbox", value: name }), ` ${name}`)));
-    byId("since").textContent = isReporting ? say("working") : state.since ? "" : say("noSince");
+    fill("by", state.headers, () => [...new Set([...state.headers, ...state.targets.flatMap(({ name }) => name.split(",").filter(Boolean))])].map((name) => element("label", {}, element("input", { type: "checkbox", value: name, checked: name === ASKED.get("by") }), ` ${name}`)));
+    byId("since").textContent = isReporting ? say("working") : state.since ? "" : say(WAS_ASKED ? "noEarlier" : "noSince");
+    byId("history").hidden = !(WAS_ASKED && state.since);
     byId("report").hidden = byId("save-report").hidden = !report;
     if (report && drawnReport !== report) {
       URL.revokeObjectURL(byId("save-report").href);
@@ -34,7 +35,7 @@ TABS.report = {
 };
 
 function aliasButton(alias, name, isAccepted) {
-  const onclick = () => load("alias", { alias, name: isAccepted ? null : name }, loadReport);
+  const onclick = () => load("alias", { alias, name: isAccepted ? null : name }, () => loadReport());
   return element("button", { ariaPressed: String(isAccepted), onclick }, say(isAccepted ? "counted" : "countAs", alias, name));
 }
 
@@ -58,3 +59,4 @@ function issue({ words, rows, quotes, ids, answered }) {
 }
 
 byId("make-report").onclick = () => !isReporting && loadReport();
+byId("history").onclick = () => !isReporting && loadReport("/history");

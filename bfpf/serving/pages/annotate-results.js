@@ -83,7 +83,7 @@ function deliver(path, body, use) {
     await attempt(async () => {
       const answer = await call(path, body);
       state = answer.status;
-      use(answer);
+      await use(answer);
     });
     underWay = null;
     refresh();
@@ -91,6 +91,12 @@ function deliver(path, body, use) {
 }
 
 // The figures that are shown afterwards are those of the very labels that were written.
-byId("write").onclick = () => deliver("write", { language }, (answer) => { estimate = answer.estimate; estimates += 1; });
-byId("train").onclick = () => canTrain() && deliver("train", {}, loadEstimate);
+const write = (then) => deliver("write", { language }, (answer) => { estimate = answer.estimate; estimates += 1; return then?.(); });
+byId("write").onclick = () => write();
+byId("download").onclick = () => write(async () => {
+  const response = await fetch("sheet", { headers: { Authorization: `Bearer ${location.hash.slice(1)}` }, cache: "no-store" });
+  if (!response.ok) throw new Problem("failed", await response.json());
+  element("a", { href: URL.createObjectURL(await response.blob()), download: state.written.file.split(/[\\/]/).pop() }).click();
+});
+byId("train").onclick = () => canTrain() && deliver("train", {}, () => { loadEstimate(); });
 byId("tune").onclick = () => attempt(async () => { state = await call(state.tuning?.done === undefined ? "tune" : "stop", {}); });

@@ -2,6 +2,8 @@
 // What every tab shares: the server's status, the open tab, and the steps that change the answers.
 const LONG_SECONDS = 1800, OTHER = "其他", AUDIT_ROWS = 100, DOUBLE_CLICK_MS = 400;
 const TABS = {};  // Each tab's file adds its `open`, which loads what it shows, and its `render`.
+// The page that asked for the sheet says which tab to open and which column has the dates.
+const ASKED = new URLSearchParams(location.search), WAS_ASKED = location.pathname.includes("/work/");
 let state = null, tab = "label", notice = null, isBusy = false, turn = 0;
 
 const call = async (path, body, seconds = LONG_SECONDS) =>
@@ -156,9 +158,10 @@ async function start() {
   addEventListener("hashchange", () => location.reload());
   for (const node of document.querySelectorAll("[data-tab]")) node.onclick = () => open(node.dataset.tab);
   for (const node of document.querySelectorAll("[data-undo]")) node.onclick = () => step(undoing(), () => TABS[tab].reload?.());
+  Object.assign(byId("to-sheets"), { hidden: !WAS_ASKED, href: `/${location.hash}` });
   setInterval(poll, 1500);
   await open("label");
   if (turn !== 1 || !state) return;
-  if (state.targets.every((target) => target.is_given)) open("audit");
+  if (state.targets.every((target) => target.is_given) || (ASKED.get("tab") === "audit" && canTrain())) open("audit");
   else if (state.targets.some((target) => !target.labels.length)) open("find");
 }

@@ -77,7 +77,7 @@ async function send(path, body, headers = {}, seconds = TIMEOUT_SECONDS, signal 
   try {
     const response = await fetch(path, {
       method: body ? "POST" : "GET", headers: { "Content-Type": "application/json", ...headers }, cache: "no-store",
-      body: body && JSON.stringify(body, (_, value) => (typeof value === "string" ? value.toWellFormed() : value)),
+      body: body instanceof Blob ? body : body && JSON.stringify(body, (_, value) => (typeof value === "string" ? value.toWellFormed() : value)),
       signal: signal ? AbortSignal.any([stop.signal, signal]) : stop.signal,
     });
     const answer = await response.json().catch((error) => { if (response.ok) throw error; });

@@ -210,7 +210,7 @@ class Client:
         if isinstance(error, openai.RateLimitError):
             remedy = "Check the account's credit and quota"
         elif _wants_no_thinking(error):
-            remedy = """Add --extra-body '{"enable_thinking": false}'"""
+            remedy = "Add --extra-body enable_thinking=false"
         elif isinstance(error, openai.BadRequestError | openai.UnprocessableEntityError):
             remedy = "Check --model, and give any field that it asks for in --extra-body"
         return InputError(

@@ -1,6 +1,7 @@
 """`bfpf label`."""
 
 import json
+import re
 from collections import Counter, deque
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
@@ -85,7 +86,7 @@ def label(
         examples: Labelled texts, of which up to 32 are shown to the LLM with each question.
         base_url: The address of an OpenAI-compatible server. By default, `OPENAI_BASE_URL`, or else OpenAI's.
         concurrency: How many requests are sent at once.
-        extra_body: Further fields of each request, as a mapping or as JSON, such as `{"enable_thinking": false}`.
+        extra_body: Further fields of each request, as a mapping or as JSON. One may be `enable_thinking=false`.
 
     Returns:
         Counts of the texts, the unusable replies, and the requests and tokens that this run used.
@@ -156,13 +157,17 @@ def label(
 
 def _fields(given: str | Mapping[str, object] | None) -> Mapping[str, object]:
     try:
+        if isinstance(given, str) and (pair := re.fullmatch(r"([\w.]+)=([\w.-]+)", given)):  # No shell alters this.
+            names, value = pair[1].split("."), pair[2]
+            value = value if re.fullmatch(r"true|false|null|-?[\d.]+", value) else json.dumps(value)
+            given = "".join(f'{{"{name}": ' for name in names) + value + "}" * len(names)
         fields = json.loads(given if isinstance(given, str) else json.dumps(dict(given or {})))
     except (ValueError, TypeError, RecursionError):
         fields = None
     if not isinstance(fields, dict) or fields.keys() & {"model", "messages", "stream"}:
         raise InputError(
-            """--extra-body must be a JSON object, such as '{"enable_thinking": false}', without model, messages or """
-            "stream."
+            "--extra-body must be a JSON object, or one field such as enable_thinking=false, without model, messages "
+            "or stream."
         )
     return fields
 
