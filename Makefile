@@ -44,7 +44,7 @@ js/node_modules: js/package.json
 	if command -v npm >/dev/null; then cd js && npm install --silent && touch node_modules; fi
 
 test: $(VENV)/installed-dev js/node_modules
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The readers, the kinds of answer, the audit's estimate and the model's arithmetic. None of these trains a model.
 test-quick: $(VENV)/installed-dev

@@ -26,12 +26,13 @@ from bfpf.storage.folders import DEFAULT_BASE
 
 BIN = Path(sys.executable).parent
 LINKED = re.findall(
-    r"\]\((docs/[\w-]+\.md)", (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+    r"\]\((docs/[\w.-]+\.md)", (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
 )
 PAGES = [ROOT / name for name in dict.fromkeys(["README.md", "README.zh.md", *LINKED])]
 RUNNERS = {"sh": ["bash", "-c"], "python": [sys.executable, "-c"], "js": ["node", "--input-type=module", "--eval"]}
 # Nothing is installed, and the tests do not run themselves.
 INSTEAD = {
+    'uv run --with-editable ".[dev]" pytest --numprocesses auto': f"pytest --collect-only {ROOT}/tests/test_docs.py",
     "make demo": f"make --file {ROOT}/Makefile --old-file install demo BIN={BIN}",
     "make test": f"make --directory {ROOT} --dry-run test",
     "pip install --no-deps .": f"pip install --no-build-isolation --no-deps {ROOT}",
@@ -86,7 +87,7 @@ def open_at_once(page, process):
     threading.Thread(target=process.stderr.read, daemon=True).start()
     page.goto("about:blank")
     page.goto(address[1])
-    expect(page.locator("#progress, #about")).not_to_be_empty(timeout=120_000)
+    expect(page.locator("#progress, #about, #limit").first).not_to_be_empty(timeout=120_000)
     expect(page.locator("#error")).to_be_empty()
 
 
@@ -102,6 +103,7 @@ def test_examples_run(reader, page, tmp_path):
                 if lacks or (example in done and not example.startswith("bfpf serve")):
                     continue
                 done.add(example)
+                example = example.removeprefix('uv run --with-editable ".[onnx,serve]" ')
                 example += " --port 8000" * (
                     example.startswith(("bfpf serve", "bfpf annotate")) and "--port" not in example
                 )

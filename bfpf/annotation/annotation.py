@@ -214,7 +214,7 @@ class Annotation:
             wait: Refit the model to the latest answers first. Otherwise that happens in the background.
         """
         require_positive(count=count)
-        ranking = self._queue.ranking.get(wait)
+        ranking = self._queue.ranked(wait)
         with self.work.lock:
             return card_rows(
                 self.work,
@@ -227,7 +227,7 @@ class Annotation:
 
     def mistakes(self, count: int = 1, *, wait: bool = True) -> list[AnnotationRow]:
         """Answered rows that the model doubts. One that is answered again or skipped is not offered a second time."""
-        learned, numbers = self._queue.ranking.get(wait).learned, []
+        learned, numbers = self._queue.ranked(wait).learned, []
         with self.work.lock:
             sheet, training = self.work.sheet, self.work.for_training()
             for target in label_targets(learned.model.targets) if learned else ():
@@ -264,7 +264,7 @@ class Annotation:
         return self.rows(others[: count or (None if like is None else 20)])
 
     def rows(self, ids: Sequence[int]) -> list[AnnotationRow]:
-        learned = self._queue.ranking.get(wait=False).learned
+        learned = self._queue.ranked(wait=False).learned
         with self.work.lock:
             numbers = list(map(self.number, ids))
             return card_rows(

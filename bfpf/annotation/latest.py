@@ -26,11 +26,16 @@ class Latest(Generic[Value]):
         """Without `wait`, an earlier value is given while a thread computes the new one."""
         if self._cached is None or (wait and not self.is_current()):
             self._update()
-        elif not self.is_current() and not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self._update, daemon=True)
-            self._thread.start()
+        else:
+            self.start()
         assert self._cached
         return self._cached[1]
+
+    def start(self) -> None:
+        """Has a thread compute the value, unless it is current."""
+        if not self.is_current() and not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self._update, daemon=True)
+            self._thread.start()
 
     def _update(self) -> None:
         with self._lock:

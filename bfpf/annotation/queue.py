@@ -19,6 +19,7 @@ from .likeness import GROUPS, Group, find_groups
 from .workspace import Workspace
 
 _CANDIDATES, _TAGGED_CANDIDATES = 5000, 200  # the texts among which the least certain are looked for
+_SLOW_TO_FIT = 1000  # answers
 _SHARED_EVERY, _MOST_SHARED = 8, 50  # Every part is given the same texts at this rate, to measure agreement on.
 
 
@@ -58,6 +59,15 @@ class Queue:
         self.drawn: dict[int, Draw] = {}  # the texts that the audit has offered, until they are answered
         # The texts that were offered for labelling. Each has the audited texts that would have been offered before it.
         self.offered: dict[int, list[int]] = {}
+
+    def ranked(self, wait: bool) -> Ranking:
+        """The first rows are typical ones, so they need not wait for a model of a full column, such as stars."""
+        with self._work.lock:
+            counts = list(map(len, self._work.for_training().values()))
+        if wait or self.ranking.peek() or min(counts) >= GROUPS or max(counts) < _SLOW_TO_FIT:
+            return self.ranking.get(wait)
+        self.ranking.start()
+        return Ranking(None, [])
 
     def _rank(self) -> Ranking:
         work, learned = self._work, self._work.learned.get()

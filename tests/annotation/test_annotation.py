@@ -233,3 +233,11 @@ def test_alpha_is_that_of_nltk():
         texts = [generator.choice(list("abc"), generator.integers(2, 5)).tolist() for _ in range(8)]
         codings = [(person, text, label) for text, own in enumerate(texts) for person, label in enumerate(own)]
         assert _krippendorff_alpha(list(map(Counter, texts))) == pytest.approx(AnnotationTask(codings).alpha())
+
+
+def test_the_first_row_does_not_wait_for_a_model_of_the_stars(bert, monkeypatch):
+    monkeypatch.setattr("bfpf.annotation.queue._SLOW_TO_FIT", 50)
+    rows = [{"text": text, "星级": 1 + 4 * ("好" in text)} for text in TEXTS[:60]]
+    with bfpf.Annotation(rows, targets=["类别", "星级:rating"], base=bert, quick=True) as work:
+        assert work.next(wait=False)[0]["targets"]["星级"]["suggestion"] is None
+        assert work.next()[0]["targets"]["星级"]["suggestion"] in (1, 5)
