@@ -4,7 +4,7 @@ An export has no torch, so the package decides in numpy. A test holds the two to
 Shapes: N texts, C labels.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -32,10 +32,11 @@ class BfpfAnswering(BfpfPreTrainedModel):
 
     def predict(self, texts: Row | Iterable[Row], tokenizer: PreTrainedTokenizerBase) -> Part | list[Part]:
         """The answer for one text or row, or a list of them for many, as `bfpf.load(folder).predict` gives them."""
-        if isinstance(texts, str | dict):
+        if isinstance(texts, str | Mapping):
             return self.predict([texts], tokenizer)[0]  # type: ignore[index]
         targets, was_training = self._targets(), self.training
-        rows = [text_of(row, self.config) for row in texts]
+        records = texts.to_dict("records") if hasattr(texts, "columns") else texts  # type: ignore[attr-defined]
+        rows = [text_of(row, self.config) for row in records]
         try:
             with torch.no_grad():
                 return self.eval()._results(rows, targets, tokenizer) if rows else []

@@ -1,6 +1,7 @@
 """Plain rows as the model's inputs, and their answers as its labels. Shapes: B rows, M clauses, L positions."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -39,17 +40,25 @@ class Encoded(NamedTuple):
 def text_of(row: Row, config: BfpfConfig) -> Text:
     if isinstance(row, Mapping):
         names = config.columns or {}
-        if (name := "text" if "text" in row else names.get("text", "text")) not in row:
+        own = "text" if "text" in row else names.get("text", "text")
+        if not (cells := [_as_text(row[name]) for name in ([own] if own in row else own.split(",")) if name in row]):
             raise ValueError(
-                f"A row needs {name!r}, and this one has {list(row)}. "
+                f"A row needs {own!r}, and this one has {list(row)}. "
                 "Under Trainer, pass remove_unused_columns=False to TrainingArguments."
             )
-        row = row[name], row.get("text_pair", row.get(names.get("pair", "")))
+        joined = cells[0] if len(cells) == 1 else "\n".join(dict.fromkeys(filter(None, map(str.strip, cells))))
+        row = joined, row.get("text_pair", row.get(names.get("pair", "")))
     text, pair = row if isinstance(row, tuple | list) else (row, None)
-    found = Text("" if _is_missing(text) else str(text), None if _is_missing(pair) else str(pair))
+    found = Text(_as_text(text), None if pair is None else _as_text(pair))
     if PAIR in (config.template_ids or ()) and found.pair is None and not found.is_blank:
         raise ValueError('This model reads pairs. Give each as {"text": ..., "text_pair": ...}.')
     return found
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, list | tuple | Mapping):
+        raise ValueError(f"A text is one string, and not {cell!r:.60}. Give a list of rows.")
+    return cell if isinstance(cell, str) else "" if _is_missing(cell) else str(cell)
 
 
 def encode(tokenizer: PreTrainedTokenizerBase, row: Text, finds_entities: bool) -> Encoded:
@@ -75,6 +84,9 @@ class Collator:
     def __call__(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Tensor]:
         tagged = [target for target in self.targets if "tag_sets" in target]
         texts = [text_of(row, self.config) for row in rows]
+        if all(self._cell(target, row) is None for target in self.targets for row in rows):
+            names = [target["name"] or "label" for target in self.targets]
+            warnings.warn(f"A batch has no answer under {names}. Its first row has {list(rows[0])}.", stacklevel=1)
         encoded = [encode(self.tokenizer, text, bool(tagged)) for text in texts]
         batch = dict(zip(_INPUTS, padded(encoded).unbind(2), strict=True))
         labels, by_clause = torch.full((len(rows), self.config.num_labels), torch.nan), []
@@ -107,7 +119,7 @@ class Collator:
         return next((cell for cell in cells if not _is_missing(cell)), None)
 
     def _probabilities(self, target: Target, row: Mapping[str, Any]) -> Tensor:
-        """NaN if the row has no answer. A path that stops short is spread over those that go on from it."""
+        """NaN if the row has no answer. Part of a path is spread over those that have it."""
         cell, labels = self._cell(target, row), target["labels"]
         if cell is None:
             if not self.config.targets:
@@ -117,11 +129,10 @@ class Collator:
             return torch.tensor(cell).float().view(-1)
         wanted = torch.zeros(len(labels))
         for name in _names(target, cell):
-            places = [
-                place
-                for place, label in enumerate(labels)
-                if (label + BETWEEN_LEVELS).startswith(name + BETWEEN_LEVELS)
+            found = [
+                f"{BETWEEN_LEVELS}{label}{BETWEEN_LEVELS}".find(name.join([BETWEEN_LEVELS] * 2)) for label in labels
             ]
+            places = [place for place, start in enumerate(found) if start == 0 or (start > 0 and 0 not in found)]
             if not places:
                 raise _unknown(target, name)
             wanted[places] = 1 / len(places)
@@ -144,14 +155,21 @@ class Collator:
             places = [place for place, (start, end) in offsets if start < entity["end"] and entity["start"] < end]
             if (tags[places, sets[0]] != outside[sets[0]]).any():
                 raise ValueError(f"{entity!r:.80} overlaps another entity. Give their types a target each.")
-            for role, own in (("I", places), ("B", places[:1])):
-                tags[own, sets[0]] = target["tag_sets"][sets[0]].index(f"{role}-{entity['label']}")
+            names = target["tag_sets"][sets[0]]
+            for roles, own in (
+                ("IM", places),
+                ("EL", places[-1:]),
+                ("B", places[:1]),
+                ("SU", places * (len(places) == 1)),
+            ):
+                for tag in {f"{role}-{entity['label']}" for role in roles}.intersection(names):
+                    tags[own, sets[0]] = names.index(tag)
         return tags
 
 
 def _names(target: Target, cell: Any) -> list[str]:
     if target["kind"] not in ("several", "aspects"):
-        return [f"{cell:.12g}" if isinstance(cell, float) else str(cell).strip()]
+        return [f"{float(cell):.12g}" if isinstance(cell, float) or target["kind"] == "rating" else str(cell).strip()]
     if isinstance(cell, Mapping):
         cell = [f"{aspect}:{polarity}" for aspect, polarity in cell.items() if not _is_missing(polarity)]
     elif isinstance(cell, str):
@@ -161,8 +179,8 @@ def _names(target: Target, cell: Any) -> list[str]:
 
 
 def _is_missing(cell: object) -> bool:
-    """pandas gives NaN for an empty cell."""
-    return cell is None or (isinstance(cell, str) and not cell) or (isinstance(cell, float) and cell != cell)
+    """pandas gives NaN or NA for an empty cell."""
+    return not cell.strip() if isinstance(cell, str) else repr(cell) in ("None", "nan", "np.float64(nan)", "<NA>")
 
 
 def _unknown(target: Target, label: str) -> ValueError:

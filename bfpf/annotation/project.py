@@ -7,19 +7,25 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, TypedDict
 
 from ..answers.columns import columns_in, columns_of
-from ..answers.log import read_events
+from ..answers.log import Log, read_events
+from ..data.options import ReadOptions, Want
+from ..data.rows import Reader
+from ..data.writing.copies import workbook_suffix
+from ..data.writing.records import write_records
 from ..messages import InputError
 from ..storage.folders import read_json, write_json
+from ..storage.saving import journal_folder, new_file
 from .annotation import Annotation
 
 FORMAT_VERSION = 1
 SETTINGS, MOST_BYTES = "project.json", 200_000_000
+_CONTENTS = {SETTINGS, "sheets", "answers", "copies", "results", "models"}
 _LONGEST_NAME = 60
 _DEVICES = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.I)  # On Windows, no file can have such a name.
 
@@ -40,7 +46,8 @@ class Project:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
-        if folder.exists() and not (folder.is_dir() and set(os.listdir(folder)) <= {"sheets"} or self.sheets()):
+        names = {own.name for own in folder.glob("[!.]*")}
+        if folder.is_file() or not (self.sheets() or names <= _CONTENTS):
             raise InputError(f"{folder}: it holds other files. Give a sheet, an empty folder or one that BFPF made.")
 
     def sheets(self) -> list[Choices]:
@@ -62,7 +69,7 @@ class Project:
         """Copies a sheet in, and returns its id. Of its `name`, only letters, digits and a few marks are kept."""
         require_small(content.seek(0, os.SEEK_END))
         content.seek(0)
-        id = hashlib.file_digest(content, "sha256").hexdigest()[:12]  # type: ignore[arg-type]
+        id = hashlib.file_digest(content, "sha256").hexdigest()[:12]  # type: ignore[call-overload]
         name = re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", name)[-1])[-_LONGEST_NAME:].strip(".-") or "sheet"
         if not (place := self.folder / "sheets" / id).exists():
             place.parent.mkdir(parents=True, exist_ok=True)
@@ -93,21 +100,56 @@ class Project:
     def result(self, id: str) -> Path:
         """Each sitting writes a sheet of its own, so none that someone has edited is in the way."""
         file = self.file(id)
-        suffix = ".xlsm" if file.suffix.lower() == ".xlsm" else ".xlsx"
-        return self.folder / "results" / f"{file.stem}-{datetime.now():%Y%m%d-%H%M%S}{suffix}"
+        return self.folder / "results" / f"{file.stem}-{datetime.now():%Y%m%d-%H%M%S}{workbook_suffix(file)}"
 
-    def options(self, choices: Choices) -> dict[str, Any]:
+    def _rows(self, choices: Choices) -> Reader:
+        reading = ReadOptions(",".join(choices["text"]), encoding=choices["encoding"], sheet=choices["sheet"])
+        return Reader(self.file(choices["id"]), Want.TEXTS, reading)
+
+    def comparable(self, sheet: Choices, choices: Choices) -> Path:
+        """A command reads all of its files alike. So a `sheet` that is read in another way is copied for it."""
+        is_plain = not any(own["sheet"] or own["encoding"] for own in (sheet, choices))
+        if is_plain and sheet["text"] == choices["text"]:
+            return self.file(sheet["id"])
+        name = hashlib.sha256(repr((sheet, choices["text"])).encode()).hexdigest()[:12]
+        if not (copy := self.folder / "copies" / name / f"{self.file(sheet['id']).stem}.xlsx").exists():
+            blank = dict.fromkeys([*sheet["text"], *choices["text"]], "")
+            with new_file(copy) as file:
+                write_records(
+                    file, ({**row.record, **blank, choices["text"][0]: row.text} for row in self._rows(sheet))
+                )
+        return copy
+
+    def _with(self, choices: Choices) -> tuple[list[Choices], Choices | None]:
+        """The sheets, with this one. If it has most of another's texts, it is a later version, and takes its place."""
+        sheets = self.sheets()
+        if not (earlier := next((own for own in sheets if own["id"] == choices["id"]), None)):
+            texts = {row.text for row in self._rows(choices)} if sheets else set()
+            theirs = ((own, {row.text for row in self._rows(own)}) for own in reversed(sheets))
+            earlier = next((own for own, old in theirs if 2 * len(old & texts) > len(old)), None)
+        return [choices if own is earlier else own for own in sheets] + [choices] * (not earlier), earlier
+
+    def forget(self, id: str) -> None:
+        """Its file and its answers stay, so dropping it again brings them back."""
+        self._save([own for own in self.sheets() if own["id"] != id])
+
+    def _save(self, sheets: list[Choices]) -> None:
+        write_json(
+            new := self.folder / f".{SETTINGS}.{os.getpid()}", {"format_version": FORMAT_VERSION, "sheets": sheets}
+        )
+        new.replace(self.folder / SETTINGS)
+
+    def _options(self, choices: Choices, sheets: list[Choices]) -> dict[str, Any]:
         """Those of `Annotation`. A sheet is compared with the one before it, and learns from its answers."""
-        ids = [own["id"] for own in self.sheets()]
-        earlier = ids[: ids.index(choices["id"])] if choices["id"] in ids else ids
+        earlier = sheets[: sheets.index(choices)]
         options = {
             "targets": choices["targets"],
             "text_column": ",".join(choices["text"]),
             "sheet": choices["sheet"],
             "encoding": choices["encoding"],
             "answers": self.answers(choices["id"]),
-            "since": self.file(earlier[-1]) if earlier else None,
-            "reviewed": self.answered(earlier, choices["targets"]),
+            "since": self.comparable(earlier[-1], choices) if earlier else None,
+            "reviewed": self.answered((own["id"] for own in earlier), choices["targets"]),
         }
         return {name: value for name, value in options.items() if value}
 
@@ -118,13 +160,14 @@ class Project:
                 "Choose the column of the texts, and at least one thing to find out.",
                 chinese="请选择文本所在的列，以及至少一项想了解的内容。",
             )
-        self.answers(choices["id"]).parent.mkdir(exist_ok=True)
-        work = Annotation(self.file(choices["id"]), **self.options(choices), **further)
+        (sheets, replaced), answers = self._with(choices), self.answers(choices["id"])
+        answers.parent.mkdir(exist_ok=True)
+        if replaced and replaced["id"] != choices["id"] and self.answers(replaced["id"]).exists():
+            with closing(Log(answers, journal_folder(answers))) as log:
+                log.append(read_events(self.answers(replaced["id"]))[0])
+        work = Annotation(self.file(choices["id"]), **self._options(choices, sheets), **further)
         try:
-            sheets = {own["id"]: own for own in (*self.sheets(), choices)}
-            new = self.folder / f"{SETTINGS}.{os.getpid()}"
-            write_json(new, {"format_version": FORMAT_VERSION, "sheets": list(sheets.values())})
-            new.replace(self.folder / SETTINGS)
+            self._save(sheets)
             with work.work.lock:
                 for target, names in zip(work.work.targets, classes, strict=False):
                     work.recorder.add_labels(target, names)
@@ -142,7 +185,7 @@ class Project:
             return value.relative_to(self.folder).as_posix() if isinstance(value, Path) else value
 
         data = plain(self.file(choices["id"]))
-        options = {name: plain(value) for name, value in self.options(choices).items()}
+        options = {name: plain(value) for name, value in self._options(choices, self._with(choices)[0]).items()}
         words = [
             f"--{name.removesuffix('s' * (name == 'targets')).replace('_', '-')}={own}"
             for name, value in options.items()

@@ -59,7 +59,7 @@ class Log:
         """Until it is closed, each new event is also in a journal in that folder, in case the process is killed."""
         self.file = file
         self.events: dict[str, Event] = {}
-        self._seen: tuple[int, int, int] | None = None
+        self._seen: tuple[int, ...] | None = None
         self._journal = journals / f"{uuid.uuid4().hex}.jsonl" if file and journals else None
         if not file:
             return

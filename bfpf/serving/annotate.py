@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ..data.options import Source, is_path
-from ..data.writing.copies import check_copy
+from ..data.writing.copies import check_copy, workbook_suffix
 from ..messages import InputError, log
 from ..options import Annotating, with_options
 from ..storage.folders import Name
@@ -48,7 +48,7 @@ def annotate(
     from .annotate_app import create_app
     from .web import run
 
-    given = {name: value for name, value in options.items() if value not in (None, False)}
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
     is_told = labels or out or model_out or given.keys() - _OF_THE_MODEL
     is_begun = data is not None and (not is_path(data) or Path(f"{data}.answers.db").exists())
     token = secrets.token_urlsafe(16)
@@ -59,8 +59,9 @@ def annotate(
             raise InputError("Those options are for a sheet. Name its file, or leave them out and let the page ask.")
         else:
             source = Path(str(data) if is_path(data) else "texts")
-            suffix = ".xlsm" if source.suffix == ".xlsm" else ".xlsx"
-            check_copy(data, result := Path(out or source.with_name(f"{source.stem}-labelled{suffix}")))
+            check_copy(
+                data, result := Path(out or source.with_name(f"{source.stem}-labelled{workbook_suffix(source)}"))
+            )
             work = stack.enter_context(Annotation(data, labels, **options))
             app = create_app(work, result, Path(model_out or source.with_name(f"{source.stem}-model")), token)
         listener.listen()

@@ -115,7 +115,7 @@ def private_app(page: str, token: str, **about: Any) -> FastAPI:
 
 def create_app(work: Annotation, sheet: Path, model: Path, token: str) -> FastAPI:
     app = private_app("annotate", token)
-    tuning = PageTuning(work, model.with_name(f"{model.name}-tuned"), _in_both_languages)
+    tuning = app.state.tuning = PageTuning(work, model.with_name(f"{model.name}-tuned"), _in_both_languages)
     last_saved: dict[str, object] = {}
     answered, page_report = count(1), PageReport(work)
 

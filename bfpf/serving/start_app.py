@@ -50,6 +50,12 @@ class _Opened:
     app: FastAPI
 
 
+def _close(opened: list[_Opened]) -> None:
+    while opened:
+        (own := opened.pop()).app.state.tuning.stop()
+        own.work.close()
+
+
 def create_start_app(project: Project, given: str | None, token: str, options: dict[str, Any]) -> FastAPI:
     """`given` is the id of a sheet that the command named, and `options` are further ones of `Annotation`."""
     opened: list[_Opened] = []
@@ -58,8 +64,7 @@ def create_start_app(project: Project, given: str | None, token: str, options: d
     @asynccontextmanager
     async def closing(app: FastAPI) -> AsyncIterator[None]:
         yield
-        for own in opened:
-            own.work.close()
+        _close(opened)
 
     app = private_app("start", token, lifespan=closing)
 
@@ -87,6 +92,13 @@ def create_start_app(project: Project, given: str | None, token: str, options: d
         )
         return {**preview(file, reading), "name": file.name, "known": known}
 
+    @app.post("/forget")
+    def forget(looking: Looking) -> dict[str, object]:
+        with lock:
+            project.forget(looking.id)
+            _close(opened)
+        return state()
+
     @app.post("/code")
     def code(opening: Opening) -> object:
         return project.as_code(opening.choices())
@@ -98,9 +110,8 @@ def create_start_app(project: Project, given: str | None, token: str, options: d
             if not opened or opened[0].choices != choices or any(classes):
                 work, id = project.open(choices, classes, **options), choices["id"]
                 page = create_app(work, project.result(id), project.folder / "models" / id, token)
-                for earlier in opened:
-                    earlier.work.close()
-                opened[:] = [_Opened(secrets.token_hex(4), choices, work, page)]
+                _close(opened)
+                opened.append(_Opened(secrets.token_hex(4), choices, work, page))
             return {"address": f"work/{opened[0].address}/"}
 
     @app.post("/history")
@@ -113,7 +124,8 @@ def create_start_app(project: Project, given: str | None, token: str, options: d
             with tempfile.TemporaryDirectory(dir=project.folder) as scratch:
                 report(
                     own.work.train(Path(scratch, "model"), wait=False),
-                    list(map(project.file, ids)),
+                    [project.comparable(sheet, own.choices) for sheet in sheets],
+                    text_column=",".join(own.choices["text"]),
                     by=by,
                     reviewed=project.answered(ids, own.choices["targets"]),
                     html=(page := Path(scratch, "report.html")),

@@ -163,13 +163,15 @@ class NewFolder:
         try:
             swap_in(self.work, self.out)
         except PermissionError as error:
-            if not (result / RECORD).exists() or set(read_json(result / RECORD)) - set(os.listdir(result)):
+            is_whole = (result / RECORD).exists() and set(read_json(result / RECORD)) <= set(os.listdir(result))
+            if not (is_whole and self.out.exists()):  # The swap has begun, and its journal says how to end it.
                 raise InputError(
-                    f"{self.out}: another program has a file in it open. Close it, and the next command that opens "
-                    "the folder finishes the saving."
+                    f"{self.out}: another program has one of its files open. Close it, and the next command that "
+                    "opens the folder finishes the saving."
                 ) from error
+            refusal = _in_use(self.out, result, self.out)
             (self.work / JOURNAL).unlink(missing_ok=True)
-            raise _in_use(self.out, result, self.out) from error
+            raise refusal from error
         (self.work / STAMP).unlink(missing_ok=True)
 
     def _ignore_private_files(self, result: Path) -> None:

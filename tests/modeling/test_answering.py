@@ -5,6 +5,7 @@ import math
 import random
 import re
 
+import pandas
 import pytest
 import torch
 from datasets import Dataset
@@ -74,6 +75,18 @@ def test_the_answers_are_those_of_the_package(models, classifier, adapters, tagg
     _, model, tokenizer = open_model(models["labels"])
     pairs = [{"text": text, "text_pair": "很好"} for text in ODD]
     assert_same(model.predict(pairs, tokenizer), bfpf.load(models["labels"]).predict(pairs))
+
+
+def test_rows_are_read_as_the_package_reads_them(base, tmp_path):
+    rows = [{"标题": row["text"][:2], "内容": row["text"], "类别": row["类别"]} for row in ROWS]
+    folder = bfpf.train_model(rows, tmp_path / "model", targets="类别", text_column="标题,内容", base=base, quick=True)
+    _, model, tokenizer = open_model(folder)
+    frame = pandas.DataFrame([*rows[:3], {"内容": "很好"}])
+    assert_same(model.predict(frame, tokenizer), bfpf.load(folder).predict(frame))
+    with pytest.raises(ValueError, match="one string"):
+        model.predict({"text": ["好", "差"]}, tokenizer)
+    with pytest.warns(UserWarning, match="no answer under"):
+        model.collator(tokenizer)([{"text": "好", "类别": " ", "类目": "满意"}])
 
 
 def test_clauses_are_those_of_the_package():

@@ -100,6 +100,33 @@ def test_a_copy_of_the_folder_has_the_answers_and_so_has_the_command_that_is_sho
     assert len(seen) == 2 and all("新的:差" in own for own in seen)
 
 
+def test_each_sheet_is_read_in_its_own_way_and_a_later_version_replaces_it(tmp_path):
+    book = Workbook()
+    for sheet, rows in ((book.active, ROWS[300:309]), (book.create_sheet("一月"), ROWS[:40])):
+        for row in ([*HEADER[:4], "顾客的话", "评价"], *rows):
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    with client_of(tmp_path / "work") as client:
+
+        def opened(name, content, **choices):
+            id = client.post(f"/upload?name={name}", content=content).json()["id"]
+            return "/" + client.post("/open", json={"id": id, **CHOICES, **choices}).json()["address"]
+
+        def names():
+            return [own["name"] for own in client.get("/project").json()["sheets"]]
+
+        opened("a.xlsx", content.getvalue(), sheet="一月", text=["顾客的话"])
+        address = opened("b.csv", DECEMBER)
+        client.post(f"{address}step", json={"action": "answer", "id": 0, "answers": {"评价": ["新的:差"]}})
+        address = opened("c.csv", as_csv(ROWS[-62:]))
+        assert names() == ["a.xlsx", "c.csv"]
+        [row] = client.post(f"{address}search", json={"word": ROWS[-60][4]}).json()["rows"]
+        assert row["answer"] == ["新的:差"]
+        assert "102 rows" in client.post("/history", json={"language": "en"}).json()["html"]
+        client.post("/forget", json={"id": client.get("/project").json()["sheets"][0]["id"]})
+        assert names() == ["c.csv"] and client.get(f"{address}status").status_code == 409
+
+
 @pytest.mark.parametrize(
     "name", ["../../x.csv", "C:\\a\\x.csv", "/tmp/x.csv", "..", "NUL.csv", "长" * 300 + ".csv", "\0"]
 )

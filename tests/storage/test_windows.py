@@ -41,6 +41,17 @@ def test_a_folder_that_is_open_keeps_the_model(classifier, tagger, tmp_path, mon
     ]
 
 
+def test_a_swap_that_was_refused_half_way_is_finished_later(classifier, tagger, tmp_path, monkeypatch):
+    out = shutil.copytree(classifier, tmp_path / "model")
+    (out / "notes.txt").write_text("mine")
+    with monkeypatch.context() as patch:
+        refuse(patch, "rename", tmp_path / "model.partial/result")
+        patch.setattr("bfpf.storage.swap._exchange", lambda first, second: False)
+        with pytest.raises(bfpf.InputError, match="finishes the saving"), new_folder(out, "model") as target:
+            target.save(lambda folder: shutil.copytree(tagger, folder, dirs_exist_ok=True))
+    assert bfpf.load(out).id == bfpf.load(tagger).id and (out / "notes.txt").read_text() == "mine"
+
+
 def test_piped_messages_are_chinese_under_any_code_page(tmp_path):
     code = "import subprocess, sys; print(subprocess.run([sys.executable, *sys.argv[1:]], capture_output=True).stderr)"
     printed = python(code, "-m", "bfpf", "inspect", "反馈.csv", cwd=tmp_path, PYTHONIOENCODING="cp1252")

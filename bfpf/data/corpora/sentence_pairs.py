@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -25,6 +26,10 @@ class Segments:
         digest = hashlib.sha256()
         schema = pyarrow.schema({"text": pyarrow.string(), "document": pyarrow.int32(), "size": pyarrow.int32()})
         rest = iter(segments(sources, options, longest))
+        with suppress(OSError):
+            file.unlink()
+        while file.exists():  # Windows keeps a file that a stopped run in this process still has mapped.
+            file = file.with_name(f"_{file.name}")
         with pyarrow.ipc.new_file(str(file), schema) as writer:
             while batch := list(islice(rest, 2000)):
                 writer.write_batch(pyarrow.RecordBatch.from_pylist(batch, schema))

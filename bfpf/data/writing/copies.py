@@ -25,6 +25,11 @@ def check_copy(data: Source, out: Path) -> None:
         raise InputError(f"{out}: a copy of {data} must end in {suffix} too.")
 
 
+def workbook_suffix(source: Path) -> str:
+    """That of a copy of it as a workbook, which keeps any macros."""
+    return ".xlsm" if source.suffix.lower() == ".xlsm" else ".xlsx"
+
+
 def _is_workbook_copy(data: Source, out: Path) -> bool:
     return isinstance(data, str | os.PathLike) and {Path(data).suffix.lower(), out.suffix.lower()} <= set(_WORKBOOKS)
 

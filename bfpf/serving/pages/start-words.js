@@ -23,6 +23,7 @@ const PHRASES = {
   moreClasses: ["已有的类别会保留。还要添加的写在这里", "Its classes are kept. Write any further ones here"], remove: ["去掉", "Remove"],
 
   start: ["开始标注", "Start labelling"], resume: ["继续", "Go on"], fill: ["填写这张表并抽检", "Fill this sheet, and audit it"], working: ["正在读取…", "Reading…"],
+  forget: ["把这张表移出历史", "Take this sheet out of the history"],
   forEngineers: ["给工程师：在下面的文件夹里，这条命令或这段 Python 做同样的事", "For an engineer: inside the folder below, this command or this Python does the same"],
   folder: ["表格、标注和结果都保存在 {0}。把这个文件夹复制给同事，他们就能接着做。", "The sheets, answers and results are kept in {0}. A colleague can go on from a copy of that folder."],
 };

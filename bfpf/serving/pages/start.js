@@ -100,6 +100,7 @@ function render() {
   byId("kinds").replaceChildren(...Object.keys(EXAMPLES).map((kind) => button(() => ask(kind), element("strong", {}, say(kind)), note(say(`${kind}Example`)))));
   byId("questions").replaceChildren(...questions.map(questionRow));
   byId("start").textContent = say(isBusy ? "working" : isOpened() ? "resume" : project.sheets.length ? "fill" : "start");
+  byId("forget").hidden = !isOpened();
   showCode();
 }
 
@@ -119,6 +120,10 @@ addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => { event.preventDefault(); take(event.dataTransfer.files[0]); });
 byId("file").onchange = async ({ target }) => { await take(target.files[0]); target.value = ""; };
 for (const id of ["sheet", "encoding"]) byId(id).onchange = ({ target }) => busy(() => look({ ...reading, [id]: target.value || null }));
+byId("forget").onclick = () => busy(async () => {
+  project = await call("forget", reading);
+  [reading, shown] = [null, null];
+});
 byId("code").ontoggle = showCode;
 byId("choices").onsubmit = (event) => {
   event.preventDefault();
