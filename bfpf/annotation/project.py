@@ -38,6 +38,7 @@ class Choices(TypedDict):
     encoding: str | None
     text: list[str]
     date: str | None
+    stars: str | None
     targets: list[str]
 
 
@@ -113,11 +114,13 @@ class Project:
             return self.file(sheet["id"])
         name = hashlib.sha256(repr((sheet, choices["text"])).encode()).hexdigest()[:12]
         if not (copy := self.folder / "copies" / name / f"{self.file(sheet['id']).stem}.xlsx").exists():
-            blank = dict.fromkeys([*sheet["text"], *choices["text"]], "")
+            rows = (
+                {name: cell for name, cell in row.record.items() if name not in sheet["text"]}
+                | {**dict.fromkeys(choices["text"], ""), choices["text"][0]: row.text}
+                for row in self._rows(sheet)
+            )
             with new_file(copy) as file:
-                write_records(
-                    file, ({**row.record, **blank, choices["text"][0]: row.text} for row in self._rows(sheet))
-                )
+                write_records(file, rows)
         return copy
 
     def _with(self, choices: Choices) -> tuple[list[Choices], Choices | None]:

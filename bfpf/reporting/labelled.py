@@ -20,6 +20,8 @@ from ..storage.trained import example_hash
 from ..targets.base import Answer, Sheet
 from .markup import wording_of
 
+_FEWEST_AUDITED = 10
+
 
 @dataclass(frozen=True)
 class LabelledSheet:
@@ -90,7 +92,15 @@ def label_sheet(model: Model, sheet: Sheet, reviewed: Reviewed, plain: Mapping[s
         plain_columns += split_columns(target, {}, [renamed[places[row]] for row in stripped], sureness, audit)
     if model.trained_on is None:  # As for a model from the Hub. Any text that a person answered may be an example.
         is_trained_on[[number for column in columns for number in column.given]] = True
+    columns = list(map(without_a_tiny_audit, columns))
     return with_own_cells(LabelledSheet(sheet, texts, owners, columns, is_trained_on, stripped, plain_columns), answers)
+
+
+def without_a_tiny_audit(column: Column) -> Column:
+    """Its intervals would hold, but a reader sees the shares, which a few rows would throw far off."""
+    if column.audit.reason or len(column.audit.answers) + len(column.audit.unknown) >= _FEWEST_AUDITED:
+        return column
+    return column._replace(audit=replace(column.audit, reason="few rows"))
 
 
 def _predictions(

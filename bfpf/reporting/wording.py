@@ -93,6 +93,7 @@ _WORDS = {
     ),
     "no audit": ("", ""),
     "no model": ("", ""),
+    "few rows": ("The audit has too few rows so far. ", "抽检的行数还太少。"),
     "other parts": ("The audit lacks the other people's parts. ", "抽检还缺少其他人分担的部分。"),
     "new rows": ("The audit lacks rows that were added since. ", "抽检没有覆盖后来新增的行。"),
     "new label": ("A class was added after the audit. ", "抽检之后新增了类别。"),
@@ -137,6 +138,7 @@ _WORDS = {
     "trend_new": ("New{0}", "{0}新出现"),
     "trend_unknown": ("", ""),
     "changed": ("Changed from {0:.1%} to {1:.1%}", "由 {0:.1%} 变为 {1:.1%}"),
+    "no_cost": ("It is not seen to cost any stars.", "没有看出它会拉低星级。"),
     "cost_words": (
         "A row with it has {0:.2f} stars fewer ({1:.2f} to {2:.2f}), which takes {3:.2f} off the mean "
         "({4:.2f} to {5:.2f}).",
@@ -159,8 +161,8 @@ _WORDS = {
         "模型没有情感列，因此把“{0}”的各个类别和新问题都当作问题。",
     ),
     "by_size": (
-        "They are ranked by size. With a column of stars in --rating, they are ranked by their cost.",
-        "按数量排序。用 --rating 指定星级列后，会按损失的星级排序。",
+        "They are ranked by size. With a column of stars (--rating), they are ranked by their cost.",
+        "按数量排序。有星级列（--rating）时，会按损失的星级排序。",
     ),
     "by_cost": (
         "They are ranked by what they take off the mean of {0}, in one regression on them all, with 95% intervals. "

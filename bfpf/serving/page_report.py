@@ -14,7 +14,7 @@ from ..evaluation.labelled import Column
 from ..reporting.aliases import as_table, read_aliases
 from ..reporting.contents import contents
 from ..reporting.grouping import by_answers, group_rows, place_of
-from ..reporting.labelled import LabelledSheet, plain_texts, with_own_cells
+from ..reporting.labelled import LabelledSheet, plain_texts, with_own_cells, without_a_tiny_audit
 from ..reporting.markup import without_markup
 from ..reporting.page import report_page
 from ..reporting.rows import page_rows
@@ -37,6 +37,7 @@ class PageReport:
         with work.lock:
             rows, owners, texts = work.sheet.rows, work.sheet.owners, list(work.sheet.texts)
             columns = [own for target in result.targets for own in result.columns(target, annotation.audit_of(target))]
+            columns = list(map(without_a_tiny_audit, columns))
             answered = {target.name: set(work.tally(target).everywhere) for target in result.targets}
             is_trained_on = np.isin(np.arange(len(texts)), [number for own in answered.values() for number in own])
             plain = plain_texts(texts, without_markup(work.earlier.texts if work.earlier else [], rows.texts))

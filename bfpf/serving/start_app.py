@@ -33,6 +33,7 @@ class Looking(BaseModel):
 class Opening(Looking):
     text: list[str]
     date: str | None = None
+    stars: str | None = None
     targets: list[Annotated[str, Field(pattern=r":\w+$")]]
     classes: list[str] = []  # as they were typed, for each target
 

@@ -44,7 +44,7 @@ tokenizer = AutoTokenizer.from_pretrained("{name}", trust_remote_code=True)
 model = AutoModelForSequenceClassification.from_pretrained("{name}", trust_remote_code=True)
 print(model.predict(["{text}"], tokenizer))
 
-# To tune it, give rows of your own, in which any column may be missing.
+# To tune it, put rows of your own in the place of this one. Any column may be missing.
 rows = [{row}]
 arguments = TrainingArguments("tuned", save_strategy="no", remove_unused_columns=False)
 trainer = Trainer(model, arguments, model.collator(tokenizer), rows, processing_class=tokenizer)
@@ -90,7 +90,7 @@ def write(
         "## Use",
     ]
     if form != "export" and config.targets:
-        row = {"text": example} | {name: cell for target in targets for name, cell in _some_cells(target)}
+        row = {"text": "你的文本"} | {name: cell for target in targets for name, cell in _some_cells(target)}
         # The row is a literal on one line, so no label can end the code block, or be read as code.
         parts.append(_CALLS.format(name=PLACEHOLDER, text=example, row=repr(row).replace("`", r"\x60")))
     elif form != "export":

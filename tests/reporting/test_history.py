@@ -204,6 +204,14 @@ def test_a_trend_is_one_of_the_changes_and_an_issue_that_ended_is_not_ranked(mod
     assert report["new_groups"] and all(own["label"] for own in report["fix_first"]["complaints"])
 
 
+def test_an_audit_of_one_row_moves_no_share(model, folder, tmp_path):
+    rows = [{"评论": row["评论"]} for row in ROWS[300:400]]
+    with bfpf.Annotation(rows, targets="评价:aspects", predictions=folder, answers=tmp_path / "a", quick=True) as work:
+        work.answer(work.audit(1)[0]["id"], ["份量:好"])
+    before, after = (bfpf.report(model, rows, reviewed=own)["shares"]["份量:好"] for own in (None, tmp_path / "a"))
+    assert abs(after["share"] - before["share"]) < 0.03 and after["low"] is None
+
+
 def test_groups_that_would_clash_or_quote_texts_are_refused(model):
     with pytest.raises(bfpf.InputError, match="in two ways"):
         bfpf.report(model, ROWS[:50], by=["日期:week", "日期:month"])

@@ -57,7 +57,9 @@ def test_from_a_dropped_sheet_to_the_next_months_report(page, serve, tmp_path):
 
     page.click("#to-sheets")
     expect(page.locator("#start")).to_have_text("Go on")
-    drop("十二月.csv", as_csv([[*row[:-1], ""] for row in ROWS[-60:]]))
+    drop("十二月.csv", as_csv([row[:-1] for row in ROWS[-60:]], [*HEADER[:3], "评分", "内容"]))
+    expect(page.locator(".question")).to_have_count(2)
+    expect(page.get_by_label("评分", exact=True)).to_have_value("stars")
     page.locator(".question button").nth(1).click()
     page.click("#start")
     expect(page.locator("[data-tab=audit]")).to_have_attribute("aria-current", "true", timeout=60_000)
@@ -115,7 +117,8 @@ def test_each_sheet_is_read_in_its_own_way_and_a_later_version_replaces_it(tmp_p
         def names():
             return [own["name"] for own in client.get("/project").json()["sheets"]]
 
-        opened("a.xlsx", content.getvalue(), sheet="一月", text=["顾客的话"])
+        address = opened("a.xlsx", content.getvalue(), sheet="一月", text=["顾客的话"])
+        client.post(f"{address}step", json={"action": "answer", "id": 0, "answers": {"评价": ["新的:好"]}})
         address = opened("b.csv", DECEMBER)
         client.post(f"{address}step", json={"action": "answer", "id": 0, "answers": {"评价": ["新的:差"]}})
         address = opened("c.csv", as_csv(ROWS[-62:]))

@@ -10,7 +10,7 @@ const call = async (path, body, seconds = LONG_SECONDS) =>
   (await send(path, body, { Authorization: `Bearer ${location.hash.slice(1)}` }, seconds)).answer;
 const asList = (answer) => [answer ?? []].flat().map((item) => (typeof item === "number" ? String(item) : item));
 const inWords = (answer) => asList(answer).map((item) => item.text ?? item).join("、") || say("nothing");
-const namesOf = (target) => target.labels.map(({ name }) => name);
+const namesOf = (target) => target.labels.map(({ name }) => name).sort((first, second) => (target.kind === "rating" ? first - second : 0));
 const targetNamed = (name) => state.targets.find((target) => target.name === name) ?? state.targets[0];
 const isSingle = (target) => ["label", "levels", "rating"].includes(target.kind);
 const isSeveral = (target) => ["several", "aspects"].includes(target.kind);

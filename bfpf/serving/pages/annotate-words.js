@@ -76,6 +76,7 @@ const PHRASES = {
   everyRow: ["每一行都有人工标注。", "People have answered every row."],
   helps: ["继续标注仍有帮助：标注从 {0} 条增至 {1} 条，准确率由 {2} 变为 {3}。", "More labelling still helps: from {0} answers to {1}, accuracy went from {2} to {3}."],
   level: ["继续标注的帮助已不明显：标注从 {0} 条增至 {1} 条，准确率由 {2} 变为 {3}。", "More labelling shows little gain: from {0} answers to {1}, accuracy went from {2} to {3}."],
+  offline: ["无法连接服务器。已提交的标注都已保存。如果命令已经停止，请重新运行，并打开它显示的新地址。", "The server cannot be reached. Your answers so far are saved. If the command has stopped, run it again, and open its new address."],
   toSheets: ["← 换一张表，或修改设置", "← Another sheet, or other questions"], download: ["下载表格", "Download the sheet"], history: ["所有各期一起看", "All the sheets together"],
   noEarlier: ["按日期分组，或之后拖入下一期的表格，就能看到变化和新问题。", "Break it down by date, or drop the next sheet later, to see the changes and the new issues."],
   write: ["写出结果", "Write the result"], written: ["已写入 {0}，模型 {1}。", "Written to {0}, by the model {1}."],

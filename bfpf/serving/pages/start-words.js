@@ -20,6 +20,7 @@ const PHRASES = {
   entities: ["提到了哪些名称", "The names of things in it"], entitiesExample: ["台灯坏了 → 产品：台灯", "台灯坏了 → 产品: 台灯"],
   aspectsName: ["方面", "aspects"], labelName: ["类别", "class"], severalName: ["问题", "problems"], levelsName: ["大类,小类", "class,subclass"], ratingName: ["评分", "rating"], entitiesName: ["产品", "product"],
   column: ["答案写在哪一列（{0}）", "The answers' column ({0})"], classes: ["有哪些，用顿号分开。也可以之后再加", "Its classes, with commas between them. You can also add them later"],
+  oneName: ["这里只写一个列名，各个类别请写在旁边", "Write one column's name here, and its classes beside it"],
   moreClasses: ["已有的类别会保留。还要添加的写在这里", "Its classes are kept. Write any further ones here"], remove: ["去掉", "Remove"],
 
   start: ["开始标注", "Start labelling"], resume: ["继续", "Go on"], fill: ["填写这张表并抽检", "Fill this sheet, and audit it"], working: ["正在读取…", "Reading…"],

@@ -13,7 +13,7 @@ const isOpened = () => project.sheets.some(({ id }) => id === reading.id);
 
 // The stars are a target too, since they teach the model what is praise, and give each complaint its cost.
 const chosen = () => ({
-  ...reading, sheet: shown.sheets.length > 1 ? shown.sheet : null, text: having("text"), date: having("date")[0] ?? null,
+  ...reading, sheet: shown.sheets.length > 1 ? shown.sheet : null, text: having("text"), date: having("date")[0] ?? null, stars: having("stars")[0] ?? null,
   targets: [...questions.map(({ name, kind }) => `${name.trim()}:${kind}`), ...having("stars").map((name) => `${name}:rating`)],
   classes: questions.map(({ classes }) => classes),
 });
@@ -33,11 +33,11 @@ async function look(wanted) {
   shown = await call("look", wanted);
   const { known, headers } = shown, fits = known?.text.every((name) => headers.includes(name));
   const asked = (known?.targets ?? []).map((target) => ({ name: target.replace(/:\w+$/, ""), kind: target.split(":").pop(), classes: "", isKnown: true }));
-  const stars = known ? asked.find(({ name, kind }) => kind === "rating" && headers.includes(name))?.name : shown.stars;
+  const stars = headers.includes(known?.stars) ? known.stars : known?.id === wanted.id ? null : shown.stars;
   const date = fits && (known.date === null || headers.includes(known.date)) ? known.date : shown.date;
   roles = new Map([[date, "date"], [stars, "stars"], ...(fits ? known.text : shown.text).map((name) => [name, "text"])]);
   shown.is_text_sure = fits || (shown.is_text_sure && !known);
-  questions = known ? asked.filter(({ name }) => name !== stars) : shown.offers.filter((offer) => offer.is_begun).map(asQuestion);
+  questions = known ? asked.filter(({ name }) => name !== stars && name !== known.stars) : shown.offers.filter((offer) => offer.is_begun).map(asQuestion);
 }
 
 const asQuestion = ({ name, kind }) => ({ name, kind, classes: "", isKnown: true });
@@ -66,7 +66,7 @@ function questionRow(question) {
   const field = (key, words, more) => element("label", {}, words,
     element("input", { value: question[key], autocomplete: "off", ...more, onchange: showCode, oninput: ({ target }) => { question[key] = target.value; } }));
   const remove = () => { questions = questions.filter((other) => other !== question); refresh(); };
-  return element("div", { className: "question" }, field("name", say("column", say(question.kind)), { required: true, readOnly: Boolean(question.isKnown) }),
+  return element("div", { className: "question" }, field("name", say("column", say(question.kind)), { required: true, pattern: "[^、]*", title: say("oneName"), readOnly: Boolean(question.isKnown) }),
     field("classes", say(question.isKnown ? "moreClasses" : "classes"), { placeholder: question.isKnown ? "" : EXAMPLES[question.kind] }), button(remove, say("remove")));
 }
 
