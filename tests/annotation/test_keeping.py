@@ -298,9 +298,9 @@ def test_a_column_that_is_full_needs_no_audit_and_spoils_none(opened, base, tmp_
     options = {"base": base, "quick": True, "max_steps": 1}
     with opened(sheet, targets=["类别", "星级"]) as work:
         give(work, *({"类别": label} for label in "甲乙甲乙"))
-        for row in work.audit(5):
+        for row in work.audit(10):
             work.answer(row["id"], {"类别": "甲"})
-        assert work.status()["audit_rows"] == 5
+        assert work.status()["audit_rows"] == 10
         models = [work.train(tmp_path / "page", small=False, **options)]
     models.append(
         bfpf.train_model(

@@ -337,7 +337,7 @@ def test_last_months_answers_are_enough_for_a_model_and_a_later_answer_makes_it_
 
 def test_a_sheet_that_was_written_before_the_teacher_had_read_says_so(page, opened, monkeypatch):
     may_read, read = threading.Event(), FrozenTeacher.read
-    monkeypatch.setattr(FrozenTeacher, "read", lambda self, texts: may_read.wait(60) and read(self, texts))
+    monkeypatch.setattr(FrozenTeacher, "read", lambda self, texts: may_read.is_set() and read(self, texts))
     work = opened(TEXTS[:30], since=[{"text": text, "label": text[-1]} for text in TEXTS[30:]])
     page.click("[data-tab=finish]")
     page.click("#write")
