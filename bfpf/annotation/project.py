@@ -56,7 +56,10 @@ class Project:
         if not (file := self.folder / SETTINGS).is_file():
             return []
         if (saved := read_json(file)).get("format_version") != FORMAT_VERSION:
-            raise InputError(f"{file}: not of format {FORMAT_VERSION}, which this code reads. Upgrade bfpf.")
+            raise InputError(
+                f"{file}: not of format {FORMAT_VERSION}, which this code reads. Upgrade bfpf.",
+                chinese="这个文件夹是更新的版本建的，请升级 bfpf。",
+            )
         return saved["sheets"]
 
     @contextmanager

@@ -388,7 +388,7 @@ def test_each_error_that_the_page_can_show_is_in_chinese_too():
     """Those of the options are raised before it opens."""
     before_it_opens = {"__init__", "parse_part", "read_answers", "model_answers"}
     files = [*(ROOT / "bfpf/annotation").glob("*.py"), ROOT / "bfpf/serving/annotate_app.py"]
-    files += [ROOT / "bfpf/reporting" / name for name in ("grouping.py", "dates.py")]
+    files += [ROOT / "bfpf/reporting/grouping.py", ROOT / "bfpf/data/dates.py"]
     in_english = [
         f"{file.name}:{call.lineno}"
         for file in files
