@@ -116,7 +116,10 @@ class Project:
         if is_plain and sheet["text"] == choices["text"]:
             return self.file(sheet["id"])
         name = hashlib.sha256(repr((sheet, choices["text"])).encode()).hexdigest()[:12]
-        if not (copy := self.folder / "copies" / name / f"{self.file(sheet['id']).stem}.xlsx").exists():
+        copy = self.folder / "copies" / name / self.file(sheet["id"]).name
+        if copy.suffix != ".csv" or choices["encoding"]:  # A workbook is read alike under any encoding.
+            copy = copy.with_suffix(".xlsx")
+        if not copy.exists():
             rows = (
                 {name: cell for name, cell in row.record.items() if name not in sheet["text"]}
                 | {**dict.fromkeys(choices["text"], ""), choices["text"][0]: row.text}
