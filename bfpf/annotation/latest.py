@@ -26,7 +26,7 @@ class Latest(Generic[Value]):
         """Without `wait`, an earlier value is given while a thread computes the new one."""
         if self._cached is None or (wait and not self.is_current()):
             self._update()
-        else:
+        elif not wait:
             self.start()
         assert self._cached
         return self._cached[1]

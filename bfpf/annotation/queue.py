@@ -62,10 +62,12 @@ class Queue:
 
     def ranked(self, wait: bool) -> Ranking:
         """The first rows are typical ones, so they need not wait for a model of a full column, such as stars."""
+        if wait or self.ranking.peek():
+            return self.ranking.get(wait)
         with self._work.lock:
             counts = list(map(len, self._work.for_training().values()))
-        if wait or self.ranking.peek() or min(counts) >= GROUPS or max(counts) < _SLOW_TO_FIT:
-            return self.ranking.get(wait)
+        if min(counts) >= GROUPS or max(counts) < _SLOW_TO_FIT:
+            return self.ranking.get()
         self.ranking.start()
         return Ranking(None, [])
 

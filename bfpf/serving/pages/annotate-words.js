@@ -103,5 +103,4 @@ const PHRASES = {
   willGain: ["其中 {0} 条已有人工标注，会再加上这个类别。", "People have answered {0} of them, and those answers will gain it."],
   madeClass: ["“{0}”已成为类别，有 {1} 条文本。可到“全部数据”里核对。", "“{0}” is now a class, with {1} texts. Check them under All rows."],
 };
-const WORDS = Object.fromEntries(["zh", "en"].map((name, place) =>
-  [name, Object.fromEntries(Object.entries(PHRASES).map(([key, phrases]) => [key, phrases[place]]))]));
+const WORDS = byLanguage(PHRASES);

@@ -24,6 +24,10 @@ function remember(storage, name, value) {
 let language = recall("localStorage", "language") ?? (navigator.language.startsWith("zh") ? "zh" : "en");
 let problem = null;
 
+// From entries that are in Chinese and then in English, the words of each language.
+const byLanguage = (phrases) => Object.fromEntries(["zh", "en"].map((name, place) =>
+  [name, Object.fromEntries(Object.entries(phrases).map(([key, both]) => [key, both[place]]))]));
+
 // Each page defines WORDS for itself. {0} and {1} stand for the values.
 function say(key, ...values) {
   return (WORDS[language][key] ?? SHARED_WORDS[language][key]).replace(/\{(\d)\}/g, (_, place) => inLanguage(values[place]));

@@ -28,4 +28,4 @@ const PHRASES = {
   forEngineers: ["给工程师：在下面的文件夹里，这条命令或这段 Python 做同样的事", "For an engineer: inside the folder below, this command or this Python does the same"],
   folder: ["表格、标注和结果都保存在 {0}。把这个文件夹复制给同事，他们就能接着做。", "The sheets, answers and results are kept in {0}. A colleague can go on from a copy of that folder."],
 };
-const WORDS = Object.fromEntries(["zh", "en"].map((name, place) => [name, Object.fromEntries(Object.entries(PHRASES).map(([key, both]) => [key, both[place]]))]));
+const WORDS = byLanguage(PHRASES);
