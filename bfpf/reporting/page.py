@@ -1,5 +1,6 @@
 """The report as one page that opens offline and prints whole. Only its charts and its rows need its script."""
 
+import gzip
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
@@ -27,10 +28,9 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inl
 
 def report_page(report: Report, rows: PageRows | None, is_chinese: bool, offers_aliases: bool = True) -> str:
     say, page = wording(is_chinese), _Page(report, Links(rows), wording(is_chinese))
-    style, library, script = (
-        files(__package__).joinpath("pages", name).read_text("utf-8")
-        for name in ("report.css", "echarts.common.min.js", "report.js")
-    )
+    folder = files(__package__) / "pages"
+    style, script = ((folder / name).read_text("utf-8") for name in ("report.css", "report.js"))
+    library = gzip.decompress((folder / "echarts.common.min.js.gz").read_bytes()).decode()
     title, since = text(say("title", report["file"])), report["since"]
     about = [
         say("about", report["rows"], date.today().isoformat()),
