@@ -77,7 +77,9 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("models", type=Path, nargs="+")
-    parser.add_argument("--requests", type=int, default=1000)
+    parser.add_argument(
+        "--requests", type=int, default=1000, help="for the plain route; the others get ten times as many"
+    )
     parser.add_argument("--soak", type=int)
     args = parser.parse_args()
     texts = [row["text"] for row in load_task(args.data, args.task, 0, dev=True)[2]]
@@ -90,7 +92,7 @@ def main() -> None:
     for name, command in {"plain route": ("-c", PLAIN, args.models[0]), **commands}.items():
         with server(*command) as (_, port):
             asyncio.run(load(port, texts, 3 * CLIENTS))
-            report(server=name, **asyncio.run(load(port, texts, args.requests)))
+            report(server=name, **asyncio.run(load(port, texts, args.requests * (10 if name in commands else 1))))
 
 
 if __name__ == "__main__":

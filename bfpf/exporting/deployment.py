@@ -12,7 +12,7 @@ from ..storage.folders import FILES, matching, write_json
 _PREDICTING = (
     "ahocorasick-rs chardet filelock google-re2 huggingface-hub numpy onnxruntime openpyxl rich tokenizers tqdm typer"
 )
-_SERVING = "fastapi uvicorn"
+_SERVING = "fastapi httptools uvicorn"
 _TEXTS = (
     "物流很快，质量也好。",
     "😀张伟买了iPhone15 Pro，“café”…",

@@ -35,6 +35,7 @@ class Backend(Protocol):
     needs_pair: bool
     columns: dict[str, str]  # those of the file that it was trained from
     batch_tokens: int
+    threads: int  # how many batches it gains by running at once
     transitions: list[list[np.ndarray]]  # for each CRF: start, step and end
 
     def weights(self) -> Iterator[bytes]: ...

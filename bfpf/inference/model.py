@@ -1,9 +1,12 @@
 """Predicting with a model of any targets, in torch or as an export."""
 
 import hashlib
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
@@ -100,12 +103,6 @@ class Model(Predictor):
         """A model that finds entities reads in windows."""
         return bool(self.backend.transitions) or not any(target.reads_whole for target in self.targets)
 
-    def is_cut(self, row: Example) -> bool:
-        """No character is more than three tokens, and some models read any length."""
-        limit = self.backend.max_length
-        may_be = not self.reads_any_length and 3 * (len(row.text) + len(row.pair or "")) > limit
-        return may_be and encode(self.backend.tokenizer, [row], limit)[0].cut
-
     def _stream(
         self,
         source: Source,
@@ -123,9 +120,9 @@ class Model(Predictor):
                 "has none. A plain Trainer does not save it: copy it from the model that this one was tuned from."
             )
         asks = self._asks(source, reading, ask_teacher) if ask_teacher else None
-        results = (
-            result for rows in chunks(read_texts(source, reading)) for result in self._results(rows, threshold, asks)
-        )
+        parts = chunks(read_texts(source, reading))
+        outputs = _one_ahead(self.outputs, parts) if self.backend.threads > 1 else map(self.outputs, parts)
+        results = (result for part in outputs for result in self._results(part, threshold, asks))
         results = (self._flagged(result) for result in results) if flag_unfamiliar else results
         return map(self.explained, results) if explain else results
 
@@ -157,8 +154,8 @@ class Model(Predictor):
         """A blank text is never asked."""
         return np.where([row.is_blank for row in outputs.texts], np.nan, outputs.margins(self.targets))
 
-    def _results(self, rows: list[Example], threshold: float, asks: Asks | None) -> list[Prediction]:
-        outputs = self.outputs(rows)
+    def _results(self, outputs: Outputs, threshold: float, asks: Asks | None) -> list[Prediction]:
+        rows = outputs.texts
         results: list[Prediction] = [{"text": row.text} for row in rows]
         for result, row in zip(results, rows, strict=True) if label_targets(self.targets) else ():
             if row.pair is not None:
@@ -230,6 +227,16 @@ class Model(Predictor):
         texts = (text[: 100 * self.backend.max_length] for text in (row.text, row.pair or ""))
         offsets = map(self.backend.tokenizer.offsets, texts)
         return [tokens[:count][-1][1] if count > 0 else 0 for tokens, count in zip(offsets, counts, strict=True)]
+
+
+def _one_ahead(read: Callable[[list[Example]], Outputs], parts: Iterator[list[Example]]) -> Iterator[Outputs]:
+    """Other threads `read` the next parts while the caller is busy with the last. A lone part starts no thread."""
+    yield from map(read, islice(parts, 1))
+    with ThreadPoolExecutor(2) as threads:
+        waiting = deque(threads.submit(read, part) for part in islice(parts, 2))
+        while waiting:
+            waiting.extend(threads.submit(read, part) for part in islice(parts, 1))
+            yield waiting.popleft().result()
 
 
 def _put(result: Prediction, column: Target, part: Part) -> None:

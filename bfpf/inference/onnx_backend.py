@@ -67,7 +67,7 @@ class OnnxBackend:
         options.log_severity_level = 3
         # A pruned model's operators are too small to share among threads, so each thread runs batches of its own.
         cores, all_cores = _cores(), os.cpu_count() or 1
-        self._threads = min(cores, _MOST_THREADS) if settings.get("pruned") else 1
+        self.threads = min(cores, _MOST_THREADS) if settings.get("pruned") else 1
         options.intra_op_num_threads = 1 if settings.get("pruned") else cores if cores < all_cores else 0
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
@@ -89,10 +89,10 @@ class OnnxBackend:
     def run(self, batches: Iterable[Batch]) -> Iterator[BatchScores]:
         batches = iter(batches)
         first = list(islice(batches, 2))
-        if self._threads == 1 or len(first) < 2:
+        if self.threads == 1 or len(first) < 2:
             yield from map(self._run, chain(first, batches))
             return
-        with ThreadPoolExecutor(self._threads) as threads:
+        with ThreadPoolExecutor(self.threads) as threads:
             yield from threads.map(self._run, chain(first, batches))
 
     def _run(self, batch: Batch) -> BatchScores:

@@ -85,6 +85,8 @@ def recording(modules: Sequence[nn.Module]) -> Iterator[dict[nn.Module, tuple[tu
 
 
 class TorchBackend:
+    threads = 1  # Its operators are shared among the cores.
+
     def __init__(
         self,
         model: BfpfPreTrainedModel,

@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import Collection, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..inference.model import Model
 from ..messages import InputError
@@ -18,7 +19,7 @@ from ..targets.results import Prediction
 from .batcher import MAX_WAITING_TEXTS, QueueFull
 from .lanes import Lanes
 from .protocol import MAX_BODY_BYTES, MAX_TEXTS, EntityGroup, LabelScore, Parameters, Query, answer, with_targets
-from .web import KnownHostsOnly, new_app
+from .web import KnownHostsOnly, explained, new_app
 
 _BODY_SECONDS = 30
 _CUT = "BFPF-Cut"  # This header lists the places, from 0, of the texts that were too long to read whole.
@@ -42,6 +43,7 @@ def create_app(
     """`hosts` are the names that it answers to, besides `localhost` and IP addresses. `None` is any name."""
     identity = model.id + f"+{ask_teacher:g}" * bool(ask_teacher)
     app = new_app("predict", title="BFPF", version=version("bfpf"))
+    app.add_middleware(_PostedDirectly, route=lambda request: predict(request))
     if hosts is not None:
         app.add_middleware(KnownHostsOnly, hosts=hosts)
     if origins:
@@ -129,6 +131,23 @@ def create_app(
         }
 
     return app
+
+
+class _PostedDirectly:
+    """Calls the route of `POST /` itself. FastAPI's routing and dependencies would cost a fifth of the speed."""
+
+    def __init__(self, app: ASGIApp, route: Callable[[Request], Awaitable[Response]]) -> None:
+        self._app, self._route = app, route
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if (scope.get("method"), scope.get("path")) != ("POST", "/"):
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            response = await self._route(request)
+        except HTTPException as error:
+            response = await explained(request, error)
+        await response(scope, receive, send)
 
 
 async def _unless_the_client_leaves(

@@ -12,7 +12,6 @@ from ..targets.results import Prediction
 
 MAX_WAITING_TEXTS, MAX_WAITING_CHARACTERS = 4096, 2_000_000
 _BATCH_TEXTS, _BATCH_CHARACTERS = 64, 8000
-_GATHERING_SECONDS = 0.002
 
 
 class QueueFull(Exception):
@@ -35,7 +34,6 @@ class Batcher:
         self._jobs: deque[_Job] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._texts = self._characters = 0
-        self._was_busy = False
         self._taken: list[tuple[_Job, list[Example]]] = []
 
     def cost(self, text: Example, explain: bool) -> int:
@@ -63,17 +61,13 @@ class Batcher:
 
     async def _work(self) -> None:
         while self._jobs:
-            if self._was_busy:  # The clients that were just answered are about to ask again. A lone one never waits.
-                await self._gather()
             taken = self._taken = self._take()
-            self._was_busy = len(taken) + len(self._jobs) > 1
             try:
                 results = iter(await asyncio.get_running_loop().run_in_executor(self._thread, self._predict, taken))
             except Exception as error:  # It goes to the requests of this batch, and the server carries on.
                 for job in (job for job, _ in taken if not job.answer.done()):
                     job.answer.set_exception(error)
                 continue
-            self._was_busy |= bool(self._jobs)
             for job, texts in taken:
                 job.results += [next(results) for _ in texts]
                 if len(job.results) < len(job.texts):
@@ -88,13 +82,6 @@ class Batcher:
         return [
             self._model.explained(result) if job.explain else result for job, result in zip(jobs, results, strict=True)
         ]
-
-    async def _gather(self) -> None:
-        """Waits for as long as requests keep arriving and the batch has room."""
-        waiting = 0
-        while waiting < len(self._jobs) < _BATCH_TEXTS:
-            waiting = len(self._jobs)
-            await asyncio.sleep(_GATHERING_SECONDS)
 
     def _take(self) -> list[tuple[_Job, list[Example]]]:
         taken, room, characters = [], _BATCH_TEXTS, _BATCH_CHARACTERS

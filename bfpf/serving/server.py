@@ -71,8 +71,8 @@ def _several(names: str | Sequence[str] | None) -> Sequence[str]:
 
 
 def require_extra() -> None:
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("Serving needs the `serve` extra. Run: pip install fastapi uvicorn")
+    if not all(map(find_spec, ("fastapi", "httptools", "uvicorn"))):
+        raise InputError("Serving needs the `serve` extra. Run: pip install fastapi httptools uvicorn")
 
 
 def bound(host: str, port: int) -> socket.socket:

@@ -15,9 +15,10 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
-from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 _IDLE_SECONDS, _STOPPING_SECONDS = 10, 15
+_MOST_HEADER_BYTES = 1_000_000
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
     "frame-ancestors 'none'"
@@ -37,15 +38,17 @@ def new_app(page: str, **about: Any) -> FastAPI:
     # The stock documentation pages load their scripts from elsewhere, so only the description itself is served.
     app = FastAPI(docs_url=None, redoc_url=None, **about)
 
-    @app.exception_handler(HTTPException)
-    async def explain(request: Request, error: HTTPException) -> Response:
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    app.exception_handler(HTTPException)(explained)
 
     @app.get("/", include_in_schema=False)
     async def show_page() -> Response:
         return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY, "Cache-Control": "no-cache"})
 
     return app
+
+
+async def explained(request: Request, error: HTTPException) -> Response:
+    return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
 
 class KnownHostsOnly:
@@ -66,8 +69,24 @@ def _host_name(host: str) -> str:
     return re.sub(r"^https?://|(:\d+)?/?$", "", host.lower())
 
 
-class _Impatient(H11Protocol):
-    """uvicorn would wait for ever for a request's headers, and for a client that does not read its answer."""
+class _Impatient(HttpToolsProtocol):
+    """uvicorn would wait for ever for a request's headers, however long, and for a client that does not read."""
+
+    _header_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._header_bytes += len(data)
+        super().data_received(data)
+        if self._header_bytes > _MOST_HEADER_BYTES:
+            self.transport.abort()
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._header_bytes = 0
+        super().on_message_complete()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)

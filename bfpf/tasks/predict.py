@@ -10,11 +10,11 @@ from ..answers.written import remember
 from ..data.formats.document import COUNTS, Cell
 from ..data.options import ReadOptions, Reviewed, Source, Want, can_reread
 from ..data.rows import Reader, Row
-from ..data.texts import as_example, read_texts
+from ..data.texts import as_example
 from ..data.writing.copies import check_copy, write_copy
 from ..inference.model import Model
 from ..inference.predictor import Predictor
-from ..messages import InputError, log, progress_count, silenced
+from ..messages import InputError, log, progress_count
 from ..options import RuledReading, read_options, with_options
 from ..storage.folders import Name
 from ..storage.saving import new_file
@@ -66,7 +66,7 @@ def predict(
             texts, threshold=threshold, flag_unfamiliar=flag_unfamiliar, explain=explain, ask_teacher=ask_teacher
         )
         keys = (
-            ["cut"] * _may_cut(predictor, data, reading)
+            ["cut"] * (not predictor.reads_any_length)
             + ["unfamiliar"] * flag_unfamiliar
             + ["source"] * bool(ask_teacher)
         )
@@ -81,20 +81,13 @@ def predict(
             counts.extend(finals.columns.table(is_chinese(reader, predictor.targets), predictor.id) if finals else ())
 
         headers = [*predicted.cells(None), *(finals.columns.headers if finals else ())]
-        write_copy(reader, headers, cells(), file, {COUNTS: counts} if finals else None)
+        if_used = "predicted_cut" if can_reread(data) else None  # Whoever reads a stream expects fixed columns.
+        write_copy(reader, headers, cells(), file, {COUNTS: counts} if finals else None, if_used)
         if finals:
             write_counts_beside(Path(out), counts, data)
             remember(finals.columns.marks)
     log.info(f"Saved to {out}")
     return Path(out)
-
-
-def _may_cut(model: Model, data: Source, reading: ReadOptions) -> bool:
-    """The column that marks cut texts is added if there is one, or if the texts can be read only once."""
-    with silenced():
-        return not model.reads_any_length and (
-            not can_reread(data) or any(map(model.is_cut, read_texts(data, reading)))
-        )
 
 
 class _Finals:

@@ -228,3 +228,14 @@ def test_a_half_sent_request_is_closed(serve, classifier, monkeypatch):
     with connect(serve(bfpf.load(classifier))) as client, suppress(ConnectionResetError):
         client.sendall(b"POST / HTTP/1.1\r\n")
         assert client.recv(1) == b""
+
+
+def test_endless_headers_are_cut_off_and_many_requests_on_one_connection_are_not(serve, classifier, monkeypatch):
+    monkeypatch.setattr(web, "_IDLE_SECONDS", 600)
+    url = serve(bfpf.load(classifier))
+    with connect(url) as client, pytest.raises(ConnectionError):
+        client.sendall(b"POST / HTTP/1.1\r\nX: " + b"x" * 50_000_000)
+    with connect(url) as client:
+        for _ in range(40):
+            client.sendall(b"HEAD /health HTTP/1.1\r\nHost: localhost\r\nX: %s\r\n\r\n" % (b"x" * 50_000))
+            assert client.recv(1000).startswith(b"HTTP/1.1 200")

@@ -6,7 +6,7 @@ import math
 import pickle
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +18,7 @@ from ..formats.json_records import TypedNumber, json_line
 
 Record = Mapping[str, object]
 Sheets = Mapping[str, Sequence[Sequence[Cell]]]  # the rows of further sheets, by their titles
+Heading = Callable[[], dict[str, str]]  # Once all records are read, it gives the keys to write, with their headers.
 Item = TypeVar("Item")
 
 _SUFFIXES = (".xlsx", ".csv", ".jsonl")
@@ -35,28 +36,29 @@ def check_suffix(out: Path) -> None:
 def write_records(
     file: Path,
     records: Iterable[Record | Skipped],
-    columns: Sequence[str] = (),
-    last: Sequence[str] = (),
+    columns: Sequence[str] | Heading = (),
     sheets: Sheets | None = None,
     choices: tuple[int, Sequence[str]] | None = None,
 ) -> None:
-    """A table's header is `columns`, then any other keys of the records, then `last`. Memory stays flat."""
+    """A table's header is a list of `columns`, and then any other keys of the records. Memory stays flat."""
     if file.suffix.lower() == ".jsonl":
-        with file.open("w", encoding="utf-8") as lines:
-            lines.writelines(
-                json_line(record, keeps_numbers=True) + "\n" for record in records if not isinstance(record, Skipped)
-            )
+        kept = (record for record in records if not isinstance(record, Skipped))
+        with file.open("w", encoding="utf-8") as lines, _spooled(kept) as rows:
+            names = columns() if callable(columns) else None
+            for row in rows:
+                named = row if names is None else {names[key]: value for key, value in row.items() if key in names}
+                lines.write(json_line(named, keeps_numbers=True) + "\n")
     elif file.suffix.lower() == ".csv":
         with file.open("w", encoding="utf-8-sig", errors="replace", newline="") as stream:  # Excel needs the mark.
-            csv.writer(stream).writerows(map(_inert, row) for row in _table(records, columns, last))
+            csv.writer(stream).writerows(map(_inert, row) for row in _table(records, columns))
     else:
         from .workbook import write_workbook
 
-        write_workbook(file, {"Sheet": _table(records, columns, last, has_numbers=True), **(sheets or {})}, choices)
+        write_workbook(file, {"Sheet": _table(records, columns, has_numbers=True), **(sheets or {})}, choices)
 
 
 @contextmanager
-def spooled(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
+def _spooled(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
     """Reads all the items into a temporary file, and then gives them again."""
     with tempfile.TemporaryFile() as spool:
         count = 0
@@ -77,10 +79,10 @@ def as_number(cell: Cell) -> Cell:
 
 
 def _table(
-    records: Iterable[Record | Skipped], columns: Sequence[str], last: Sequence[str], has_numbers: bool = False
+    records: Iterable[Record | Skipped], columns: Sequence[str] | Heading, has_numbers: bool = False
 ) -> Iterator[list[Cell]]:
     """The header depends on every record, so the records wait in a temporary file."""
-    names, worded = dict.fromkeys(columns), set[str]()
+    names, worded = dict.fromkeys(() if callable(columns) else columns), set[str]()
 
     def as_cells(record: Record | Skipped) -> dict[str, Cell] | Skipped:
         if isinstance(record, Skipped):
@@ -90,19 +92,19 @@ def _table(
         worded.update(name for name, cell in cells.items() if not (name in worded or has_numbers and is_number(cell)))
         return cells
 
-    with spooled(map(as_cells, records)) as rows:
-        header = [*(name for name in names if name not in last), *last]
+    with _spooled(map(as_cells, records)) as rows:
+        header = columns() if callable(columns) else {name: name for name in names}
         is_headed = False
         for record in rows:
             if not is_headed and not (isinstance(record, Skipped) and record.above_header):
                 is_headed = True
-                yield list(header)
+                yield list(header.values())
             if isinstance(record, Skipped):
                 yield list(record.cells)
             else:
                 yield [record.get(name) if name in worded else as_number(record.get(name)) for name in header]
         if not is_headed:
-            yield list(header)
+            yield list(header.values())
 
 
 def _cell(value: object) -> Cell:
