@@ -123,8 +123,8 @@ def alarms(args) -> None:
 
 
 def costs(args) -> None:
-    for error, is_calibrated, audited in ((0, True, 0), (0.2, True, 0), (0.2, False, 0), (0.2, False, 200)):
-        firsts, holds = [], []
+    for error, is_calibrated, audited in ((0.2, True, 0), (0.2, False, 0), (0.2, True, 200), (0.2, False, 200)):
+        firsts, values, holds = [], [], []
         for seed in range(args.draws):
             model, rows, answers = simulated(seed, 2000, error, is_calibrated)
             with TemporaryDirectory() as folder:
@@ -132,13 +132,15 @@ def costs(args) -> None:
                 complaints = bfpf.report(model, rows, rating="stars", reviewed=file)["fix_first"]["complaints"]
             lost = next(own["stars_lost"] for own in complaints if own["label"] == "物流")
             firsts.append(complaints[0]["label"] == "物流")
-            holds.append(lost["low"] <= LOSSES["物流"] <= lost["high"])
+            values.append(lost["value"])
+            holds += [] if lost["low"] is None else [lost["low"] <= LOSSES["物流"] <= lost["high"]]
         report(
             models_error=error,
             is_calibrated=is_calibrated,
             audited=audited,
             ranked_first=100 * fmean(firsts),
-            interval_holds=100 * fmean(holds),
+            mean_loss=round(fmean(values), 2),
+            interval_holds=100 * fmean(holds) if holds else None,
         )
 
 

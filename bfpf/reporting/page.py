@@ -96,7 +96,8 @@ class _Page:
         )
         lines = [f'{size} <span class="{trend["direction"]}">{text(trend_words(trend, say))}</span>']
         if "cost" in complaint:
-            words = "cost_words" if complaint["stars_lost"]["value"] > 0 else "no_cost"
+            words = "cost_guessed" if complaint["cost"]["low"] is None else "cost_words"
+            words = words if complaint["stars_lost"]["value"] > 0 else "no_cost"
             lines.append(text(say(words, *complaint["stars_lost"].values(), *complaint["cost"].values())))
         if others := complaint.get("together_with"):
             lines.append(text(say("together", "、".join(others))))

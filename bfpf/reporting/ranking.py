@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from ..evaluation.audit import Share
 from ..evaluation.labelled import Column
 from .costs import Audited, Figures, costs, ranks, sizes
-from .counting import CountedShare
+from .counting import CountedShare, unanswered
 from .labelled import LabelledSheet
 
 _FEWEST_TEXTS, _MOST_RANKED = 5, 60
@@ -20,8 +20,8 @@ _INSEPARABLE = 0.9  # the correlation of two complaints whose costs no regressio
 
 class Interval(TypedDict):
     value: float
-    low: float
-    high: float
+    low: float | None  # There is no interval unless people answered every row, or an audit measured the model's errors.
+    high: float | None
 
 
 class Quote(TypedDict):
@@ -102,14 +102,17 @@ def ranked(
 
     # A regression on the model's answers would have each loss shrunk by its mistakes. On its probabilities it has not.
     chances = np.stack([(own.rows if own.chances is None else own.chances)[is_used] for own in common], 1).astype(float)
-    if audited := _audited(sheet, column, complaints, chances, is_used) if column else None:
+    audited, corrected = _audited(sheet, column, complaints, chances, is_used) if column else (None, set())
+    is_exact = not (column and unanswered(sheet, column))
+    if audited:
         audited = audited._replace(guesses=merged(audited.guesses))
     losses, totals = costs(merged(chances), stars[is_used], wordings, audited)
     texts, kept = np.array([texts_of(own > 0) for own in merged(marks).T]), []
     for number, (first, *others) in enumerate(members):
-        complaint = complaints[first]
+        complaint, is_true = complaints[first], is_exact or corrected >= {first, *others}
         complaint["stars_lost"], complaint["cost"] = (
-            _interval(own.values[number], own.reach(texts)[number], np.ptp(stars[is_used])) for own in (losses, totals)
+            _interval(own.values[number], own.reach(texts)[number] if is_true else None, np.ptp(stars[is_used]))
+            for own in (losses, totals)
         )
         complaint["together_with"] = [complaints[other]["name"] for other in others]
         kept += [number] * (common[first].is_sure or complaint["stars_lost"]["value"] > 0)
@@ -119,26 +122,29 @@ def ranked(
 
 def _audited(
     sheet: LabelledSheet, column: Column, complaints: Sequence[Complaint], marks: np.ndarray, is_used: np.ndarray
-) -> Audited | None:
-    """A complaint of which the audit has only a few rows is not corrected, since its interval would not hold."""
+) -> tuple[Audited | None, set[int]]:
+    """Also the places of the complaints that it corrects. For one of which it has few rows, no interval would hold."""
     owners, audit = sheet.owners[is_used], column.audit
     rows = np.flatnonzero(np.isin(owners, list(audit.answers)) & (audit.weights[owners] > 0))
     rest = int((~np.isin(owners, list(column.given))).sum())
     if audit.reason or not (rest and len(rows) and column.predicted):
-        return None
+        return None, set()
     guesses = marks[rows].copy()
-    labels = {place: own["label"] for place, own in enumerate(complaints) if marks[rows, place].sum() >= _FEWEST_TEXTS}
-    if not any(labels.values()):
-        return None
-    for place, label in ((place, label) for place, label in labels.items() if label):
+    is_common = marks[rows].sum(0) >= _FEWEST_TEXTS
+    labels = {place: label for place, own in enumerate(complaints) if is_common[place] and (label := own["label"])}
+    if not labels:
+        return None, set()
+    for place, label in labels.items():
         given = [label in column.predicted[number] for number in owners[rows]]
         guesses[:, place] = column.details[label].scores[owners[rows]] if label in column.details else given
     weights = audit.weights[owners[rows]] / np.bincount(owners)[owners[rows]]
-    return Audited(rows, guesses, weights * rest / weights.sum())
+    return Audited(rows, guesses, weights * rest / weights.sum()), set(labels)
 
 
-def _interval(value: float, reach: float, scale: float) -> Interval:
+def _interval(value: float, reach: float | None, scale: float) -> Interval:
     """No loss is larger than the `scale` of the stars."""
+    if reach is None:
+        return Interval(value=float(np.clip(value, -scale, scale)), low=None, high=None)
     value, low, high = np.clip([value, value - reach, value + reach], -scale, scale).tolist()
     return Interval(value=value, low=low, high=high)
 

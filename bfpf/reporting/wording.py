@@ -139,6 +139,10 @@ _WORDS = {
     "trend_unknown": ("", ""),
     "changed": ("Changed from {0:.1%} to {1:.1%}", "由 {0:.1%} 变为 {1:.1%}"),
     "no_cost": ("It is not seen to cost any stars.", "没有看出它会拉低星级。"),
+    "cost_guessed": (
+        "By the model's labels, a row with it has about {0:.1f} stars fewer, which takes about {3:.2f} off the mean.",
+        "按模型的标注，提到它的评价平均约少 {0:.1f} 星，把总平均分拉低约 {3:.2f} 星。",
+    ),
     "cost_words": (
         "A row with it has {0:.2f} stars fewer ({1:.2f} to {2:.2f}), which takes {3:.2f} off the mean "
         "({4:.2f} to {5:.2f}).",
@@ -171,12 +175,13 @@ _WORDS = {
         "这只是相关关系：解决问题后挽回的星级可能更多，也可能更少。",
     ),
     "cost_raw": (
-        "The costs rest on the model's probabilities, and the intervals hold only if those are true. An audit checks.",
-        "损失依据模型给出的概率计算，概率不准时区间也不准；抽检可以校正。",
+        "The costs include the model's mistakes, which mostly make them look smaller. An audit corrects them, and "
+        "gives them intervals.",
+        "损失里包含模型的错误，通常会因此偏小。抽检可以校正损失，并给出区间。",
     ),
     "cost_corrected": (
-        "The audit corrects the cost of each complaint of which it has 5 rows or more.",
-        "抽检中出现 5 次以上的问题，其损失已按抽检校正。",
+        "The audit corrects the cost of each complaint of which it has 5 rows or more. Only those have an interval.",
+        "抽检中出现 5 次以上的问题，其损失已按抽检校正；只有这些问题带有区间。",
     ),
     "no_complaints": (
         "No complaint can be ranked. That needs 5 texts of one, and a model with aspects such as 物流:差, or with "

@@ -265,14 +265,22 @@ def test_an_audit_corrects_a_cost_that_the_models_mistakes_hide(simulation, tmp_
         bfpf.report(model, rows, rating="stars", reviewed=file)["fix_first"]["complaints"][0]["stars_lost"]
         for file in (None, simulation.audit(rows, answers, tmp_path, 500))
     )
-    assert raw["high"] < 0.9 and corrected["low"] < 1 < corrected["high"] < corrected["low"] + 0.6
+    assert raw["value"] < 0.8 and raw["low"] is raw["high"] is None
+    assert corrected["low"] < 1 < corrected["high"] < corrected["low"] + 0.6
 
 
 def test_a_model_that_knows_its_mistakes_gives_true_costs(simulation):
     lost = bfpf.report(*simulation.simulated(0, 6000, 0.3)[:2], rating="stars")["fix_first"]["complaints"][0][
         "stars_lost"
     ]
-    assert 0.8 < lost["low"] < lost["high"] < 1.2
+    assert 0.8 < lost["value"] < 1.2
+
+
+def test_a_cost_has_an_interval_if_people_answered_every_row(simulation):
+    model, rows, answers = simulation.simulated(0, 2000, 0.3, is_calibrated=False)
+    answered = [{**row, "问题": "、".join(answers[row["text"]]) or "无"} for row in rows]
+    lost = bfpf.report(model, answered, rating="stars")["fix_first"]["complaints"][0]["stars_lost"]
+    assert lost["low"] < 1 < lost["high"] < lost["low"] + 0.3
 
 
 def test_a_long_history_with_no_change_seldom_shows_one(simulation):
