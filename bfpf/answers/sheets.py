@@ -62,30 +62,51 @@ class _FinalColumn:
         self._name, predicted = column.header("final", "label", True), column.header("predicted", column.key, True)
         self.header, self._predicted = _latest(reader, self._name) or self._name, _latest(reader, predicted)
         self._source, self._score = (_latest(reader, column.header("final", key)) or "" for key in ("source", "score"))
+        pattern = re.compile(f"({re.escape(self._name)}:.+){self.header.removeprefix(self._name)}")
+        further = {found[1]: found[0] for found in map(pattern.fullmatch, reader.seen) if found}
+        self._column, self._headers = column, {self._name: self.header, **further}
 
-    def mark(self, row: Row) -> Mark:
-        return mark_of(row.text, self._name, *map(row.record.get, (self.header, self._source, self._score)))
+    def marks(self, row: Row) -> dict[str, Mark]:
+        """Those of its cell and of its further cells, under the headers that they were first written with."""
+        source, score = row.record.get(self._source), row.record.get(self._score)
+        return {
+            name: mark_of(row.text, name, row.record.get(own), source, score) for name, own in self._headers.items()
+        }
+
+    def correction(self, row: Row, changed: set[Mark]) -> dict[str, object]:
+        """Its cell under its header, if a person has changed that or one of its further cells."""
+        edited = {
+            name: row.record.get(self._headers[name]) for name, mark in self.marks(row).items() if mark in changed
+        }
+        if further := {name: cell for name, cell in edited.items() if name != self._name}:
+            return {self.header: self._column.with_further_cells(row.record.get(self.header), further)}
+        return {self.header: edited[self._name]} if edited and not self._is_as_predicted(row) else {}
 
     def is_a_persons(self, row: Row) -> bool:
         return row.record.get(self._source) == "person"
 
-    def is_as_predicted(self, row: Row) -> bool:
+    def _is_as_predicted(self, row: Row) -> bool:
         return self._predicted is not None and row.record.get(self._predicted) == row.record.get(self.header)
 
 
 def _final_answers(sheet: Sheet, reader: Reader, rows: list[Row]) -> tuple[Answered, Details]:
     """Of a sheet's final labels, those that a person gave before it was written, or has corrected since."""
     columns = {target.name: [_FinalColumn(reader, column) for column in target.columns] for target in sheet.targets}
-    changed = corrected([column.mark(row) for own in columns.values() for column in own for row in rows])
+    every = [column for own in columns.values() for column in own]
+    changed = corrected([mark for column in every for row in rows for mark in column.marks(row).values()])
     answers, details = dict[str, list[Answer | None]](), dict[tuple[str, int], Event]()
     for target in sheet.targets:
         levels, cells, by_people = columns[target.name], _own_cells(sheet, target, reader, rows), []
         for row in rows:
             # Each level has its own source, since a model may go on from a person's label.
-            is_corrected = [level.mark(row) in changed and not level.is_as_predicted(row) for level in levels]
-            kept = (own for depth, own in enumerate(levels) if own.is_a_persons(row) or any(is_corrected[depth:]))
-            by_people.append(replace(row, record={own.header: row.record.get(own.header) for own in kept}))
-            if not any(is_corrected):  # It only repeats what was said then, and a later change of the cell wins.
+            corrections = [level.correction(row, changed) for level in levels]
+            record = {
+                own.header: corrections[depth].get(own.header, row.record.get(own.header))
+                for depth, own in enumerate(levels)
+                if own.is_a_persons(row) or any(corrections[depth:])
+            }
+            by_people.append(replace(row, record=record))
+            if not any(corrections):  # It only repeats what was said then, and a later change of the cell wins.
                 details[target.name, row.number] = {"is_copy": True, **({"cells": cells[row.text]} if cells else {})}
         answers[target.name] = target.read_cells(reader, by_people, [level.header for level in levels])
         # A correction of one row wins over the untouched copies of its text.

@@ -29,7 +29,7 @@ from .deployment import write_deployment_files
 from .int8 import quantise
 from .tracing import trace
 
-_MOST_CHECKED = 500
+_MOST_CHECKED, _LEAST_AGREEMENT = 500, 0.9
 
 
 class ExportReport(TypedDict):
@@ -59,8 +59,8 @@ def export(
         model: A model or adapter folder, or its name on the Hub.
         out: The folder to write.
         float32: Do not quantise to int8.
-        eval: Texts, of which up to 500 are used to compare the export with the torch model. Without them, an
-            int8 export states no agreement.
+        eval: Texts, of which up to 500 are used to compare the export with the torch model. If int8 agrees on under
+            90% of them, the export is float32. Without them, an int8 export states no agreement.
         rules: A table of rules to save with the export, which then always follows them. By default, the model's own.
 
     Returns:
@@ -88,6 +88,9 @@ def export(
         reading = read_options(options).with_remembered(reference.columns)
         rows = _built_in_texts(reference) if eval is None else sample_texts(eval, reading, _MOST_CHECKED)[0]
         backend, report = to_onnx(kind, reference, float32, rows, has_rules=bool(saved_rules))
+        if eval is not None and not float32 and (report["agreement"] or 0) < _LEAST_AGREEMENT:
+            log.info(f"In int8 it would agree on only {report['agreement']:.0%} of the texts, so it stays in float32.")
+            backend, report = to_onnx(kind, reference, True, rows, has_rules=bool(saved_rules))
         report["model"], report["source_model"] = (
             Model(own).with_rules(saved_rules).id for own in (backend, reference)
         )
@@ -105,9 +108,8 @@ def export(
             cards.write(result, network.config, kind, read_metrics(folder), folder, reference.targets)
 
         target.save(write)
-    if measured < 0.9:
-        advice = "Those are a few built-in ones, so check yours with --eval FILE." if eval is None else "Try --float32."
-        log.warning(f"The export agrees on only {measured:.0%} of the texts. {advice}")
+    if measured < _LEAST_AGREEMENT:
+        log.warning(f"The export agrees on only {measured:.0%} of a few texts. Check it on yours, with --eval FILE.")
     elif report["agreement"] is None:
         log.info("To measure how well int8 agrees with the model, give texts like its own in --eval.")
     return report

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..targets.ratings import Rating
 from .aliases import Aliases
 from .complaints import Complaints
 from .grouping import Grouping
@@ -52,14 +53,23 @@ class Subject:
     groupings: Sequence[Grouping] = ()
     old: LabelledSheet | None = None
     issues: Sequence[NewIssue] | None = None
-    rating: str | None = None  # the header of the `stars`
-    stars: np.ndarray | None = None  # each row's, or NaN
+    rating: str | None = None  # the header of the stars
+    cells: np.ndarray | None = None  # each row's stars, or NaN
     aliases: Aliases = field(default_factory=dict)
     hidden_rows: int = 0
 
     @property
     def time(self) -> Grouping | None:
         return time_of(self.groupings)
+
+    @cached_property
+    def stars(self) -> np.ndarray | None:
+        """Where the stars are a target, a person's answer wins over the cell."""
+        rated = (own for own in self.new.columns if isinstance(own.target, Rating) and own.target.name == self.rating)
+        if self.cells is None or not (column := next(rated, None)):
+            return self.cells
+        given = np.array([float(column.given.get(number, ["nan"])[0]) for number in self.new.owners.tolist()])
+        return np.where(np.isnan(given), self.cells, given)
 
     @cached_property
     def novel_rows(self) -> np.ndarray:

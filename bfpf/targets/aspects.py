@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..data.examples import Example
-from ..data.labels.cells import label_cell, parsed_cell
+from ..data.labels.cells import NONE_OF_THE_LABELS, label_cell, parsed_cell
 from ..data.rows import Reader, Row
 from ..messages import InputError
 from .base import Answer
@@ -36,6 +36,10 @@ def as_labels(value: object) -> object:
     if isinstance(value, list | tuple):
         return [name for item in value for name in (as_labels(item) if isinstance(item, Mapping) else [item])]  # type: ignore[attr-defined]
     return value
+
+
+def _items(cell: object) -> list[str]:
+    return [item for item in map(str.strip, str(cell or "").split("、")) if item not in ("", NONE_OF_THE_LABELS)]
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,11 @@ class Aspects(SeveralLabels):
             f"{prefix}_{self.name}:{aspect}": "、".join(polarity for own, polarity in given if own == aspect) or None
             for aspect in self.aspects
         }
+
+    def with_further_cells(self, cell: object, edited: Mapping[str, object]) -> object:
+        polarities = {header.rpartition(":")[2]: _items(value) for header, value in edited.items()}
+        kept = [label for label in _items(cell) if parts_of(label.replace("：", ":"))[0].strip() not in polarities]
+        return label_cell([*kept, *(f"{aspect}:{own}" for aspect, given in polarities.items() for own in given)])
 
     def predicted_cells(self, part: Part, as_json: bool) -> dict[str, object]:
         answer, header = self.answer(part) if part else None, self.header("predicted", self.key, is_main=True)

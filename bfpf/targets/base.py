@@ -108,8 +108,12 @@ class Target(ABC):
         """What `predict` adds to a row, under the columns' headers. An empty `part` gives empty cells."""
 
     def further_cells(self, answer: Answer | None, prefix: str) -> dict[str, object]:
-        """Any that say the answer again for a spreadsheet's sake, under their headers. They are never read back."""
+        """Any that say the answer again for a spreadsheet's sake, under its own header with `:` and a name."""
         return {}
+
+    def with_further_cells(self, cell: object, edited: Mapping[str, object]) -> object:
+        """A `cell` of final labels, once a person has `edited` some of its further cells."""
+        return cell
 
     def header(self, prefix: str, key: str, is_main: bool = False) -> str:
         """The header of an added column, such as `predicted_score`, or `predicted_情感_得分` if this has a name."""

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from helpers import ENTITIES, TEXTS, TOPICS, python, scores, spans
+from helpers import ENTITIES, REVIEWS, TEXTS, TOPICS, python, scores, spans
 from huggingface_hub import ModelCard
 
 import bfpf
@@ -44,6 +44,18 @@ def test_int8_is_close_and_independent_of_the_batch(classifier, int8):
     assert 0 < np.abs(together - scores(classifier, VARIED)).mean() < 0.04
     model = bfpf.load(int8)
     np.testing.assert_allclose([list(model.predict(text)["scores"].values()) for text in VARIED], together, atol=5e-3)
+
+
+def test_an_export_stays_in_float32_where_int8_would_change_its_answers(classifier, tmp_path):
+    def spoiled(model, *batches):
+        quantise(model, *batches).prompt.answers.bias.data[0] = 1000
+
+    texts = [row["text"] for row in REVIEWS]
+    assert bfpf.export(classifier, tmp_path, eval=texts)["precision"] == "int8"
+    with patch("bfpf.exporting.onnx.quantise", spoiled):
+        report = bfpf.export(classifier, tmp_path, eval=texts)
+    assert (report["precision"], report["agreement"]) == ("float32", 1)
+    np.testing.assert_allclose(scores(tmp_path), scores(classifier), atol=1e-4)
 
 
 def test_int8_operators_add_no_error_to_the_rounding(classifier, tmp_path):

@@ -237,6 +237,22 @@ def test_the_labelling_page_keeps_the_aliases_that_are_accepted(page, serve, tmp
     assert read_aliases(tmp_path / "answers.aliases.csv") == {"黄焖鸡米饭": "黄焖鸡"}
 
 
+def test_stars_that_a_person_corrected_count_in_the_costs(tmp_path):
+    targets, rows = ["评价:aspects", "星级:rating"], ROWS[:200]
+    model = bfpf.load(bfpf.train_model(rows, tmp_path / "m", targets=targets))
+    texts = Counter(row["评论"] for row in rows)
+    wrong = [place for place, row in enumerate(rows) if row["星级"] == "1" and texts[row["评论"]] == 1][:8]
+    typed = [{**row, "星级": "5"} if place in wrong else row for place, row in enumerate(rows)]
+    with bfpf.Annotation(typed, targets=targets, answers=tmp_path / "answers", quick=True) as work:
+        for place in wrong:
+            work.answer(work.search(rows[place]["评论"])[0]["id"], {"星级": "1"})
+
+    def costs_of(sheet, reviewed=None):
+        return [own["cost"] for own in bfpf.report(model, sheet, reviewed=reviewed)["fix_first"]["complaints"]]
+
+    assert costs_of(typed, tmp_path / "answers") == costs_of(rows) != costs_of(typed)
+
+
 def test_costs_are_those_of_least_squares_with_robust_errors():
     generator = np.random.default_rng(0)
     marks, stars = (generator.random((200, 3)) < 0.2).astype(float), generator.integers(1, 6, 200).astype(float)

@@ -227,3 +227,20 @@ def test_a_correction_wins_over_the_copies_of_its_text(tmp_path):
     book.save(file)
     with bfpf.Annotation(rows, targets=TARGETS[:1], reviewed=file, quick=True) as work:
         assert list(work.work.answers.of["评价"].answered.values()) == [("价格:差",)]
+
+
+def test_a_correction_may_be_typed_into_an_aspects_own_column(tmp_path):
+    rows = [{"评论": text} for text in ("价格实惠", "又贵又慢", "太慢了", "很便宜")]
+    with bfpf.Annotation(rows, targets=TARGETS[:1], quick=True) as work:
+        for number, labels in enumerate((["价格:好"], ["价格:差", "配送:差"], ["配送:差"])):
+            work.answer(number, {"评价": labels})
+        work.write(file := tmp_path / "out.xlsx")
+    book = load_workbook(file)
+    places = {cell.value: cell.column for cell in book.active[1]}
+    for row, aspect, polarity in ((2, "配送", "好"), (3, "价格", None), (4, "价格", "好")):
+        book.active.cell(row, places[f"final_评价:{aspect}"]).value = polarity
+    book.active.cell(4, places["final_评价"]).value = "包装:差"
+    book.save(file)
+    with bfpf.Annotation(rows, targets=TARGETS[:1], reviewed=file, quick=True) as work:
+        found = set(map(frozenset, work.work.answers.of["评价"].answered.values()))
+    assert found == {frozenset(own.split()) for own in ("价格:好 配送:好", "配送:差", "包装:差 价格:好")}
