@@ -7,7 +7,7 @@ DATA ?= ../shared/data
 CHARACTERS ?= 5010000
 EPOCHS ?= 4
 
-.PHONY: install demo base test test-quick lint
+.PHONY: install demo base test test-long test-quick lint
 
 install: $(VENV)/installed
 
@@ -45,6 +45,10 @@ js/node_modules: js/package.json
 
 test: $(VENV)/installed-dev js/node_modules
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Every example of the manual, and the code of every release.
+test-long: $(VENV)/installed-dev js/node_modules
+	$(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist loadfile -m long
 
 # The readers, the kinds of answer, the audit's estimate and the model's arithmetic. None of these trains a model.
 test-quick: $(VENV)/installed-dev

@@ -1,4 +1,4 @@
-// From a tagger's emissions to entities. docs/exports.md states the rules.
+// From a tagger's emissions to entities. docs/files.md states the rules.
 
 /** @param {number[]} values */
 export const largest = (values) => values.reduce((best, value, place) => (value > values[best] ? place : best), 0);

@@ -73,7 +73,7 @@ def reader(bert, tmp_path):
         environment |= {"PATH": f"{BIN}:{os.environ['PATH']}", "NO_PROXY": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
         environment |= {"HF_HOME": str(tmp_path / "home"), "HF_ENDPOINT": hub.url, "HF_TOKEN": "none"}
         environment |= {"HF_HUB_DISABLE_XET": "1", "SPARK_LOCAL_IP": "127.0.0.1"}
-        yield environment, {"http://localhost:11434/v1": llm.url, "8000": free_port(), "8080": free_port()}
+        yield environment, {"http://localhost:11434/v1": llm.url, "8000": free_port()}
         hub.shutdown()
         llm.shutdown()
 
@@ -91,6 +91,7 @@ def open_at_once(page, process):
     expect(page.locator("#error")).to_be_empty()
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="the examples are for a Unix shell")
 def test_examples_run(reader, page, tmp_path):
     (environment, addresses), done = reader, set()
@@ -124,7 +125,23 @@ def test_examples_run(reader, page, tmp_path):
                     assert process.wait(120) == 0, example
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "model_card.md"], ids=lambda page: page.name)
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.M)
+    return {"", *(re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "model_card.md", ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub("`[^`\n]+`", "", page.read_text(encoding="utf-8")))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    text = re.sub("`[^`\n]+`", "", page.read_text(encoding="utf-8"))
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
+        assert (file := page.parent / (name or page.name)).exists(), name
+        assert not anchor or anchor in anchors_of(file), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.zh.md")), ids=lambda page: page.name)
+def test_a_chinese_guide_has_the_commands_of_the_english_one(page):
+    chinese, english = (
+        [example for language, example in examples_of(own) if language == "sh"]
+        for own in (page, page.with_name(page.name.replace(".zh", "")))
+    )
+    assert chinese == english

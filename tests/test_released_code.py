@@ -8,6 +8,7 @@ from llm_server import Llm
 
 import bfpf
 
+pytestmark = pytest.mark.long
 RELEASES = ["a5308f8", "e6bc023", "9eef3ad", "5b1e091"]
 PROGRAM = (ROOT / "tests/released_program.py").read_text(encoding="utf-8")
 

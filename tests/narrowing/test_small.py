@@ -43,6 +43,7 @@ def test_the_stock_pipeline_and_the_exports_agree(small, tmp_path):
         np.testing.assert_allclose(scores(tmp_path / "export", texts), found, atol=tolerance)
 
 
+@pytest.mark.long
 def test_an_earlier_release_refuses_what_it_would_misread(small, released_code, tmp_path):
     code = "import sys, bfpf\ntry: bfpf.load(sys.argv[1])\nexcept bfpf.InputError as error: print(error)"
     assert "Upgrade bfpf" in python(code, small, cwd=tmp_path, PYTHONPATH=str(released_code("e6bc023")))

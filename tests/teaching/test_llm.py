@@ -308,6 +308,7 @@ def test_ctrl_c_does_not_wait_for_a_server_that_hangs(llm, tmp_path):
             done.set()
 
 
+@pytest.mark.long
 def test_replies_that_a_release_stored_are_not_paid_for_again(released_code, llm, ask, tmp_path):
     code = (
         "import sys, bfpf; bfpf.label(sys.argv[2:], 'old.jsonl', model='m', base_url=sys.argv[1], labels='好评,差评')"
