@@ -28,7 +28,7 @@ class Simulation:
 
     def __init__(self, seed: int, texts: int) -> None:
         self.random, self.seed, self.times = np.random.default_rng(seed), seed, count(1)
-        self.keys = [self.random.bytes(8).hex() for _ in range(texts)]
+        self.keys = self.random.bytes(8 * texts).hex(" ", 8).split()
         self.numbers = {key: number for number, key in enumerate(self.keys)}
         self.truth = self.random.choice(len(LABELS), texts, p=SHARES)
         self.difficulty, self.skill, self.repeats = self.random.random(texts), 0.85, np.ones(texts, int)

@@ -14,8 +14,7 @@ import time
 from itertools import cycle, islice
 from pathlib import Path
 
-from classification import load_task
-from common import arguments, report
+from common import arguments, json_lines, report
 
 import bfpf
 
@@ -27,7 +26,7 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("--rows", type=int, default=1_000_000)
     args = parser.parse_args()
-    texts = [row["text"] for row in load_task(args.data, "shopping", 0, dev=True)[2]]
+    texts = [row["text"] for row in json_lines(args.data / "shopping/dev.jsonl")]
     with tempfile.TemporaryDirectory() as folder:
         with (file := Path(folder, "in.csv")).open("w", encoding="utf-8", newline="") as lines:
             csv.writer(lines).writerow(["id", "text"])

@@ -23,13 +23,15 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import bfpf
+from bfpf.data.examples import Example
 from bfpf.data.options import ReadOptions
 from bfpf.evaluation.tfidf import ngram_vectorizer
+from bfpf.inference.batching import by_length, collate, encode
 from bfpf.messages import silenced
 from bfpf.storage.folders import read_metrics
 from bfpf.tasks.task import read_unlabelled
 
-BERT_TEXTS = 100
+BERT_TEXTS = 50
 
 
 def rivals(model: Path, examples: list[dict], pool: list[dict], folder: Path) -> dict[str, Callable]:
@@ -53,6 +55,19 @@ def rivals(model: Path, examples: list[dict], pool: list[dict], folder: Path) ->
         "TF-IDF": lambda rows: [labels[place] for place in tfidf.predict(rows).argmax(1)],
         "fastText": lambda rows: [labels[int(best[9:])] for [best] in fast.predict(list(map(spaced, rows)))[0]],
     }
+
+
+def parts_of(model, texts: list[str], rounds: int) -> dict[str, float]:
+    """The microseconds that a classifier spends on a text, by part. The rest is reading rows and building results."""
+    backend, rows = model.backend, list(map(Example, texts))
+
+    def batches() -> list:
+        encoded = encode(backend.tokenizer, rows, backend.max_length)
+        return [collate([encoded[place] for place in own]) for own in by_length(encoded, backend.batch_tokens)]
+
+    ready = batches()
+    parts = {"all": partial(model.predict, texts), "tokens": batches, "graph": lambda: list(backend.run(ready))}
+    return {name: round(1e6 * taken / len(texts), 1) for name, taken in in_turns(parts, rounds).items()}
 
 
 def compare(args, folder: Path) -> None:
@@ -79,13 +94,15 @@ def compare(args, folder: Path) -> None:
     for name, taken in seconds.items():
         speed = {"texts_per_second": round(len(texts) / taken, 1), "times_bert": round(seconds["BERT"] / taken)}
         report(task=args.task, model=name, score=round(100 * scores[name], 1) if name in scores else None, **speed)
+    for name, model in () if is_tagging else models.items():
+        report(task=args.task, model=name, microseconds=parts_of(model, texts, args.rounds))
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("task", choices=[*TASKS, *FILES])
     parser.add_argument("models", type=Path, nargs="+")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--rivals", action="store_true")
     with tempfile.TemporaryDirectory() as folder, silenced():
         compare(parser.parse_args(), Path(folder))

@@ -10,6 +10,7 @@ _ASSETS = tempfile.TemporaryDirectory()
 os.environ["HF_ASSETS_CACHE"] = _ASSETS.name
 
 import functools
+import gc
 import io
 import json
 import shutil
@@ -30,6 +31,24 @@ import bfpf
 from bfpf import cli
 
 torch.set_num_threads(1)  # tiny models run faster so
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Trainer collects garbage at each start, which takes half a second if it must look through the libraries."""
+    import bfpf.tasks.fronts  # noqa: F401
+
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def short_narrowing():
+    """A tiny model has little to learn."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bfpf.narrowing.narrow._POOL_TOKENS", 30_000)
+        patch.setattr("bfpf.tuning.plans._NARROW_TOKENS", 200_000)
+        yield
 
 
 @pytest.fixture(scope="module", autouse=True)

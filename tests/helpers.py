@@ -43,7 +43,12 @@ def spans(row):
 def python(code, *args, cwd, **environment):
     """Runs `code` in a new process, and returns what it printed."""
     environment = {**os.environ, "HF_MODULES_CACHE": str(Path(cwd, "modules")), "OMP_NUM_THREADS": "1", **environment}
-    command = [sys.executable, "-c", code, *map(str, args)]
+    command = [
+        sys.executable,
+        "-c",
+        f"import gc; gc.disable()\n{code}",
+        *map(str, args),
+    ]  # Imports are a quarter faster.
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout

@@ -13,7 +13,7 @@ class Llm(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.keys, self.answer = [], set(), None
         self.usage = {"prompt_tokens": 10, "completion_tokens": 2}
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -76,16 +76,16 @@ def as_set(value):
 
 
 class Labelling(RuleBasedStateMachine):
-    def __init__(self, bert):
+    def __init__(self, base):
         super().__init__()
-        self.bert, self.folder, self.fresh = bert, Path(tempfile.mkdtemp()), count()
+        self.base, self.folder, self.fresh = base, Path(tempfile.mkdtemp()), count()
         self.sheet, self.file = self.folder / "a.csv", self.folder / "answers"
         self.rows, self.cells, self.history, self.copy = TEXTS[:4], {}, [], b""
         self.save()
         self.work = self.opened()
 
     def opened(self, **options):
-        defaults = {"targets": OPTIONS, "person": ME, "answers": self.file, "base": self.bert}
+        defaults = {"targets": OPTIONS, "person": ME, "answers": self.file, "base": self.base}
         return bfpf.Annotation(self.sheet, **defaults | options)
 
     def save(self):
@@ -251,7 +251,7 @@ class Labelling(RuleBasedStateMachine):
         """Its people's answers are read twice: from its cells, and as `--reviewed` reads them."""
         written = self.work.write(self.folder / "out.xlsx", wait=False)
         header, *rows = openpyxl.load_workbook(written).worksheets[0].values
-        with bfpf.Annotation(sorted(set(self.rows)), targets=OPTIONS, reviewed=written, base=self.bert) as again:
+        with bfpf.Annotation(sorted(set(self.rows)), targets=OPTIONS, reviewed=written, base=self.base) as again:
             read = {row["text"]: row["targets"] for row in again.search("")}
         for text, row in zip(self.rows, (dict(zip(header, row, strict=True)) for row in rows), strict=True):
             for name in TARGETS:
@@ -272,7 +272,7 @@ class Labelling(RuleBasedStateMachine):
             shutil.rmtree(self.folder)
 
 
-def test_an_answer_changes_only_when_a_person_changes_it(bert):
+def test_an_answer_changes_only_when_a_person_changes_it(base):
     quick = {"max_examples": 20, "stateful_step_count": 30, "deadline": None, "database": None}
     seeded = settings(**quick, derandomize=True, suppress_health_check=list(HealthCheck))
-    run_state_machine_as_test(lambda: Labelling(bert), settings=seeded)
+    run_state_machine_as_test(lambda: Labelling(base), settings=seeded)

@@ -51,6 +51,7 @@ def test_help_imports_no_heavy_library(tmp_path):
     assert python(code, cwd=tmp_path) == "[]\n"
 
 
+@pytest.mark.long
 def test_a_wheel_holds_all_the_code(classifier, tmp_path):
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "runs", "build", "*-info"))
     install = ["install", "--no-deps", "--no-index", "--no-build-isolation", "--target", tmp_path / "site", source]

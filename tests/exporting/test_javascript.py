@@ -66,7 +66,7 @@ def test_the_example_page_classifies_as_you_type(page, classifier, tmp_path):
         (tmp_path / file.name).symlink_to(file)
     bfpf.export(classifier, tmp_path / "model")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         page.goto(f"http://127.0.0.1:{server.server_port}")
         for row in (REVIEWS[0], next(row for row in REVIEWS if row["label"] != REVIEWS[0]["label"])):
             expected = bfpf.load(tmp_path / "model").predict(row["text"])
@@ -93,7 +93,7 @@ def test_the_example_page_gets_a_replaced_export_and_says_what_is_wrong(page, cl
     for file in (ROOT / "js").glob("*.*"):
         (tmp_path / file.name).symlink_to(file)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         shown("Run npm install")
         (tmp_path / "node_modules").symlink_to(ROOT / "js/node_modules")
         Handler.extensions_map[".mjs"] = "application/octet-stream"

@@ -17,6 +17,7 @@ import bfpf
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the Dockerfile's commands are for Linux")
 
 
+@pytest.mark.long
 def test_an_export_runs_in_a_small_environment(classifier, tmp_path):
     bfpf.export(classifier, model := tmp_path / "model")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "runs", "js", "*.egg-info"))

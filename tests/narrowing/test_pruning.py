@@ -34,7 +34,9 @@ def test_a_classifier_keeps_its_answers_and_says_so(classifier, pruned):
     assert (scores(pruned, unseen).argmax(1) == scores(classifier, unseen).argmax(1)).mean() > 0.85
 
 
-def test_a_tagger_keeps_its_entities_through_export(tagger, tmp_path):
+def test_a_tagger_keeps_its_entities_through_export(tagger, tmp_path, monkeypatch):
+    monkeypatch.setattr("bfpf.narrowing.narrow._POOL_TOKENS", 100_000)  # Tags take longer to learn than labels.
+    monkeypatch.setattr("bfpf.tuning.plans._NARROW_TOKENS", 600_000)
     assert bfpf.prune(tagger, [*SENTENCES, "한 😀\u200b", "\u200b"], tmp_path / "m", width=24)["agreement"] > 0.8
     assert bfpf.evaluate(tmp_path / "m", ENTITIES)["f1"] > 0.7
     bfpf.export(tmp_path / "m", tmp_path / "export", float32=True)

@@ -2,12 +2,17 @@
 
 import json
 import runpy
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from helpers import ENTITIES, REVIEWS, ROOT, keyword_texts, python, python_without_package, scores, write_rows
 
 import bfpf
+from bfpf.exporting.int8 import quantise
+from bfpf.inference.model import Model
+from bfpf.inference.torch_backend import TorchBackend
+from bfpf.storage.models import open_model
 from tokenization_bfpf import BfpfTokenizer
 
 PIPELINE = """
@@ -38,9 +43,19 @@ def test_the_stock_pipeline_and_the_exports_agree(small, tmp_path):
     texts = [*LONG, "", "山[SEP]"]
     found = json.loads(python_without_package(PIPELINE, small, json.dumps(texts), cwd=tmp_path))
     np.testing.assert_allclose(found, scores(small, texts), atol=1e-5)
-    for float32, tolerance in ((True, 1e-4), (False, 0.15)):  # Rounding moves a model this narrow a long way.
-        bfpf.export(small, tmp_path / "export", float32=float32)
-        np.testing.assert_allclose(scores(tmp_path / "export", texts), found, atol=tolerance)
+    bfpf.export(small, tmp_path / "export", float32=True)
+    np.testing.assert_allclose(scores(tmp_path / "export", texts), found, atol=1e-4)
+
+
+def test_an_int8_export_gives_the_rounded_models_scores_and_reads_the_end(small, tmp_path):
+    """Rounding moves a single score of so narrow a model by up to a quarter, so the reference is rounded too."""
+    with patch("bfpf.exporting.onnx.quantise", wraps=quantise) as spy:
+        bfpf.export(small, tmp_path)
+    rounded, texts = Model(TorchBackend(spy.call_args.args[0], open_model(small).tokenizer)), [*LONG, "", "山[SEP]"]
+    expected = [list(row["scores"].values()) for row in rounded.predict(texts)]
+    np.testing.assert_allclose(scores(tmp_path, texts), expected, atol=0.02)
+    first, second = scores(tmp_path, LONG)[:, 0].reshape(-1, 2).T
+    assert (first > second + 0.1).all()
 
 
 @pytest.mark.long

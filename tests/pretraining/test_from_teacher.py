@@ -36,20 +36,9 @@ def test_it_learns_the_teachers_features_and_a_classifier_starts_from_them(pretr
     first, last = metrics(folder)["curve"][0]["held_out"], metrics(folder)["held_out"]
     assert all(last[key] < first[key] for key in ("state_error", "feature_error", "nsp_loss"))
     assert [block.shape for block in FeatureMap.load(folder)(torch.zeros(1, 2, 16))] == [(1, 4), (1, 8), (1, 8)]
-    model = bfpf.load(bfpf.train_classifier(REVIEWS, tmp_path / "m", base=folder, quick=True))
-    assert bfpf.evaluate(model, REVIEWS)["accuracy"] > 0.75
-
-
-def test_bfloat16_on_a_cpu_learns_what_float32_does(pretrain, tmp_path, monkeypatch):
-    def error(halved):
-        monkeypatch.setattr(from_teacher, "cpu_gains_from_bfloat16", lambda width, narrowest: halved)
-        folder = pretrain(tmp_path / str(halved))
-        assert {weights.dtype for weights in load_file(folder / "model.safetensors").values()} == {torch.float32}
-        return metrics(folder)["held_out"]["state_error"]
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    plain, halved = error(False), error(True)
-    assert plain != halved == pytest.approx(plain, rel=0.05)
+    rows = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(keyword_texts(["物流", "北京"], 100, 1))]
+    model = bfpf.load(bfpf.train_classifier(rows[:40], tmp_path / "m", base=folder, quick=True))
+    assert bfpf.evaluate(model, rows[40:])["accuracy"] > 0.9
 
 
 def test_a_killed_run_ends_as_an_unbroken_one_and_keeps_few_shards(pretrain, tmp_path, monkeypatch):

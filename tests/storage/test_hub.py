@@ -42,7 +42,7 @@ for repo in sys.argv[2:]:
 @pytest.fixture
 def hub():
     with Hub() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
 

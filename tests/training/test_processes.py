@@ -34,6 +34,7 @@ if rank == 0:
 """
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
 def test_two_machines_match_one_process(bert, base, tmp_path):
     """The documented launch for several machines, with two launchers on the loopback address and a shared folder."""

@@ -52,7 +52,7 @@ def test_both_teach_with_the_mean_of_their_logits_and_can_be_asked(train, monkey
     model, texts = bfpf.load(out), ["今天山", "的水是"]
     asked = [list(result["scores"].values()) for result in model.predict(texts, ask_teacher=1.0)]
     head, tuned = (member.label(list(map(Example, texts))).by_target[""] for member in model.teacher._opened[0].members)
-    assert not np.allclose(tuned, head, atol=0.01)
+    assert not np.allclose(tuned, head, atol=0.1)
     assert 0 < model.teacher._opened[0].members[1].scale < 0.2  # It was far surer than the head.
     weights = np.exp((tuned + head) / 2)
     np.testing.assert_allclose(asked, weights / weights.sum(1, keepdims=True), atol=1e-5)
