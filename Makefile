@@ -46,7 +46,7 @@ js/node_modules: js/package.json
 test: $(VENV)/installed-dev js/node_modules
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# Every example of the manual, and the code of every release.
+# Every example of the manual, the code of every release, the installs, and two machines.
 test-long: $(VENV)/installed-dev js/node_modules
 	$(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist loadfile -m long
 
