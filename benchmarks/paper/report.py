@@ -1,4 +1,4 @@
-"""The table and the curves of paper.py."""
+"""The table and the curves of compare.py."""
 
 from pathlib import Path
 
