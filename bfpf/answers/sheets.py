@@ -11,7 +11,7 @@ from ..data.checks import disagreeing
 from ..data.options import ReadOptions, Source, Want, can_reread, is_path
 from ..data.rows import Reader, Row
 from ..data.texts import as_example
-from ..messages import InputError, silenced
+from ..messages import InputError, log, silenced
 from ..targets.base import Answer, Answered, Sheet, Target
 from ..targets.reading import read_sheet
 from .log import Event
@@ -62,44 +62,38 @@ class _FinalColumn:
         self._name, predicted = column.header("final", "label", True), column.header("predicted", column.key, True)
         self.header, self._predicted = _latest(reader, self._name) or self._name, _latest(reader, predicted)
         self._source, self._score = (_latest(reader, column.header("final", key)) or "" for key in ("source", "score"))
-        pattern = re.compile(f"({re.escape(self._name)}:.+){self.header.removeprefix(self._name)}")
-        further = {found[1]: found[0] for found in map(pattern.fullmatch, reader.seen) if found}
-        self._column, self._headers = column, {self._name: self.header, **further}
+        pattern = re.compile(f"{re.escape(self._name)}:(.+){self.header.removeprefix(self._name)}")
+        self._column, self._further = column, {own[1]: own[0] for own in map(pattern.fullmatch, reader.seen) if own}
 
-    def marks(self, row: Row) -> dict[str, Mark]:
-        """Those of its cell and of its further cells, under the headers that they were first written with."""
-        source, score = row.record.get(self._source), row.record.get(self._score)
-        return {
-            name: mark_of(row.text, name, row.record.get(own), source, score) for name, own in self._headers.items()
-        }
-
-    def correction(self, row: Row, changed: set[Mark]) -> dict[str, object]:
-        """Its cell under its header, if a person has changed that or one of its further cells."""
-        edited = {
-            name: row.record.get(self._headers[name]) for name, mark in self.marks(row).items() if mark in changed
-        }
-        if further := {name: cell for name, cell in edited.items() if name != self._name}:
-            return {self.header: self._column.with_further_cells(row.record.get(self.header), further)}
-        return {self.header: edited[self._name]} if edited and not self._is_as_predicted(row) else {}
+    def mark(self, row: Row) -> Mark:
+        return mark_of(row.text, self._name, *map(row.record.get, (self.header, self._source, self._score)))
 
     def is_a_persons(self, row: Row) -> bool:
         return row.record.get(self._source) == "person"
 
-    def _is_as_predicted(self, row: Row) -> bool:
-        return self._predicted is not None and row.record.get(self._predicted) == row.record.get(self.header)
+    def by_further_cells(self, row: Row) -> str | None:
+        """The cell as its further cells have it, if they differ from it."""
+        further = {name: row.record.get(header) for name, header in self._further.items()}
+        return self._column.from_further_cells(row.record.get(self.header), further)
+
+    def correction(self, row: Row, is_changed: bool | None) -> dict[str, object]:
+        """Its cell under its header, if a person has corrected it. Further cells count only where it is unchanged."""
+        if is_changed is False and (cell := self.by_further_cells(row)):
+            return {self.header: cell}
+        is_as_predicted = self._predicted is not None and row.record.get(self._predicted) == row.record.get(self.header)
+        return {self.header: row.record.get(self.header)} if is_changed and not is_as_predicted else {}
 
 
 def _final_answers(sheet: Sheet, reader: Reader, rows: list[Row]) -> tuple[Answered, Details]:
     """Of a sheet's final labels, those that a person gave before it was written, or has corrected since."""
     columns = {target.name: [_FinalColumn(reader, column) for column in target.columns] for target in sheet.targets}
-    every = [column for own in columns.values() for column in own]
-    changed = corrected([mark for column in every for row in rows for mark in column.marks(row).values()])
+    changed = corrected([column.mark(row) for own in columns.values() for column in own for row in rows])
     answers, details = dict[str, list[Answer | None]](), dict[tuple[str, int], Event]()
     for target in sheet.targets:
         levels, cells, by_people = columns[target.name], _own_cells(sheet, target, reader, rows), []
         for row in rows:
             # Each level has its own source, since a model may go on from a person's label.
-            corrections = [level.correction(row, changed) for level in levels]
+            corrections = [level.correction(row, changed.get(level.mark(row))) for level in levels]
             record = {
                 own.header: corrections[depth].get(own.header, row.record.get(own.header))
                 for depth, own in enumerate(levels)
@@ -108,6 +102,12 @@ def _final_answers(sheet: Sheet, reader: Reader, rows: list[Row]) -> tuple[Answe
             by_people.append(replace(row, record=record))
             if not any(corrections):  # It only repeats what was said then, and a later change of the cell wins.
                 details[target.name, row.number] = {"is_copy": True, **({"cells": cells[row.text]} if cells else {})}
+        unknown = (row for row in rows if levels[0].mark(row) not in changed)
+        if differing := [row for row in unknown if levels[0].by_further_cells(row)]:
+            log.warning(
+                f"{differing[0].where}: the aspects' own columns differ from {levels[0].header!r}, and are not read "
+                f"({len(differing):,} such rows). Make each correction in that column."
+            )
         answers[target.name] = target.read_cells(reader, by_people, [level.header for level in levels])
         # A correction of one row wins over the untouched copies of its text.
         edited = {(row.text, row.pair) for row in rows if (target.name, row.number) not in details}

@@ -36,12 +36,12 @@ def remember(marks: Sequence[Mark]) -> None:
             file.unlink()
 
 
-def corrected(marks: Sequence[Mark]) -> set[Mark]:
-    """Those that differ from the written sheet that is most like them. None do if no such sheet was written here."""
-    (places, cells), fewest = np.array(marks, np.int64).reshape(-1, 2).T, None
+def corrected(marks: Sequence[Mark]) -> dict[Mark, bool]:
+    """Whether each differs from the written sheet that is most like them. Those that it lacks are left out."""
+    (places, cells), nearest = np.array(marks, np.int64).reshape(-1, 2).T, None
     for file in cache_folder("final-cells").glob("*"):
         written = np.fromfile(file, np.int64)
-        is_same, is_known = np.isin(cells, written), np.isin(places, written)
-        if 2 * is_same.sum() > len(marks) and (fewest is None or (~is_same).sum() < fewest[0]):
-            fewest = (~is_same).sum(), is_known & ~is_same
-    return {marks[place] for place in np.flatnonzero(fewest[1]).tolist()} if fewest else set()
+        is_same = np.isin(cells, written)
+        if 2 * is_same.sum() > len(marks) and (nearest is None or is_same.sum() > nearest[0].sum()):
+            nearest = is_same, np.isin(places, written)
+    return {marks[place]: not nearest[0][place] for place in np.flatnonzero(nearest[1]).tolist()} if nearest else {}

@@ -1,6 +1,7 @@
 """Runs an export in ONNX Runtime. Imports neither torch nor transformers."""
 
 import os
+import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -68,6 +69,7 @@ class OnnxBackend:
         # A pruned model's operators are too small to share among threads, so each thread runs batches of its own.
         cores, all_cores = _cores(), os.cpu_count() or 1
         self.threads = min(cores, _MOST_THREADS) if settings.get("pruned") else 1
+        self._free_cores = threading.Semaphore(self.threads)
         options.intra_op_num_threads = 1 if settings.get("pruned") else cores if cores < all_cores else 0
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
@@ -93,7 +95,11 @@ class OnnxBackend:
             yield from map(self._run, chain(first, batches))
             return
         with ThreadPoolExecutor(self.threads) as threads:
-            yield from threads.map(self._run, chain(first, batches))
+            yield from threads.map(self._run_in_turn, chain(first, batches))
+
+    def _run_in_turn(self, batch: Batch) -> BatchScores:
+        with self._free_cores:  # Several callers may each have their threads.
+            return self._run(batch)
 
     def _run(self, batch: Batch) -> BatchScores:
         inputs, window = {name: batch[name] for name in self._inputs}, self._parts[0].get("window")

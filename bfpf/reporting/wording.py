@@ -169,9 +169,9 @@ _WORDS = {
         "按数量排序。有星级列（--rating）时，会按损失的星级排序。",
     ),
     "by_cost": (
-        "They are ranked by what they take off the mean of {0}, in one regression on them all, with 95% intervals. "
+        "They are ranked by what they take off the mean of {0}, in one regression on them all. Any interval is 95%. "
         "This is an association: fixing a complaint may win back more stars, or fewer.",
-        "按各问题拉低“{0}”平均分的程度排序，数字来自包含全部问题的同一个回归，括号内是 95% 区间。"
+        "按各问题拉低“{0}”平均分的程度排序，数字来自包含全部问题的同一个回归，如有括号，其中是 95% 区间。"
         "这只是相关关系：解决问题后挽回的星级可能更多，也可能更少。",
     ),
     "cost_raw": (
@@ -180,8 +180,8 @@ _WORDS = {
         "损失里包含模型的错误，通常会因此偏小。抽检可以校正损失，并给出区间。",
     ),
     "cost_corrected": (
-        "The audit corrects the cost of each complaint of which it has 5 rows or more. Only those have an interval.",
-        "抽检中出现 5 次以上的问题，其损失已按抽检校正；只有这些问题带有区间。",
+        "The audit corrects the cost of each class of which it has 5 rows or more. Only those have an interval.",
+        "抽检中出现 5 次以上的类别，其损失已按抽检校正；只有这些类别带有区间。",
     ),
     "no_complaints": (
         "No complaint can be ranked. That needs 5 texts of one, and a model with aspects such as 物流:差, or with "

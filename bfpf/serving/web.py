@@ -19,6 +19,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 _IDLE_SECONDS, _STOPPING_SECONDS = 10, 15
 _MOST_HEADER_BYTES = 1_000_000
+_UPGRADE = re.compile(rb"\r\nupgrade:[^\r]*", re.I)
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
     "frame-ancestors 'none'"
@@ -72,17 +73,21 @@ def _host_name(host: str) -> str:
 class _Impatient(HttpToolsProtocol):
     """uvicorn would wait for ever for a request's headers, however long, and for a client that does not read."""
 
-    _header_bytes = 0
+    _header_bytes: int | None = 0  # It is None within a body.
 
     def data_received(self, data: bytes) -> None:
-        self._header_bytes += len(data)
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
+            # Java and curl offer HTTP/2 in this header, for which httptools would drop the request's body.
+            head, end, body = data.partition(b"\r\n\r\n")
+            data = _UPGRADE.sub(b"", head) + end + body
         super().data_received(data)
-        if self._header_bytes > _MOST_HEADER_BYTES:
+        if (self._header_bytes or 0) > _MOST_HEADER_BYTES:
             self.transport.abort()
 
-    def on_body(self, body: bytes) -> None:
-        self._header_bytes = 0
-        super().on_body(body)
+    def on_headers_complete(self) -> None:
+        self._header_bytes = None
+        super().on_headers_complete()
 
     def on_message_complete(self) -> None:
         self._header_bytes = 0

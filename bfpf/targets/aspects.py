@@ -39,7 +39,11 @@ def as_labels(value: object) -> object:
 
 
 def _items(cell: object) -> list[str]:
-    return [item for item in map(str.strip, str(cell or "").split("、")) if item not in ("", NONE_OF_THE_LABELS)]
+    return [
+        item
+        for item in map(str.strip, re.split("[、，,;；|]", str(cell or "")))
+        if item not in ("", NONE_OF_THE_LABELS)
+    ]
 
 
 @dataclass(frozen=True)
@@ -124,10 +128,11 @@ class Aspects(SeveralLabels):
             for aspect in self.aspects
         }
 
-    def with_further_cells(self, cell: object, edited: Mapping[str, object]) -> object:
-        polarities = {header.rpartition(":")[2]: _items(value) for header, value in edited.items()}
-        kept = [label for label in _items(cell) if parts_of(label.replace("：", ":"))[0].strip() not in polarities]
-        return label_cell([*kept, *(f"{aspect}:{own}" for aspect, given in polarities.items() for own in given)])
+    def from_further_cells(self, cell: object, further: Mapping[str, object]) -> str | None:
+        given = _items(cell)
+        labels = [label for label in given if parts_of(label)[0] not in further]
+        labels += [f"{aspect}:{polarity}" for aspect, own in further.items() for polarity in _items(own)]
+        return None if set(labels) == set(given) else label_cell(labels)
 
     def predicted_cells(self, part: Part, as_json: bool) -> dict[str, object]:
         answer, header = self.answer(part) if part else None, self.header("predicted", self.key, is_main=True)

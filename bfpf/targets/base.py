@@ -111,9 +111,9 @@ class Target(ABC):
         """Any that say the answer again for a spreadsheet's sake, under its own header with `:` and a name."""
         return {}
 
-    def with_further_cells(self, cell: object, edited: Mapping[str, object]) -> object:
-        """A `cell` of final labels, once a person has `edited` some of its further cells."""
-        return cell
+    def from_further_cells(self, cell: object, further: Mapping[str, object]) -> str | None:
+        """The `cell` as its `further` cells have it, if they differ from it. They are under their own names."""
+        return None
 
     def header(self, prefix: str, key: str, is_main: bool = False) -> str:
         """The header of an added column, such as `predicted_score`, or `predicted_情感_得分` if this has a name."""

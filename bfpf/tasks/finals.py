@@ -72,10 +72,8 @@ class FinalColumns:
                     self._counts[column.name].update((name, source == "person") for name in set(column.names(answer)))
                     self._by_model[column.name] += source == "model"
                 score = score if "score" in self._keys else None
-                further = self._further(column, answer)
-                cells += [*[cell, source, score][: 1 + len(self._keys)], *further.values()]
-                for header, own in {column.header("final", "label", is_main=True): cell, **further}.items():
-                    self.marks.append(mark_of(text, header, own, source, score))
+                cells += [*[cell, source, score][: 1 + len(self._keys)], *self._further(column, answer).values()]
+                self.marks.append(mark_of(text, column.header("final", "label", is_main=True), cell, source, score))
         return cells
 
     def table(

@@ -69,6 +69,8 @@ def test_fixed_int8_scales_add_no_error_to_the_rounding_and_ignore_the_batch(pru
 
 def test_batches_on_several_threads_keep_their_order(pruned, tmp_path, monkeypatch):
     bfpf.export(pruned, tmp_path)
+    monkeypatch.setattr("bfpf.inference.predictor._CHUNK_ROWS", 100)
+    monkeypatch.setattr(onnx_backend, "BATCH_TOKENS", 200)
     found = []
     for cores in (1, 3):
         monkeypatch.setattr(onnx_backend, "_cores", lambda cores=cores: cores)

@@ -41,6 +41,18 @@ def test_it_learns_the_teachers_features_and_a_classifier_starts_from_them(pretr
     assert bfpf.evaluate(model, rows[40:])["accuracy"] > 0.9
 
 
+def test_bfloat16_on_a_cpu_learns_what_float32_does(pretrain, tmp_path, monkeypatch):
+    def error(halved):
+        monkeypatch.setattr(from_teacher, "cpu_gains_from_bfloat16", lambda width, narrowest: halved)
+        folder = pretrain(tmp_path / str(halved))
+        assert {weights.dtype for weights in load_file(folder / "model.safetensors").values()} == {torch.float32}
+        return metrics(folder)["held_out"]["state_error"]
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    plain, halved = error(False), error(True)
+    assert plain != halved == pytest.approx(plain, rel=0.05)
+
+
 def test_a_killed_run_ends_as_an_unbroken_one_and_keeps_few_shards(pretrain, tmp_path, monkeypatch):
     whole, draw, on_disk = pretrain(tmp_path / "whole"), batches.TaughtBatches.__call__, []
 

@@ -239,3 +239,11 @@ def test_endless_headers_are_cut_off_and_many_requests_on_one_connection_are_not
         for _ in range(40):
             client.sendall(b"HEAD /health HTTP/1.1\r\nHost: localhost\r\nX: %s\r\n\r\n" % (b"x" * 50_000))
             assert client.recv(1000).startswith(b"HTTP/1.1 200")
+
+
+def test_a_client_that_offers_http_2_gets_its_answer(serve, classifier):
+    body = json.dumps({"inputs": "好"}).encode()
+    head = b"POST / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: h2c"
+    with connect(serve(bfpf.load(classifier))) as client:
+        client.sendall(b"%s\r\nContent-Length: %d\r\n\r\n%s" % (head, len(body), body))
+        assert client.recv(12) == b"HTTP/1.1 200"

@@ -243,4 +243,15 @@ def test_a_correction_may_be_typed_into_an_aspects_own_column(tmp_path):
     book.save(file)
     with bfpf.Annotation(rows, targets=TARGETS[:1], reviewed=file, quick=True) as work:
         found = set(map(frozenset, work.work.answers.of["评价"].answered.values()))
-    assert found == {frozenset(own.split()) for own in ("价格:好 配送:好", "配送:差", "包装:差 价格:好")}
+    assert found == {frozenset(own.split()) for own in ("价格:好 配送:好", "配送:差", "包装:差")}
+
+
+def test_the_aspects_own_columns_of_another_computers_sheet_are_not_read(tmp_path, caplog):
+    rows = [{"评论": text} for text in ("价格实惠", "又贵又慢", "太慢了")]
+    header = "评论,final_评价,final_评价_来源,final_评价:价格"
+    (file := tmp_path / "a.csv").write_text(
+        f"{header}\n价格实惠,价格:好,person,差\n又贵又慢,价格:好,model,差\n", "utf-8"
+    )
+    with bfpf.Annotation(rows, targets=TARGETS[:1], reviewed=file, quick=True) as work:
+        assert list(work.work.answers.of["评价"].answered.values()) == [("价格:好",)]
+    assert "are not read (2 such rows)" in caplog.text
