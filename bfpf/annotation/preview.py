@@ -66,8 +66,8 @@ def preview(file: Path, reading: ReadOptions) -> Preview:
     }
     date = next((name for name, cells in others.items() if DATE_HEADER.search(name) and cells), None)
     stars = next((name for name, cells in others.items() if _STARS.search(name) and _are_ratings(cells)), None)
-    count = len(next(iter(columns.values())))
-    offers = [_offer(name, cells, count) for name, cells in others.items() if name not in (date, stars)]
+    texts = columns[reader.columns.texts[0]] if reader.columns.texts[0] in columns else next(iter(columns.values()))
+    offers = [_offer(name, columns[name], texts) for name in others if name not in (date, stars)]
     return Preview(
         headers=list(columns),
         rows=[[cell[:_LONGEST_SHOWN] for cell in row] for row in islice(zip(*columns.values(), strict=True), _SHOWN)],
@@ -136,12 +136,16 @@ def _are_ratings(cells: Sequence[str]) -> bool:
     return len(set(cells)) > 1 and all(rating_in(cell) is not None for cell in set(cells))
 
 
-def _offer(name: str, cells: Sequence[str], rows: int) -> Offer | None:
-    """Answers are short, and they repeat."""
-    parts = [part for cell in cells for part in re.split("[、，,;；]", cell)]
+def _offer(name: str, column: Sequence[str], texts: Sequence[str]) -> Offer | None:
+    """Answers are short, and they repeat. Entities stand in their texts."""
+    cells = [(re.split("[、，,;；]", cell), text) for cell, text in zip(column, texts, strict=True) if cell]
+    parts = [part for own, _ in cells for part in own]
     names = list(dict.fromkeys(parts))
     if not 2 <= len(names) <= min(_MOST_CLASSES, len(parts) / 2) or max(map(len, names)) > _LONGEST_ANSWER:
         return None
     is_of_aspects = all(part == "无" or re.fullmatch(r"\D+[:：].+", part) for part in names)
-    kind = "aspects" if is_of_aspects else "several" if len(parts) > len(cells) else "label"
-    return Offer(name=name, kind=kind, examples=names[:4], is_begun=2 * len(cells) < rows)
+    are_named = all(part == "无" or part in text for own, text in cells for part in own)
+    kind = (
+        "aspects" if is_of_aspects else "entities" if are_named else "several" if len(parts) > len(cells) else "label"
+    )
+    return Offer(name=name, kind=kind, examples=names[:4], is_begun=2 * len(cells) < len(texts))

@@ -148,6 +148,13 @@ class Project:
         )
         new.replace(self.folder / SETTINGS)
 
+    def _has_final_labels(self, choices: Choices) -> bool:
+        """A sheet that BFPF wrote may come back with people's corrections in it."""
+        with closing(iter(reader := self._rows(choices))) as rows:  # type: ignore[type-var]
+            next(rows, None)
+        columns = (column for target in choices["targets"] for column in columns_in(*target.rsplit(":", 1)))
+        return any(f"final_{column}" in reader.seen for column in columns)
+
     def _options(self, choices: Choices, sheets: list[Choices]) -> dict[str, Any]:
         """Those of `Annotation`. A sheet is compared with the one before it, and learns from its answers."""
         earlier = sheets[: sheets.index(choices)]
@@ -158,7 +165,8 @@ class Project:
             "encoding": choices["encoding"],
             "answers": self.answers(choices["id"]),
             "since": self.comparable(earlier[-1], choices) if earlier else None,
-            "reviewed": self.answered((own["id"] for own in earlier), choices["targets"]),
+            "reviewed": self.answered((own["id"] for own in earlier), choices["targets"])
+            + [self.file(choices["id"])] * self._has_final_labels(choices),
         }
         return {name: value for name, value in options.items() if value}
 

@@ -20,6 +20,11 @@ class Figures(NamedTuple):
         """Half of each 95% interval, for complaints that have this many different texts."""
         return t.ppf(0.975, (texts - 1).clip(min=1)) * np.sqrt(self.covariance.diagonal())
 
+    def where(self, is_own: np.ndarray, others: "Figures") -> "Figures":
+        """Its own for some complaints, and the `others` for the rest."""
+        covariance = self.covariance * np.outer(is_own, is_own) + others.covariance * np.outer(~is_own, ~is_own)
+        return Figures(np.where(is_own, self.values, others.values), covariance)
+
 
 class Audited(NamedTuple):
     rows: np.ndarray  # (A,)

@@ -104,12 +104,14 @@ def ranked(
     chances = np.stack([(own.rows if own.chances is None else own.chances)[is_used] for own in common], 1).astype(float)
     audited, corrected = _audited(sheet, column, complaints, chances, is_used) if column else (None, set())
     is_exact = not (column and unanswered(sheet, column))
-    if audited:
-        audited = audited._replace(guesses=merged(audited.guesses))
-    losses, totals = costs(merged(chances), stars[is_used], wordings, audited)
+    is_corrected = np.array([corrected.issuperset(places) for places in members])
+    losses, totals = costs(merged(chances), stars[is_used], wordings)
+    if audited:  # To the other complaints, the audit would add nothing but its noise.
+        better = costs(merged(chances), stars[is_used], wordings, audited._replace(guesses=merged(audited.guesses)))
+        losses, totals = (new.where(is_corrected, old) for new, old in zip(better, (losses, totals), strict=True))
     texts, kept = np.array([texts_of(own > 0) for own in merged(marks).T]), []
     for number, (first, *others) in enumerate(members):
-        complaint, is_true = complaints[first], is_exact or corrected >= {first, *others}
+        complaint, is_true = complaints[first], is_exact or is_corrected[number]
         complaint["stars_lost"], complaint["cost"] = (
             _interval(own.values[number], own.reach(texts)[number] if is_true else None, np.ptp(stars[is_used]))
             for own in (losses, totals)

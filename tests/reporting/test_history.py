@@ -285,6 +285,20 @@ def test_an_audit_corrects_a_cost_that_the_models_mistakes_hide(simulation, tmp_
     assert corrected["low"] < 1 < corrected["high"] < corrected["low"] + 0.6
 
 
+def test_a_complaint_that_the_audit_hardly_met_keeps_the_models_cost(simulation, tmp_path, monkeypatch):
+    monkeypatch.setattr(simulation, "SHARES", (0.3, 0.3, 0.01, 0.3))
+    model, rows, answers = simulation.simulated(0, 3000, 0.3, is_calibrated=False)
+    raw, audited = (
+        {
+            own["label"]: own["cost"]
+            for own in bfpf.report(model, rows, rating="stars", reviewed=file)["fix_first"]["complaints"]
+        }
+        for file in (None, simulation.audit(rows, answers, tmp_path, 60))
+    )
+    assert audited["物流"]["low"] is not None and audited["客服"]["low"] is None
+    assert audited["客服"]["value"] == pytest.approx(raw["客服"]["value"], abs=0.001)
+
+
 def test_a_model_that_knows_its_mistakes_gives_true_costs(simulation):
     lost = bfpf.report(*simulation.simulated(0, 6000, 0.3)[:2], rating="stars")["fix_first"]["complaints"][0][
         "stars_lost"

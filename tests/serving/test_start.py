@@ -130,6 +130,34 @@ def test_each_sheet_is_read_in_its_own_way_and_a_later_version_replaces_it(tmp_p
         assert names() == ["c.csv"] and client.get(f"{address}status").status_code == 409
 
 
+def test_a_downloaded_sheet_brings_its_corrections_back(tmp_path):
+    with client_of(tmp_path / "work") as client:
+
+        def opened(name, content):
+            id = client.post(f"/upload?name={name}", content=content).json()["id"]
+            return "/" + client.post("/open", json={"id": id, **CHOICES}).json()["address"]
+
+        rows = [*ROWS[:40], *ROWS[300:320]]
+        address = opened("a.csv", as_csv(rows))
+        client.post(f"{address}step", json={"action": "answer", "id": 1, "answers": {"评价": ["口味:好"]}})
+        client.post(f"{address}write", json={})
+        book = load_workbook(next((tmp_path / "work/results").glob("*.xlsx")))
+        column = [cell.value for cell in book.active[1]].index("final_评价") + 1
+        for place in (0, 1, 50):
+            book.active.cell(place + 2, column).value = "改过:差"
+        book.save(content := io.BytesIO())
+        address = opened("b.xlsx", content.getvalue())
+        for place, expected in ((0, ["改过:差"]), (1, None), (50, ["改过:差"])):  # The second is in dispute.
+            found = client.post(f"{address}search", json={"word": rows[place][4]}).json()["rows"]
+            assert [row["answer"] for row in found if row["text"] == rows[place][4]] == [expected], place
+        assert "改过:差" in client.get(f"{address}team").text
+
+
+def test_a_column_of_words_from_the_texts_is_offered_as_entities():
+    kinds = {offer["name"]: offer["kind"] for offer in preview(DATA / "october.csv", ReadOptions())["offers"]}
+    assert (kinds["类别"], kinds["产品"]) == ("label", "entities")
+
+
 @pytest.mark.parametrize(
     "name", ["../../x.csv", "C:\\a\\x.csv", "/tmp/x.csv", "..", "NUL.csv", "长" * 300 + ".csv", "\0"]
 )

@@ -6,9 +6,11 @@ const polaritiesOf = (target) => [...new Set(namesOf(target).map((label) => part
 const isOfAspect = (aspect) => (label) => partsOf(label)[0] === aspect;
 
 // The polarity that the model finds likeliest comes first, so one press is usually enough.
+// With no suggestion, as in an audit, every aspect has them in one order.
 function withNextPolarity(target, chosen, aspect) {
   const weight = (label) => row.targets[target.name].clauses[label]?.weight ?? -1e9;
-  const order = namesOf(target).filter(isOfAspect(aspect)).sort((first, second) => weight(second) - weight(first));
+  const place = (label) => polaritiesOf(target).indexOf(partsOf(label)[1]);
+  const order = namesOf(target).filter(isOfAspect(aspect)).sort((first, second) => weight(second) - weight(first) || place(first) - place(second));
   const next = order[order.indexOf(chosen.find(isOfAspect(aspect))) + 1];
   return [...chosen.filter((label) => !isOfAspect(aspect)(label)), ...(next ? [next] : [])];
 }
