@@ -139,23 +139,27 @@ def released_code(tmp_path_factory):
     return unpacked
 
 
-@pytest.fixture
-def page():
-    """A real browser at a phone's width. No page may be wider, fail, call another host, or show a user's markup."""
+@pytest.fixture(scope="module")
+def browser():
     from playwright.sync_api import expect, sync_playwright
 
     if not (found := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
         pytest.skip("needs Chromium or Chrome on PATH")
     expect.set_options(timeout=15_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=found)
-        opened, hosts, errors = browser.new_page(viewport={"width": 360, "height": 700}, locale="en"), set(), []
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=found) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """A real browser at a phone's width. No page may be wider, fail, call another host, or show a user's markup."""
+    with browser.new_page(viewport={"width": 360, "height": 700}, locale="en") as opened:
+        hosts, errors = set(), []
         opened.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
         opened.on("pageerror", lambda error: errors.append(error))
         yield opened
         assert opened.evaluate("document.documentElement.scrollWidth") <= 360
         assert (hosts - {"127.0.0.1", None}, errors, opened.locator("img").count()) == (set(), [], 0)
-        browser.close()
 
 
 @pytest.fixture
