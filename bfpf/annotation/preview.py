@@ -11,7 +11,7 @@ from typing import TypedDict
 
 import openpyxl
 
-from ..data.columns import PREDICTED, normalised
+from ..data.columns import WRITTEN, normalised
 from ..data.dates import DATE_HEADER
 from ..data.formats.document import COUNTS
 from ..data.formats.sources import open_source
@@ -62,7 +62,7 @@ def preview(file: Path, reading: ReadOptions) -> Preview:
     others = {
         name: [cell for cell in cells if cell]
         for name, cells in columns.items()
-        if name not in reader.columns.texts and not normalised(name).startswith((*PREDICTED, "final_"))
+        if name not in reader.columns.texts and not normalised(name).startswith(WRITTEN)
     }
     date = next((name for name, cells in others.items() if DATE_HEADER.search(name) and cells), None)
     stars = next((name for name, cells in others.items() if _STARS.search(name) and _are_ratings(cells)), None)

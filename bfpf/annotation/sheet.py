@@ -8,7 +8,7 @@ import numpy as np
 
 from ..answers.log import file_state
 from ..answers.store import key_of
-from ..data.columns import PREDICTED, normalised
+from ..data.columns import WRITTEN, normalised
 from ..data.examples import Example
 from ..data.formats.document import COUNTS, Cell
 from ..data.options import ReadOptions, Source, Want, is_path
@@ -76,7 +76,7 @@ class OpenSheet:
 
     def other_columns(self, number: int, hides_answers: bool) -> dict[str, str]:
         """A column of an earlier prediction would be a suggestion, which an audit must not show."""
-        hidden = (*PREDICTED, "final_") if hides_answers else ()
+        hidden = WRITTEN if hides_answers else ()
         cells = (
             (name, cell)
             for name, cell in self.records.get(number, {}).items()

@@ -40,7 +40,8 @@ _ENDINGS: dict[Role, tuple[str, ...]] = {
 _SENTENCE = re.compile("[,。!?]|^(?=.{7}).*[未没无不很太]")  # such as the default review 此用户未填写评价内容
 _PARTNERS = {"query": "title", "premise": "hypothesis"}  # These are a second text only beside their first.
 PREDICTED = ("predicted_", "预测")  # how the columns that `predict --out` adds begin
-_ADDED = (*PREDICTED, "final_", "(")  # The last is for the input's other columns in a review sheet.
+WRITTEN = (*PREDICTED, "final_")  # and those of any sheet that BFPF writes
+_ADDED = (*WRITTEN, "(")  # The last is for the input's other columns in a review sheet.
 _OF_A_PRODUCT = re.compile("(商品|产品|宝贝|店铺|product|item|sku).?(标题|名|描述|title|name|desc)")
 _FURTHER_TEXT = re.compile("追评|追評|追加|补充|標題|标题|描述|title|subject")
 

@@ -14,6 +14,7 @@ from uuid import UUID
 from ..messages import InputError, listed, log
 from .columns import (
     PREDICTED,
+    WRITTEN,
     Columns,
     candidates,
     find_columns,
@@ -91,8 +92,7 @@ class Reader:
     def warn_of_unread_texts(self) -> None:
         """Names the columns that hold prose and were not read, in case one is part of the text or its pair."""
         unread = []
-        added = (*PREDICTED, "final_")
-        for name in (name for name in self.seen if name not in self.used and not normalised(name).startswith(added)):
+        for name in (name for name in self.seen if name not in self.used and not normalised(name).startswith(WRITTEN)):
             values = Counter(value for record in self._sample if isinstance(value := record.get(name), str) and value)
             prose = sum(count for value, count in values.items() if len(value) >= _LONG_TEXT and _PROSE.search(value))
             if 2 * prose >= len(self._sample) and 2 * len(values) > values.total():

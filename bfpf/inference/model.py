@@ -121,7 +121,7 @@ class Model(Predictor):
             )
         asks = self._asks(source, reading, ask_teacher) if ask_teacher else None
         parts = chunks(read_texts(source, reading))
-        outputs = _one_ahead(self.outputs, parts) if self.backend.threads > 1 else map(self.outputs, parts)
+        outputs = _read_ahead(self.outputs, parts) if self.backend.threads > 1 else map(self.outputs, parts)
         results = (result for part in outputs for result in self._results(part, threshold, asks))
         results = (self._flagged(result) for result in results) if flag_unfamiliar else results
         return map(self.explained, results) if explain else results
@@ -229,7 +229,7 @@ class Model(Predictor):
         return [tokens[:count][-1][1] if count > 0 else 0 for tokens, count in zip(offsets, counts, strict=True)]
 
 
-def _one_ahead(read: Callable[[list[Example]], Outputs], parts: Iterator[list[Example]]) -> Iterator[Outputs]:
+def _read_ahead(read: Callable[[list[Example]], Outputs], parts: Iterator[list[Example]]) -> Iterator[Outputs]:
     """Other threads `read` the next parts while the caller is busy with the last. A lone part starts no thread."""
     yield from map(read, islice(parts, 1))
     with ThreadPoolExecutor(2) as threads:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ..data.examples import Example
-from ..data.labels.cells import NONE_OF_THE_LABELS, label_cell, parsed_cell
+from ..data.labels.cells import BETWEEN_LABELS, NONE_OF_THE_LABELS, label_cell, parsed_cell
 from ..data.rows import Reader, Row
 from ..messages import InputError
 from .base import Answer
@@ -39,11 +39,8 @@ def as_labels(value: object) -> object:
 
 
 def _items(cell: object) -> list[str]:
-    return [
-        item
-        for item in map(str.strip, re.split("[、，,;；|]", str(cell or "")))
-        if item not in ("", NONE_OF_THE_LABELS)
-    ]
+    items = map(str.strip, BETWEEN_LABELS.split(str(cell or "")))
+    return [item for item in items if item not in ("", NONE_OF_THE_LABELS)]
 
 
 @dataclass(frozen=True)
