@@ -54,6 +54,7 @@ def test_an_int8_export_gives_the_rounded_models_scores_and_reads_the_end(small,
     rounded, texts = Model(TorchBackend(spy.call_args.args[0], open_model(small).tokenizer)), [*LONG, "", "山[SEP]"]
     expected = [list(row["scores"].values()) for row in rounded.predict(texts)]
     np.testing.assert_allclose(scores(tmp_path, texts), expected, atol=0.02)
+    assert np.abs(scores(tmp_path, texts) - scores(small, texts)).mean() < 0.1
     first, second = scores(tmp_path, LONG)[:, 0].reshape(-1, 2).T
     assert (first > second + 0.1).all()
 

@@ -36,6 +36,8 @@ def test_it_learns_the_teachers_features_and_a_classifier_starts_from_them(pretr
     first, last = metrics(folder)["curve"][0]["held_out"], metrics(folder)["held_out"]
     assert all(last[key] < first[key] for key in ("state_error", "feature_error", "nsp_loss"))
     assert [block.shape for block in FeatureMap.load(folder)(torch.zeros(1, 2, 16))] == [(1, 4), (1, 8), (1, 8)]
+    model = bfpf.load(bfpf.train_classifier(REVIEWS, tmp_path / "reviews", base=folder, quick=True))
+    assert bfpf.evaluate(model, REVIEWS)["accuracy"] > 0.75
     rows = [{"text": text, "label": "ab"[n % 2]} for n, text in enumerate(keyword_texts(["物流", "北京"], 100, 1))]
     model = bfpf.load(bfpf.train_classifier(rows[:40], tmp_path / "m", base=folder, quick=True))
     assert bfpf.evaluate(model, rows[40:])["accuracy"] > 0.9

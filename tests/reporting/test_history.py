@@ -303,7 +303,7 @@ def test_a_model_that_knows_its_mistakes_gives_true_costs(simulation):
     lost = bfpf.report(*simulation.simulated(0, 6000, 0.3)[:2], rating="stars")["fix_first"]["complaints"][0][
         "stars_lost"
     ]
-    assert 0.8 < lost["value"] < 1.2
+    assert 0.88 < lost["value"] < 1.12
 
 
 def test_a_cost_has_an_interval_if_people_answered_every_row(simulation):
